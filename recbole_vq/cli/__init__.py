@@ -1,0 +1,50 @@
+"""The command line. Each command is a module with `main(argv)`, which imports heavy libraries only after parsing."""
+
+import difflib
+import logging
+import os
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+
+from recbole_vq.errors import RecboleVQError, SettingsError
+
+COMMANDS = {
+    "train": "train a model and report its test metrics (the default)",
+    "pretrain": "pre-train one model on several data sets",
+    "prepare": "turn a CSV, TSV, JSON Lines or Parquet file into a data set",
+    "recommend": "print recommendations from a model folder",
+    "add-items": "add or update items in a model folder, by their text",
+    "remove-items": "retire items from a model folder",
+    "info": "describe a model folder",
+    "evaluate": "score a model folder on a data set",
+    "export": "write a model folder's codes, vectors or faiss index",
+    "compare": "run several models under one protocol and write a report",
+    "tune": "search a model's settings on validation data",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command and return the exit status: 2 for a user's mistake, 130 for Ctrl-C."""
+    arguments = list(sys.argv[1:] if argv is None else argv)
+    command = arguments.pop(0) if arguments and not arguments[0].startswith("-") else "train"
+    logger, console = logging.getLogger("recbole_vq"), logging.StreamHandler()
+    logger.setLevel(logging.INFO)
+    logger.addHandler(console)
+    try:
+        if command not in COMMANDS:
+            nearest = difflib.get_close_matches(command, COMMANDS, n=1, cutoff=0)[0]
+            raise SettingsError(f"There is no command {command!r}. Did you mean {nearest!r}? See --help.")
+        import_module(f"recbole_vq.cli.{command.replace('-', '_')}").main(arguments)
+    except BrokenPipeError:
+        # The reader, such as `head`, has all it wants. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (RecboleVQError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    finally:
+        logger.removeHandler(console)
+    return 0

@@ -1,0 +1,1 @@
+"""Workarounds for RecBole that no subclass can hold."""

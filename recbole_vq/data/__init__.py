@@ -1,0 +1,1 @@
+"""Data set classes, the split and the loaders."""

@@ -1,0 +1,1 @@
+"""Whole jobs: a run, pre-training, a comparison, a search for settings."""

@@ -1,0 +1,1 @@
+"""The RecBole model classes, thin over `recbole_vq.nn`."""

@@ -1,0 +1,1 @@
+"""Scores, ranks and top k from codes, for evaluation and serving alike."""

@@ -1,0 +1,1 @@
+"""Reading and writing atomic files and users' own tables."""
