@@ -1,0 +1,61 @@
+"""What the scripts here share: their command line, and reading downloads that may be gzipped."""
+
+import argparse
+import logging
+import sys
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+
+import pandas as pd
+
+from recbole_vq.errors import DataError, RecboleVQError
+from recbole_vq.tables.datasets import write_dataset
+from recbole_vq.tables.text import read_blocks
+
+Tables = tuple[pd.DataFrame, pd.DataFrame | None]
+
+
+def parser_for(description: str | None, **inputs: str) -> argparse.ArgumentParser:
+    """A parser that takes each of `inputs` (name=help) as a path, and --output."""
+    parser = argparse.ArgumentParser(description=description, allow_abbrev=False)
+    for name, what in inputs.items():
+        parser.add_argument(name, type=Path, help=what)
+    parser.add_argument("--output", type=Path, required=True, metavar="DIR/NAME", help="the data set folder to write")
+    return parser
+
+
+def run(convert: Callable[..., Tables], parser: argparse.ArgumentParser) -> None:
+    """Call `convert` with the command line's arguments and write the events and item texts it returns."""
+    arguments = vars(parser.parse_args())
+    output = arguments.pop("output")
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
+    try:
+        write_dataset(output, *convert(**arguments))
+    except (RecboleVQError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+
+
+def find(folder: Path, pattern: str) -> Path:
+    """The one file in `folder` that matches `pattern`, gzipped or not."""
+    found = list(folder.glob(pattern)) or list(folder.glob(f"{pattern}.gz"))
+    if len(found) != 1:
+        raise DataError(f"{folder} has {len(found)} files named {pattern}. Pass the folder of one unpacked download.")
+    return found[0]
+
+
+def lines(path: Path) -> Iterator[str]:
+    for _, block in read_blocks(path, "utf-8"):
+        yield from block.split("\n")[:-1]
+
+
+def pairs(path: Path) -> dict[str, str]:
+    """Read lines of `key <tab> value`."""
+    return {key: value for key, _, value in (line.partition("\t") for line in lines(path)) if key}
+
+
+def events_of(sequences: Iterable[tuple[object, Iterable[object]]], *, ordered: bool) -> pd.DataFrame:
+    """Flatten (user, items). Where the items are `ordered`, their position stands in for the time."""
+    rows = [(str(user), str(item), place) for user, items in sequences for place, item in enumerate(items)]
+    events = pd.DataFrame(rows, columns=["user_id", "item_id", "timestamp"])
+    return events if ordered else events.drop(columns="timestamp")

@@ -1,0 +1,18 @@
+"""Amazon 2014 Office Products, 5-core, from JSON files of sequences and of item fields."""
+
+import json
+from pathlib import Path
+
+import pandas as pd
+from converting import Tables, events_of, lines, parser_for, run
+
+
+def convert(sequences: Path, items: Path) -> Tables:
+    events = events_of(json.loads("".join(lines(sequences))).items(), ordered=True)
+    texts = pd.DataFrame.from_dict(json.loads("".join(lines(items))), orient="index")
+    texts["categories"] = texts["categories"].str.replace(",", " ")
+    return events, texts[["title", "categories", "brand"]]
+
+
+if __name__ == "__main__":
+    run(convert, parser_for(__doc__, sequences="Office.inter.json", items="Office.item.json"))
