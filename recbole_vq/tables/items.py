@@ -1,8 +1,88 @@
 """Items' text, from an atomic file or a user's own table."""
 
-from collections.abc import Iterable
+import logging
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from recbole_vq.errors import DataError
+from recbole_vq.tables.formats import AtomicTable, open_table
+from recbole_vq.tables.table import Table
+
+logger = logging.getLogger(__name__)
+
+ID_COLUMNS = ("item_id", "item", "product_id", "sku", "stock_code", "parent_asin", "asin", "id")
+TEXT_COLUMNS = ("text", "title", "name", "product_name", "item_name", "categories", "category", "brand", "description")
 
 
 def join_text(parts: Iterable[str]) -> str:
     """An item's fields as the one text that is encoded, the same in training and in serving."""
     return ". ".join(filter(None, map(str.strip, parts)))
+
+
+def read_item_texts(
+    path: Path, *, item: str | None = None, text: Sequence[str] | None = None, encoding: str = "utf-8-sig"
+) -> dict[str, str]:
+    """Map each item id in a table or an atomic file to its text, which is "" if its cells are empty.
+
+    `item` and `text` name columns. Left out, they are the usual ones: see `ID_COLUMNS` and `text_columns`.
+    """
+    expected = [*([item] if item else ID_COLUMNS), *(text or TEXT_COLUMNS)]
+    table = open_table(Path(path), expected=expected, encoding=encoding)
+    fields = read_item_fields(table, table.find(item, "--item") if item else id_column(table, "--item"), text)
+    return {key: join_text(parts) for key, *parts in fields.itertuples()}
+
+
+def read_item_fields(table: Table, item: str, text: Sequence[str] | None) -> pd.DataFrame:
+    """A row per item, indexed by the ids in the column `item`, and a column per text field."""
+    columns = text_columns(table, text, item)
+    rows = table.read([item, *columns])
+    if (nameless := rows[item] == "").any():
+        logger.warning(
+            f"{table.path}: {nameless.sum():,} rows have no {item} and are skipped "
+            f"(the first on {table.unit} {nameless.idxmax()})."
+        )
+    rows = rows[~nameless]
+    if rows.empty:
+        raise DataError(f"{table.path} has no items. It needs a row for each, with an id in {item!r}.")
+    return usual_texts(rows[item], rows[columns])
+
+
+def id_column(table: Table, option: str, preferred: Sequence[str] = ()) -> str:
+    if found := table.present([*preferred, *ID_COLUMNS]):
+        return found[0]
+    raise DataError(f"{table.path}: which column holds the item ids? Set {option} to one of {table.listing()}.")
+
+
+def text_columns(table: Table, text: Sequence[str] | None, item: str) -> list[str]:
+    """The columns named by `text`, else an atomic file's token_seq fields, else those among `TEXT_COLUMNS`."""
+    if text:
+        return list(dict.fromkeys(table.find(name, "--text") for name in text))
+    types = table.types if isinstance(table, AtomicTable) else {}
+    found = [name for name, kind in types.items() if kind == "token_seq"] or table.present(TEXT_COLUMNS)
+    if not (found := [name for name in found if name != item]):
+        raise DataError(f"{table.path}: which columns hold the items' text? Set --text to some of {table.listing()}.")
+    logger.info(f"{table.path}: ids come from {item!r}, and text from {', '.join(map(repr, found))}.")
+    return found
+
+
+def usual_texts(ids: pd.Series, fields: pd.DataFrame) -> pd.DataFrame:
+    """Each item's most frequent text in each field, the earliest among equals, with its white space tidied."""
+    codes, items = pd.factorize(ids)
+    chosen, disputed = {}, set()
+    for name in fields:
+        text_codes, texts = pd.factorize(fields[name])
+        counts = pd.DataFrame({"item": codes, "text": text_codes}).groupby(["item", "text"], sort=False).size()
+        pairs = counts.reset_index(name="rows")
+        pairs["text"] = pd.Index([" ".join(text.split()) for text in texts], dtype=object)[pairs["text"]]
+        votes = pairs[pairs["text"] != ""].groupby(["item", "text"], sort=False, as_index=False)["rows"].sum()
+        disputed.update(votes["item"][votes["item"].duplicated()])
+        best = votes.sort_values("rows", ascending=False, kind="stable").drop_duplicates("item")
+        chosen[name] = best.set_index("item")["text"].reindex(range(len(items)), fill_value="").to_numpy()
+    if disputed:
+        logger.warning(
+            f"{len(disputed):,} items, such as {items[min(disputed)]!r}, have several texts. "
+            "Each gets its most frequent, or the first among equals."
+        )
+    return pd.DataFrame(chosen, index=items.astype(object))

@@ -1,0 +1,81 @@
+"""What every format of a user's own table has in common: named columns of text."""
+
+import difflib
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from recbole_vq.errors import DataError
+
+ROWS_PER_CHUNK = 20_000
+
+Record = tuple[int, Sequence[str]]
+
+
+def plain_name(name: str) -> str:
+    """A column name without the case, spaces and punctuation in which exports differ."""
+    return "".join(filter(str.isalnum, name.casefold())) or name.strip()
+
+
+class Table(ABC):
+    """A file whose `columns` are known, and whose rows are read on demand."""
+
+    path: Path
+    columns: list[str]
+    unit = "line"
+
+    def read(self, columns: Iterable[str]) -> pd.DataFrame:
+        """The cells as trimmed text, "" where empty, indexed by line or row number."""
+        numbers, cells = self._read(list(dict.fromkeys(columns)))
+        # Arrow's strings take a fifth of the memory of Python's.
+        data = {name: pd.arrays.ArrowStringArray(pc.utf8_trim_whitespace(cells[name])) for name in cells.column_names}
+        return pd.DataFrame(data, index=numbers)
+
+    def find(self, name: str, option: str) -> str:
+        """The column that the user means by `name`, which they passed as `option`."""
+        found = self._matches(name)
+        if len(found) > 1:
+            raise DataError(f"{self.path}: {option}={name} fits the columns {found}. Rename all but one.")
+        if not found:
+            nearest = difflib.get_close_matches(name, self.columns, n=1)
+            raise DataError(
+                f"{self.path} has no column {name!r}. Set {option} to one of {self.listing()}."
+                + (f" Did you mean {nearest[0]!r}?" if nearest else "")
+            )
+        return found[0]
+
+    def present(self, names: Iterable[str]) -> list[str]:
+        """The columns that go by any of `names`, in the order of `names`."""
+        return list(dict.fromkeys(column for name in names for column in self._matches(name)))
+
+    def listing(self) -> str:
+        return ", ".join(repr(column[:40]) for column in self.columns[:40])
+
+    def refuse(self, number: int, problem: str) -> DataError:
+        return DataError(f"{self.path}, {self.unit} {number}: {problem}")
+
+    def _matches(self, name: str) -> list[str]:
+        exact = [column for column in self.columns if column == name]
+        return exact or [column for column in self.columns if plain_name(column) == plain_name(name)]
+
+    @abstractmethod
+    def _read(self, columns: list[str]) -> tuple[np.ndarray, pa.Table]:
+        """The rows' numbers, and their cells as strings with no nulls."""
+
+
+def collect(records: Iterable[Record], columns: list[str]) -> tuple[np.ndarray, pa.Table]:
+    """Gather (number, cells) a chunk at a time, so that few rows are ever Python objects at once."""
+    records = iter(records)
+    schema = pa.schema([(name, pa.large_string()) for name in columns])
+    numbers, batches = [np.empty(0, dtype=np.int64)], []
+    while chunk := list(islice(records, ROWS_PER_CHUNK)):
+        lines, rows = zip(*chunk, strict=True)
+        numbers.append(np.array(lines))
+        batches.append(pa.record_batch(list(zip(*rows, strict=True)), schema=schema))
+    return np.concatenate(numbers), pa.Table.from_batches(batches, schema)
