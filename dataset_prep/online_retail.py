@@ -12,7 +12,8 @@ COLUMNS = {"InvoiceNo": "user_id", "StockCode": "item_id", "InvoiceDate": "times
 
 def convert(transactions: Path, seed: int) -> Tables:
     rows = pd.read_csv(transactions, dtype=str, keep_default_na=False).rename(columns=COLUMNS)
-    rows = rows[rows["description"].str.strip() != ""].drop_duplicates()
+    rows = rows[rows["description"].str.strip() != ""]
+    rows = rows.drop_duplicates(["user_id", "item_id", "Quantity", "timestamp"])  # This gives the paper's counts.
     rows["timestamp"] = (pd.to_datetime(rows["timestamp"]) - pd.Timestamp(0)).dt.total_seconds()
     events = rows[in_core(rows, per_user=5, per_item=5)]
     # An invoice's rows share a time. The authors' order among them is arbitrary, and file order is an easier task.
