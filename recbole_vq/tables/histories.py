@@ -76,7 +76,7 @@ def unroll_histories(
     broken: dict[str, _Row] = {}
     for who, cells in by_user.items():
         try:
-            chains[who] = _chain([_Row(split(cell), *rest) for cell, *rest in cells], windows)  # type: ignore[arg-type]
+            chains[who] = _chain([_Row(split(cell), target, part, line) for cell, target, part, line in cells], windows)
         except _Unchained as error:
             broken[who] = error.row
     if broken:
@@ -117,7 +117,8 @@ def _chain(rows: list[_Row], windows: list[int]) -> _Events:
         for row in sorted((row for row in own if len(row.history) < window), key=lambda row: len(row.history)):
             events.extend(row, may_be_cut=False)
         if full := [row for row in own if len(row.history) == window]:
-            later = {row.history[-window:] for row in rows if row.part > part}
+            following = min((row.part for row in rows if row.part > part), default=None)
+            later = {row.history[-window:] for row in rows if row.part == following}
             for row in _in_order(full, events.items, later):
                 events.extend(row, may_be_cut=True)
     return events

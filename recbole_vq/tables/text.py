@@ -27,7 +27,7 @@ def read_blocks(path: Path, encoding: str) -> Generator[tuple[int, str], None, N
                         "Put each record on a line of its own."
                     )
                 _check_decoded(block, path, number, encoding)
-                yield number, block.removeprefix("\ufeff") + "\n"
+                yield number, (block.removeprefix("\ufeff") if number == 1 else block) + "\n"
                 number += block.count("\n") + 1
     except UnicodeError as error:
         raise _undecodable(path, number, encoding) from error
@@ -38,13 +38,13 @@ def read_blocks(path: Path, encoding: str) -> Generator[tuple[int, str], None, N
 
 
 def _check_decoded(block: str, path: Path, number: int, encoding: str) -> None:
-    bad = block.find("\0")  # What UTF-16 and binary files look like when read as UTF-8.
     try:
         block.encode()
     except UnicodeEncodeError as error:
-        bad = error.start
-    if bad >= 0:
-        raise _undecodable(path, number + block.count("\n", 0, bad), encoding)
+        raise _undecodable(path, number + block.count("\n", 0, error.start), encoding) from error
+    if "\0" in block:
+        line = number + block.count("\n", 0, block.index("\0"))
+        raise DataError(f"{path}, line {line}: a NUL character. Remove it, or pass --encoding=utf-16-le if that fits.")
 
 
 def _undecodable(path: Path, line: int, encoding: str) -> DataError:

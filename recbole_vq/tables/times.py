@@ -53,7 +53,7 @@ def parse_times(
     elif _fits(distinct, COMPACT_DATE).all():
         seconds = _seconds(distinct.str.pad(14, side="right", fillchar="0"), "%Y%m%d%H%M%S")
     elif _fits(distinct, NUMBER).all():
-        return _in_seconds(parse_numbers(cells, table))
+        return _in_seconds(parse_numbers(cells, table).rename(cells.name))
     else:
         # Apart, because pandas gives a time with no zone the zone of the one before it.
         kinds = [distinct[_fits(distinct, pattern)] for pattern in (ISO, ISO + ZONE)]
@@ -82,6 +82,11 @@ def _in_seconds(numbers: pd.Series) -> pd.Series:
         if numbers.median() > 1e8 * per_second:
             logger.info(f"The times are taken as Unix {unit}, and written as seconds.")
             return numbers / per_second
+    if numbers.median() < 1e8:
+        logger.warning(
+            f"{numbers.name!r} holds small numbers, such as positions or a spreadsheet's day numbers. "
+            "They are written as they are: they give the order of events, but not their dates."
+        )
     return numbers
 
 

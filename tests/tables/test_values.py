@@ -1,0 +1,88 @@
+from datetime import UTC, datetime
+
+import pytest
+
+from recbole_vq.errors import DataError
+from recbole_vq.tables.formats import open_table
+from recbole_vq.tables.numbers import parse_numbers
+from recbole_vq.tables.times import parse_times
+
+MOMENTS = [datetime(2010, 12, 1, 8, 26, tzinfo=UTC), datetime(2011, 1, 25, 12, 5, tzinfo=UTC)]
+
+
+@pytest.fixture
+def parsed(tmp_path):
+    def parse(parser, cells, **options):
+        (tmp_path / "a.tsv").write_text("".join(f"k\t{cell}\n" for cell in ["v", *cells]), encoding="utf-8")
+        table = open_table(tmp_path / "a.tsv", expected=["v"])
+        return parser(table.read(["v"])["v"], table, **options).tolist()
+
+    return parse
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        *["%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%SZ", "%Y/%m/%d %H:%M", "%Y%m%d%H%M%S", "%Y-%m-%d %H:%M:%S UTC"],
+        *["%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%d.%m.%Y, %H:%M", "%m/%d/%y %H:%M", "%d-%b-%y %H:%M"],
+        *["%B %d, %Y at %I:%M%p", "%a, %d %b %Y %H:%M:%S GMT", "%d %B %Y %H:%M:%S.%f %z", "%Y年%m月%d日 %H:%M"],
+    ],
+)
+def test_date_spellings(parsed, spelling):
+    cells = [moment.strftime(spelling) for moment in MOMENTS]
+    assert parsed(parse_times, cells) == [moment.timestamp() for moment in MOMENTS]
+
+
+def test_zones_fractions_and_mixed_spellings(parsed):
+    cells = ["1970-01-01T02:00:00.25+02:00", "1970-01-01 00:00:01.000002", "2 Jan 1970", "1/13/1970 1:00 AM"]
+    assert parsed(parse_times, cells) == [0.25, 1.000002, 86400, 12 * 86400 + 3600]
+
+
+@pytest.mark.parametrize(
+    ("cells", "seconds"),
+    [(["3", "1.5"], [3, 1.5]), (["1291191960"], [1291191960]), (["1291191960250"], [1291191960.25])],
+)
+def test_times_given_as_numbers(parsed, caplog, cells, seconds):
+    assert parsed(parse_times, cells) == seconds
+    assert ("not their dates" in caplog.text) == (cells[0] == "3")
+
+
+def test_day_and_month_are_never_guessed(parsed):
+    cells = ["01/01/1970", "02/01/1970"]
+    with pytest.raises(DataError, match="line 3: '02/01/1970'.*--date_order=dmy or --date_order=mdy"):
+        parsed(parse_times, cells)
+    assert parsed(parse_times, cells, date_order="dmy") == [0, 86400]
+    assert parsed(parse_times, cells, date_order="mdy") == [0, 31 * 86400]
+
+
+@pytest.mark.parametrize("cell", ["now", "08:26", "Dec 5", "31/02/2011", "01/25/2011", "1291191960", "9999-12-31"])
+def test_what_is_no_time_like_the_others_is_refused(parsed, cell):
+    with pytest.raises(DataError, match="line 4: .*--time_format"):
+        parsed(parse_times, ["25/01/2011", "26/01/2011", cell])
+
+
+def test_a_time_format(parsed):
+    assert parsed(parse_times, ["02.01.1970 01h30"], time_format="%d.%m.%Y %Hh%M") == [86400 + 5400]
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        ["1234.5", "-2", ".5"],
+        ["1,234.50", "(2)", "5e-1"],
+        ["1.234,5", "\u22122", "0,5"],
+        ["1 234,50 €", "2-", "0,50 €"],
+        ["$1,234.50", "-$2.00", "+0.5"],
+    ],
+)
+def test_number_spellings(parsed, cells):
+    assert parsed(parse_numbers, cells) == [1234.5, -2, 0.5]
+
+
+def test_the_decimal_mark_is_never_guessed(parsed):
+    with pytest.raises(DataError, match="line 3: '1,200'.*--decimal"):
+        parsed(parse_numbers, ["5", "1,200"])
+    assert parsed(parse_numbers, ["5", "1,200"], decimal=",") == [5, 1.2]
+    assert parsed(parse_numbers, ["5", "1,200"], decimal=".") == [5, 1200]
+    with pytest.raises(DataError, match="line 3: 'five'"):
+        parsed(parse_numbers, ["5", "five"])
