@@ -1,0 +1,32 @@
+# VQ-Rec (Hou et al., WWW 2023). paper/VQRec.yaml restores the paper's own sizes and rates.
+
+text_encoder: google-bert/bert-base-uncased
+
+# Vector to code
+quantiser: OPQ              # or PQ, which learns no rotation
+code_positions: 32          # sub-spaces, of one byte each
+whitening: 0.0              # from 0, none, to 1, equal variance in every direction
+item_index: ~               # an OPQ32,IVF1,PQ32x8 faiss index to take the quantiser and codes from
+random_codes: False         # deal the codes out to the items at random
+
+hidden_size: 300
+n_layers: 2
+table_initializer_range: 0.02
+
+# Pre-training
+pretrain_loss: contrastive  # the paper's; or softmax, the loss of ordinary training
+synthetic_share: 0.75       # the share of a semi-synthetic negative's indices that are redrawn; 0 for no such negative
+valid_users: 2000           # per domain, a seeded sample
+
+# Fine-tuning
+pretrained: ~               # a model folder to start from
+reuse_quantiser: False      # keep the pre-trained quantiser instead of fitting one to this catalogue
+keep_rotation: True         # a new quantiser keeps the pre-trained sub-spaces, and only its centroids are new
+align_codes: True           # stage 1: learn which pre-trained row each new centroid takes
+alignment_start: matched    # from the nearest pre-trained centroids; or random
+alignment_epochs: 1
+alignment_learning_rate: 0.1
+sinkhorn_temperature: 0.7
+sinkhorn_rounds: 3
+gumbel_noise: 1.0
+freeze_encoder: True        # stage 2 trains the item tables only

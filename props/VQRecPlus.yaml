@@ -1,0 +1,18 @@
+# VQRecPlus. It inherits VQRec.yaml; each part beyond the paper has its switch here.
+
+text_encoder: sentence-transformers/all-MiniLM-L6-v2
+item_embedding: codes       # or ids: a vector per item and no text, for comparison
+whitening: 1.0
+centroid_projection: True   # add a learned projection of the code's centroids to the item vector
+code_dropout_prob: 0.2      # of code positions
+history_term: True          # a learned score, by lag, for items already in the history
+popularity_term: True       # a learned multiple of log(1 + training interactions)
+learn_temperature: False
+
+hidden_size: 256
+n_layers: 1
+temperature: 0.1
+
+pretrain_loss: softmax
+reuse_quantiser: True
+freeze_encoder: False

@@ -1,0 +1,28 @@
+# Defaults for every model. They lie over RecBole's own, and under each model's file here.
+
+# The run
+output: ~                   # the run's folder; by default a new one under runs/
+resume: False               # continue the run in `output` from its last finished epoch
+overwrite: False            # replace the run in `output`
+refit: False                # after testing, train once more on all interactions, for the model that is served
+show_progress: False        # a bar per epoch, besides the log line
+encoding: utf-8-sig         # of atomic files
+recommend_seen: False       # stored in the model folder: whether served lists may hold a user's earlier items
+
+# The protocol
+eval_args:
+  split: {LS: valid_and_test}
+  group_by: user
+  order: ~                  # TO by time, RO at random, FO as in the file; by default TO if there are times, else RO
+  mode: full                # or uniN, popN: each held-out item against N sampled ones
+split_by: interaction       # interaction: as eval_args says; basket: equal times stay together; time: at time_cutoffs
+time_cutoffs: [0.8, 0.9]    # where validation and test begin: shares of all interactions, Unix times or ISO dates
+train_share: 1.0            # train on this share of the users; all are still evaluated
+exclude_seen: ~             # hide a user's earlier items; by default True for general models, False for sequential ones
+metrics: [Recall, NDCG, MRR, Hit, Precision]
+valid_metric: ~             # by default NDCG@10, or the nearest among `metrics` and `topk`
+metric_decimal_place: 6     # RecBole rounds before early stopping, so 4 places hide real gains
+eval_batch_size: ~          # users per batch; by default as many as make about four million scores
+
+# Item text
+text_fields: ~              # fields of the .item file; by default those that hold words

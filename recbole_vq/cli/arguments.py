@@ -1,0 +1,51 @@
+"""Free-form `--key=value` settings, for the commands that train."""
+
+import argparse
+import os
+from collections.abc import Sequence
+from typing import Any
+
+from recbole_vq.errors import SettingsError
+
+
+def settings_parser(command: str, description: str, epilog: str = "") -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog=f"recbole-vq {command}",
+        description=description,
+        epilog=f"Any setting of RecBole or of a model here can follow, as --key=value or --key value.{epilog}",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+        allow_abbrev=False,
+    )
+    parser.add_argument("--data_path", metavar="DIR", help="the folder that holds NAME/NAME.inter (default: dataset)")
+    parser.add_argument("--config_files", metavar="FILES", type=_files, default=[], help="YAML files of settings")
+    parser.add_argument("--output", metavar="DIR", help="where to write (default: a new folder under runs/)")
+    return parser
+
+
+def parse_settings(parser: argparse.ArgumentParser, argv: Sequence[str]) -> dict[str, Any]:
+    """The parser's own options that were given, and every other setting as the text that was typed."""
+    known, rest = parser.parse_known_args(argv)
+    settings = {key: value for key, value in vars(known).items() if value is not None}
+    while rest:
+        word = rest.pop(0)
+        if not word.startswith("--"):
+            raise SettingsError(f"Cannot place {word!r}. Write settings as --key=value, and quote a value with spaces.")
+        key, equals, value = word[2:].partition("=")
+        if not equals:
+            value = rest.pop(0) if rest and not rest[0].startswith("--") else "True"
+        if settings.setdefault(key, value) != value:
+            raise SettingsError(f"--{key} is given twice, as {settings[key]} and {value}. Keep one.")
+    return settings
+
+
+def comma_list(text: str) -> list[str]:
+    return [part.strip() for part in text.strip("[]").split(",") if part.strip()]
+
+
+def print_metrics(label: str, metrics: dict[str, float]) -> None:
+    print(f"{label:<6}", *(f"{name} {value:.4f}" for name, value in metrics.items()), sep="  ")
+
+
+def _files(text: str) -> list[str]:
+    """RecBole separates files by spaces; commas work too, and so does one file whose name has either."""
+    return [text] if os.path.isfile(text) else text.replace(",", " ").split()

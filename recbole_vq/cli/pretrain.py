@@ -1,0 +1,18 @@
+"""`recbole-vq pretrain`."""
+
+import os
+
+import recbole_vq
+from recbole_vq.cli.arguments import comma_list, parse_settings, print_metrics, settings_parser
+
+
+def main(argv: list[str]) -> None:
+    parser = settings_parser("pretrain", "Pre-train one model on several data sets, for use with --pretrained.")
+    parser.add_argument("--model", help="VQRec or VQRecPlus")
+    parser.add_argument("--datasets", metavar="A,B,C", type=comma_list, help="data sets under --data_path")
+    settings = parse_settings(parser, argv)
+    run = recbole_vq.pretrain(**settings)
+    if os.environ.get("RANK", "0") == "0":
+        for name, metrics in run.result["valid_by_domain"].items():
+            print_metrics(f"valid {name}", metrics)
+        print(f"Written to {run.output}")

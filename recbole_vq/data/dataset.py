@@ -1,0 +1,152 @@
+"""The data set of every model: interactions, split once."""
+
+import logging
+from typing import Self
+
+import numpy as np
+import torch
+from recbole.data.interaction import Interaction
+from recbole.utils import ModelType
+
+from recbole_vq.data.loading import AtomicDataset
+from recbole_vq.data.split import Split, Stage, fingerprint
+from recbole_vq.data.time_splits import basket_stages, cutoff_stages
+from recbole_vq.errors import DataError, SettingsError
+
+logger = logging.getLogger(__name__)
+
+# Below this share of the test interactions, a leak or a hidden target hardly moves a metric.
+_WORTH_A_WARNING = 0.1
+
+
+class InteractionDataset(AtomicDataset):
+    """`table` holds all interactions and `split` their stages. A part from `build` has its own as `inter_feat`."""
+
+    def _from_scratch(self) -> None:
+        super()._from_scratch()
+        self._change_feat_format()
+        self._drop_unused_col()
+        self.table = self.inter_feat
+        self.order = self._order()
+        users, items = (self.table[field].numpy() for field in (self.uid_field, self.iid_field))
+        self.split = Split.from_table(users, items, self._stages(), (self.user_num, self.item_num))
+        if self.config["train_share"] < 1:
+            self.split = self.split.with_training_share(self.config["train_share"], self.config["seed"])
+        if not (self.split.stages == Stage.TRAIN).any():
+            raise DataError(f"The split leaves {self.dataset_name} no training interactions. Hold out less.")
+        self._warn_of_leaks()
+
+    def build(self) -> list[Self]:
+        return [self.part(stage) for stage in (Stage.TRAIN, Stage.VALID, Stage.TEST)]
+
+    def part(self, stage: Stage) -> Self:
+        return self.copy(self.take(self.split.rows[self.split.stages == stage]))
+
+    def take(self, rows: np.ndarray) -> Interaction:
+        # Indexing the Interaction itself would turn the rows into a Python list.
+        return Interaction({field: self.table[field][torch.from_numpy(rows)] for field in self.table})
+
+    def with_nothing_held_out(self) -> Self:
+        whole = self.copy(self.table)
+        whole.split = self.split.all_training()
+        return whole
+
+    def tokens(self, field: str) -> list[str]:
+        """The ids as the files spell them, without RecBole's padding."""
+        return self.field2id_token[field][1:].tolist()
+
+    def describe(self) -> dict[str, str | int]:
+        columns = [self.table[field].numpy() for field in (self.uid_field, self.iid_field)]
+        names = [self.field2id_token[field] for field in (self.uid_field, self.iid_field)]
+        return {
+            "name": self.dataset_name,
+            "users": self.user_num - 1,
+            "items": self.item_num - 1,
+            "interactions": len(self.table),
+            "fingerprint": fingerprint(*columns, *names),
+        }
+
+    def describe_split(self) -> str:
+        if self.file_stages is not None:
+            return "as in the files"
+        if self.config["split_by"] == "basket":
+            return "each user's last two baskets held out"
+        if self.config["split_by"] == "time":
+            return "cut in time at " + " and ".join(map(str, self.config["time_cutoffs"]))
+        [(kind, value)] = self.config["eval_args"]["split"].items()
+        name = "leave-one-out" if value == "valid_and_test" else f"{kind} {value}"
+        return f"{name}, in {({'TO': 'time', 'RO': 'random', 'FO': 'file'})[self.order]} order"
+
+    def _order(self) -> str:
+        order = self.config["eval_args"]["order"]
+        if self.has_histories:
+            return "FO"
+        timeless = f"{self._inter_files[0]} has no {self.time_field} field"
+        if self.times is None and (order == "TO" or self.config["split_by"] != "interaction"):
+            raise DataError(f"{timeless}, so it cannot be split by time. Add one, or name it with --TIME_FIELD.")
+        chosen = order or ("RO" if self.times is None else "TO")
+        if self.config["MODEL_TYPE"] == ModelType.SEQUENTIAL and chosen == "RO":
+            if order:
+                raise SettingsError(
+                    f"{self.config['model']} is sequential, so order in eval_args cannot be RO. Use TO."
+                )
+            raise DataError(
+                f"{timeless}, and {self.config['model']} needs each user's interactions in order. Add one, or name it "
+                'with --TIME_FIELD. If the rows are oldest first, pass --eval_args="{order: FO}".'
+            )
+        return chosen
+
+    def _stages(self) -> np.ndarray:
+        """Each row's stage, from RecBole's splitter unless the files or `split_by` say otherwise."""
+        config = self.config
+        if self.file_stages is not None:
+            return self.file_stages
+        if self.times is not None and config["split_by"] == "basket":
+            return basket_stages(self.table[self.uid_field].numpy(), self.times)
+        if self.times is not None and config["split_by"] == "time":
+            return cutoff_stages(self.times, config["time_cutoffs"])
+        size = len(self.table)
+        rows = np.random.default_rng(config["seed"]).permutation(size) if self.order == "RO" else np.arange(size)
+        numbered = self.copy(Interaction({self.uid_field: self.table[self.uid_field][rows], "row": torch.tensor(rows)}))
+        match config["eval_args"]["split"]:
+            case {"LS": "valid_and_test" | "valid_only" | "test_only" as mode}:
+                parts = numbered.leave_one_out(self.uid_field, mode)
+            case {"RS": [int() | float(), int() | float(), int() | float()] as ratios} if min(ratios) >= 0 < ratios[0]:
+                grouped = str(config["eval_args"]["group_by"]).lower() != "none"
+                parts = numbered.split_by_ratio(ratios, self.uid_field if grouped else None)
+            case other:
+                raise SettingsError(
+                    f"split in eval_args cannot be {other}. Use {{LS: valid_and_test}}, valid_only or test_only, or "
+                    "{RS: [0.8, 0.1, 0.1]}. For a cut-off in time, pass --split_by=time."
+                )
+        stages = np.zeros(size, dtype=np.int8)
+        for part, stage in zip(parts[1:], (Stage.VALID, Stage.TEST), strict=True):
+            stages[part.inter_feat["row"].numpy()] = stage
+        return stages
+
+    def _drop_unused_col(self) -> None:
+        # RecBole's splitter calls this again, on a table that has no such columns.
+        if not hasattr(self, "table"):
+            super()._drop_unused_col()
+
+    def _warn_of_leaks(self) -> None:
+        split = self.split
+        tested, known = split.stages == Stage.TEST, split.known_before(Stage.TEST)
+        tested &= known[split.users] > 0
+        if not tested.any():
+            return
+        if self.times is not None and self.order == "TO":
+            times = self.times[split.rows]
+            latest_known = (split.starts() + known - 1)[split.users[tested]]
+            if (share := np.mean(times[tested] == times[latest_known])) >= _WORTH_A_WARNING:
+                logger.warning(
+                    f"{share:.0%} of the test interactions share their time with one in the history, so the split "
+                    "leaks baskets. --split_by=basket or --split_by=time keeps them together."
+                )
+        if self.config["exclude_seen"]:
+            seen = split.matrix(split.stages < Stage.TEST)
+            if (share := seen[split.users[tested], split.items[tested]].mean()) >= _WORTH_A_WARNING:
+                logger.warning(
+                    f"{share:.0%} of the test interactions repeat an earlier item, and hiding earlier items makes "
+                    "each a miss. --exclude_seen=False ranks them."
+                )

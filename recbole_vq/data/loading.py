@@ -1,0 +1,222 @@
+"""RecBole's data set, reading atomic files exactly and keeping the same interactions whichever features are loaded."""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from recbole.data.dataset import Dataset
+from recbole.utils import FeatureSource, FeatureType
+
+from recbole_vq.checks import check_interval
+from recbole_vq.data.split import Stage
+from recbole_vq.errors import DataError, SettingsError
+from recbole_vq.tables.atomic import read_atomic, read_header
+from recbole_vq.tables.histories import unroll_histories
+
+logger = logging.getLogger(__name__)
+
+
+class AtomicDataset(Dataset):
+    """After loading, `inter_feat` is oldest first, and `times` holds its float64 timestamps, if there are any.
+
+    `file_stages` holds each row's stage where the files are already split.
+    """
+
+    def atomic_file(self, suffix: str) -> Path:
+        return Path(self.dataset_path, f"{self.dataset_name}.{suffix}")
+
+    def read_header(self, path: Path) -> dict[str, str]:
+        return read_header(path, separator=self.config["field_separator"], encoding=self.config["encoding"])
+
+    def read_table(self, path: Path, columns: list[str]) -> pd.DataFrame:
+        options = {"separator": self.config["field_separator"], "encoding": self.config["encoding"]}
+        return read_atomic(path, columns=columns, **options)
+
+    def _load_data(self, token: str, dataset_path: str) -> None:
+        self.file_stages: np.ndarray | None = None
+        self.has_histories = False
+        parts = self.benchmark_filename_list
+        if parts is not None and len(parts) not in (2, 3):
+            raise SettingsError("benchmark_filename must name [train, valid, test] or [train, test].")
+        self._inter_files = [self.atomic_file(f"{part}.inter") for part in parts or ()] or [self.atomic_file("inter")]
+        for path in self._inter_files:
+            if not path.is_file():
+                remedy = "Check --data_path and --dataset, or make the data set with `recbole-vq prepare`."
+                if not parts and self.atomic_file("train.inter").is_file():
+                    remedy = "For files that are already split, pass --benchmark_filename=train,valid,test."
+                raise DataError(f"{path} does not exist. {remedy}")
+        super()._load_data(token, dataset_path)
+        self._align_features()
+
+    def _load_inter_feat(self, token: str, dataset_path: str) -> None:
+        paths = self._inter_files
+        history = self.iid_field + self.config["LIST_SUFFIX"]
+        if not self.benchmark_filename_list:
+            self.inter_feat = self._load_feat(paths[0], FeatureSource.INTERACTION).reset_index(drop=True)
+            return
+        stages = np.array([Stage.TRAIN, Stage.VALID, Stage.TEST] if len(paths) == 3 else [Stage.TRAIN, Stage.TEST])
+        self.has_histories = history in self.read_header(paths[0])
+        if self.has_histories:
+            ids = [self.uid_field, self.iid_field]
+            frames = [self._with_ids(self.read_table(path, [*ids, history]), ids, path) for path in paths]
+            names = {"user": self.uid_field, "item": self.iid_field, "history": history}
+            events = unroll_histories(frames, **names, separator=self.config["seq_separator"], names=[*map(str, paths)])
+            part = events["part"].to_numpy()
+            self.inter_feat = events[ids].reset_index(drop=True)
+            self.file_stages = stages[part] - ((part > 0) & ~events["target"].to_numpy())
+            for field in ids:
+                self.set_field_property(field, FeatureType.TOKEN, FeatureSource.INTERACTION, 1)
+        else:
+            frames = [self._load_feat(path, FeatureSource.INTERACTION) for path in paths]
+            for path, frame in zip(paths, frames, strict=True):
+                if set(frame) != set(frames[0]):
+                    raise DataError(f"{path} and {paths[0]} have different fields. Give them the same header.")
+            self.inter_feat = pd.concat(frames, ignore_index=True)
+            self.file_stages = np.repeat(stages, [len(frame) for frame in frames])
+
+    def _columns(self, header: dict[str, str], source: str) -> list[str]:
+        """What `load_col` asks for, and whatever else the split, the filters and the model need from this file."""
+        config = self.config
+        ids = {"inter": [self.uid_field, self.iid_field], "user": [self.uid_field], "item": [self.iid_field]}
+        asked = "*" if config["load_col"] is None else config["load_col"].get(source, [])
+        if asked == "*":
+            asked = list(header)
+        elif source not in (config.given.get("load_col") or {}):
+            asked = [field for field in asked if field in header]
+        needed = [*(config["val_interval"] or ()), *(config["threshold"] or ())]
+        if source == "inter":
+            needed.append(self.time_field)
+        if source == "item":
+            needed += [*(config["selected_features"] or ()), config["item_attribute"]]
+        unloaded = (config["unload_col"] or {}).get(source, ())
+        columns = [field for field in [*asked, *filter(header.__contains__, needed)] if field not in unloaded]
+        return list(dict.fromkeys(ids.get(source, []) + columns)) if columns or source == "inter" else []
+
+    def _load_feat(self, filepath: str | Path, source: Any) -> pd.DataFrame | None:
+        path, name = Path(filepath), getattr(source, "value", source)
+        header = self.read_header(path)
+        columns = self._columns(header, name)
+        if not columns:
+            return None
+        frame = self.read_table(path, columns)
+        ids = [field for field in (self.uid_field, self.iid_field) if field in frame]
+        if wrong := [field for field in ids if header[field] != "token"]:
+            raise DataError(f"{path}, line 1: {wrong[0]} is an id, so the header must say {wrong[0]}:token.")
+        frame = self._with_ids(frame, ids, path)
+        if name == "inter" and self.time_field in frame:
+            self._check_times(frame[self.time_field], path)
+        if name in ("user", "item"):
+            frame = first_rows(frame, ids[0] if name == "user" else self.iid_field, path)
+        for field in frame:
+            kind = FeatureType(header[field])
+            length = 1
+            if kind == FeatureType.TOKEN and field not in ids:
+                frame[field] = frame[field].mask(frame[field] == "")
+            elif kind.value.endswith("seq"):
+                frame[field] = self._sequences(frame[field], kind, path)
+                length = max(frame[field].map(len).max(), self.field2seqlen.get(field, 0))
+            self.set_field_property(field, kind, source, length)
+            if "float" in kind.value:
+                self.field2bucketnum[field] = 2
+        return frame
+
+    def _with_ids(self, frame: pd.DataFrame, ids: list[str], path: Path) -> pd.DataFrame:
+        lacking = (frame[ids] == "").any(axis=1)
+        if lacking.any():
+            logger.warning(
+                "%s: dropped %d rows that lack an id, the first on line %d", path, lacking.sum(), lacking.idxmax()
+            )
+            frame = frame[~lacking].copy()
+        if frame.empty:
+            raise DataError(f"{path} has no rows under its header. Check how it was written.")
+        return frame
+
+    def _check_times(self, times: pd.Series, path: Path) -> None:
+        if times.dtype == object:
+            raise DataError(
+                f"{path}, line 1: the header must say {times.name}:float. `recbole-vq prepare` converts dates."
+            )
+        if not (finite := np.isfinite(times)).all():
+            raise DataError(f"{path}, line {finite.idxmin()}: {times.name} is empty. Fill it in, or remove the row.")
+
+    def _sequences(self, cells: pd.Series, kind: FeatureType, path: Path) -> pd.Series:
+        limit = (self.config["seq_len"] or {}).get(cells.name)
+        sequences = []
+        for line, cell in cells.items():
+            parts = [part for part in cell.split(self.config["seq_separator"]) if part][:limit]
+            try:
+                sequences.append(np.array(parts, dtype=float if kind == FeatureType.FLOAT_SEQ else object))
+            except ValueError as error:
+                raise DataError(f"{path}, line {line}: {cells.name} must hold numbers only ({error}).") from error
+        return pd.Series(sequences, index=cells.index, dtype=object)
+
+    def _align_features(self) -> None:
+        """Give `.user` and `.item` exactly the ids that have interactions; RecBole would drop and add some."""
+        for name, field in (("user", self.uid_field), ("item", self.iid_field)):
+            features = getattr(self, f"{name}_feat")
+            if features is None:
+                continue
+            ids = pd.Index(self.inter_feat[field].unique(), name=field)
+            if absent := (~ids.isin(features[field])).sum():
+                logger.warning("%s lacks %d %ss, whose features stay empty", self.atomic_file(name), absent, name)
+            features = features.set_index(field).reindex(ids).reset_index()
+            for column in set(features) & set(self.seq_fields):
+                empty = np.array([], dtype=float if column in self.float_like_fields else object)
+                features[column] = features[column].map(lambda cell, empty=empty: empty if cell is np.nan else cell)
+            setattr(self, f"{name}_feat", features)
+
+    def _data_filtering(self) -> None:
+        for field, interval in (self.config["val_interval"] or {}).items():
+            if field not in self.field2type:
+                raise SettingsError(f"val_interval names {field!r}, which no file of {self.dataset_name} has.")
+            if field in self.float_like_fields:
+                check_interval(f"val_interval of {field}", interval)
+        before = len(self.inter_feat)
+        super()._data_filtering()
+        if len(self.inter_feat) < before:
+            logger.info("The filters kept %d of %d interactions", len(self.inter_feat), before)
+
+    def _remove_duplication(self) -> None:
+        """RecBole's sorts unstably, which scrambles rows with equal times."""
+        if keep := self.config["rm_dup_inter"]:
+            table = self.inter_feat
+            ordered = table.sort_values(self.time_field, kind="stable") if self.time_field in table else table
+            table.drop(ordered.index[ordered.duplicated([self.uid_field, self.iid_field], keep=keep)], inplace=True)
+
+    def _filter_by_inter_num(self) -> None:
+        # RecBole counts in Python even for its default interval, which excludes nothing.
+        if {self.config[f"{side}_inter_num_interval"] for side in ("user", "item")} - {None, "[0,inf)"}:
+            super()._filter_by_inter_num()
+
+    def _reset_index(self) -> None:
+        if self.inter_feat.empty:
+            raise DataError(
+                f"The filters removed every interaction of {self.dataset_name}. "
+                "Loosen val_interval, user_inter_num_interval or item_inter_num_interval."
+            )
+        super()._reset_index()
+        self._align_features()
+
+    def _remap_ID_all(self) -> None:
+        """Also puts the rows in time order, before RecBole scales timestamps and rounds them to float32."""
+        self.alias = {name: fields[np.isin(fields, list(self.field2type))] for name, fields in self.alias.items()}
+        super()._remap_ID_all()
+        self.times: np.ndarray | None = None
+        if self.time_field in self.inter_feat:
+            self.times = self.inter_feat[self.time_field].to_numpy(copy=True)
+            if self.config["eval_args"]["order"] != "FO":
+                order = np.argsort(self.times, kind="stable")
+                self.inter_feat, self.times = self.inter_feat.iloc[order].reset_index(drop=True), self.times[order]
+                self.file_stages = None if self.file_stages is None else self.file_stages[order]
+
+
+def first_rows(frame: pd.DataFrame, field: str, path: Path) -> pd.DataFrame:
+    """Keep each id's first row, and say so if there were others."""
+    repeated = frame[field].duplicated()
+    if repeated.any():
+        logger.warning(
+            "%s: passed over %d rows that repeat an id, the first on line %d", path, repeated.sum(), repeated.idxmax()
+        )
+    return frame[~repeated].copy()

@@ -1,0 +1,78 @@
+"""From a config to a data set, and from a data set to the three loaders, as in a RecBole script."""
+
+from typing import Any
+
+from recbole.data.dataset import SequentialDataset
+from recbole.data.utils import get_dataloader
+from recbole.sampler import RepeatableSampler, Sampler
+from recbole.utils import ModelType
+
+from recbole_vq.config import Config
+from recbole_vq.data.dataset import InteractionDataset
+from recbole_vq.data.packed_loader import PackedLoader
+from recbole_vq.data.ranking_loader import RankingLoader
+from recbole_vq.data.split import Stage
+from recbole_vq.data.text_dataset import TextDataset
+from recbole_vq.errors import DataError
+
+
+def create_dataset(config: Config) -> InteractionDataset:
+    """Load and split the data set. Nothing is cached between runs but text vectors and quantisers, by content."""
+    dataset = (TextDataset if _is_packed(config) else InteractionDataset)(config)
+    own = config.internal_config_dict
+    features = [*config["selected_features"]] if "selected_features" in own else []
+    features += [config["item_attribute"]] if "item_attribute" in own else []
+    if absent := [field for field in features if field not in dataset.field2type]:
+        raise DataError(
+            f"{config['model']} reads the item field {absent[0]!r}, which {dataset.atomic_file('item')} lacks. "
+            "Name one of its fields with --selected_features or --item_attribute."
+        )
+    return dataset
+
+
+def data_preparation(config: Config, dataset: InteractionDataset) -> tuple[Any, RankingLoader, RankingLoader]:
+    """Return the training, validation and test loaders. `dataset` is left as it was."""
+    valid, test = (RankingLoader(config, dataset.part(stage), stage) for stage in (Stage.VALID, Stage.TEST))
+    return training_loader(config, dataset), valid, test
+
+
+def training_loader(config: Config, dataset: InteractionDataset) -> Any:
+    train = dataset.part(Stage.TRAIN)
+    if _is_packed(config):
+        return PackedLoader(config, train)
+    sampler = _negative_sampler(config, train)
+    if config["MODEL_TYPE"] == ModelType.SEQUENTIAL:
+        train = _PrefixDataset(train)
+    return get_dataloader(config, "train")(config, train, sampler, shuffle=config["shuffle"])
+
+
+def _is_packed(config: Config) -> bool:
+    return getattr(config.model_class, "packed_training", False)
+
+
+def _negative_sampler(config: Config, train: InteractionDataset) -> Any:
+    arguments = config["train_neg_sample_args"]
+    if arguments["distribution"] == "none":
+        return None
+    kind = RepeatableSampler if config["repeatable"] else Sampler
+    try:
+        return kind("train", train, arguments["distribution"], arguments["alpha"]).set_phase("train")
+    except ValueError as error:
+        raise DataError(f"{config['model']} cannot train on {train.dataset_name}. {error}") from error
+
+
+class _PrefixDataset(SequentialDataset):
+    """The training interactions as RecBole's sequential models take them: a row per prefix."""
+
+    def __init__(self, train: InteractionDataset) -> None:
+        vars(self).update(
+            {name: value.copy() if isinstance(value, dict) else value for name, value in vars(train).items()}
+        )
+        self.max_item_list_len = self.config["MAX_ITEM_LIST_LENGTH"]
+        self.item_list_length_field = self.config["ITEM_LIST_LENGTH_FIELD"]
+        if train.split.known_before(Stage.VALID_CONTEXT).max() < 2:
+            raise DataError(f"No user of {train.dataset_name} has two training interactions. Use a general model.")
+        self.data_augmentation()
+
+    def sort(self, by: Any, ascending: bool = True) -> None:
+        """The rows are already by user and oldest first, even where there are no timestamps to sort on."""

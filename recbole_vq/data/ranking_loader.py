@@ -1,0 +1,114 @@
+"""Evaluation batches, the same for every model: a row per user, with that user's held-out items."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from recbole.data.dataloader import FullSortEvalDataLoader
+from recbole.data.dataloader.abstract_dataloader import AbstractDataLoader
+from recbole.data.interaction import Interaction
+from scipy.sparse import csr_matrix
+
+from recbole_vq.data.dataset import InteractionDataset
+from recbole_vq.data.split import Stage, fingerprint
+from recbole_vq.errors import DataError
+
+_SCORES_PER_BATCH = 2**22
+
+
+class RankingBatch(NamedTuple):
+    """`interaction` has a row per user. The others are [rows, items] of bool; `candidates` is None for all items."""
+
+    interaction: Interaction
+    positives: csr_matrix
+    hidden: csr_matrix
+    candidates: csr_matrix | None
+
+
+class RankingLoader(FullSortEvalDataLoader):
+    """Ranks for every user who has both a history and a held-out item at `stage`, or for `sample` of them."""
+
+    def __init__(self, config: Any, dataset: InteractionDataset, stage: Stage, *, sample: int | None = None) -> None:
+        split = dataset.split
+        known, held_out = split.known_before(stage), split.matrix(split.stages == stage)
+        self.users = np.flatnonzero((known > 0) & (held_out.getnnz(1) > 0))
+        random = np.random.default_rng([config["seed"], stage])
+        if sample is not None and sample < len(self.users):
+            self.users = np.sort(random.choice(self.users, sample, replace=False))
+        self.history_lengths = known[self.users]
+        self.history_ends = split.starts()[self.users] + self.history_lengths
+        self.positives = held_out[self.users]
+        self.hidden = split.matrix((split.stages < stage) & config["exclude_seen"])[self.users]
+        self.mode = config["eval_args"]["mode"][stage.name.lower()]
+        self.candidates = None if self.mode == "full" else self._draw_candidates(dataset, random)
+        self.sample_size = len(self.users)
+        # RecBole's own constructor builds Python sets per user, and rows that differ between the two families.
+        AbstractDataLoader.__init__(self, config, dataset, sampler=None)
+
+    def fingerprint(self) -> str:
+        """Equal for two loaders only if their training interactions, rows, candidates and hidden items are."""
+        split = self._dataset.split
+        matrices = [matrix for matrix in (self.positives, self.hidden, self.candidates) if matrix is not None]
+        parts = (part.astype(np.int64) for matrix in matrices for part in (matrix.indptr, matrix.indices))
+        return fingerprint(split.users, split.items, split.stages, self.users, *parts)
+
+    def _init_batch_size_and_step(self) -> None:
+        fitting = max(16, _SCORES_PER_BATCH // self._dataset.item_num)
+        # RecBole counts this setting in scores for general models, so files made for it hold very large values.
+        self.step = min(self.config["eval_batch_size"] or min(fitting, 1024), 16 * fitting)
+        self.set_batch_size(self.step)
+
+    def collate_fn(self, index: list[int]) -> RankingBatch:
+        rows, dataset = slice(index[0], index[-1] + 1), self._dataset
+        if self.is_sequential:
+            interaction = self.transform(dataset, dataset.join(self._histories(rows)))
+        else:
+            interaction = dataset.join(Interaction({dataset.uid_field: torch.from_numpy(self.users[rows])}))
+        candidates = None if self.candidates is None else self.candidates[rows]
+        return RankingBatch(interaction, self.positives[rows], self.hidden[rows], candidates)
+
+    def _histories(self, rows: slice) -> Interaction:
+        """RecBole's sequential row: each field of the latest interactions as a list, padded on the right."""
+        dataset, config = self._dataset, self.config
+        ends, slots = self.history_ends[rows], np.arange(config["MAX_ITEM_LIST_LENGTH"])
+        lengths = np.minimum(self.history_lengths[rows], len(slots))
+        padding = slots >= lengths[:, None]
+        lists = dataset.take(dataset.split.rows[np.where(padding, 0, (ends - lengths)[:, None] + slots)])
+        interaction = dataset.take(dataset.split.rows[ends])
+        for field in lists:
+            if field != dataset.uid_field:
+                lists[field][torch.from_numpy(padding)] = 0
+                interaction[field + config["LIST_SUFFIX"]] = lists[field]
+        interaction[config["ITEM_LIST_LENGTH_FIELD"]] = torch.from_numpy(lengths)
+        return interaction
+
+    def _draw_candidates(self, dataset: InteractionDataset, random: np.random.Generator) -> csr_matrix:
+        """Each user's held-out items and, for each of them, N distinct items that the user never had."""
+        split = dataset.split
+        weights = split.item_counts() if self.mode.startswith("pop") else np.arange(dataset.item_num) > 0
+        cumulative, pool = np.cumsum(weights), np.flatnonzero(weights)
+        had = split.matrix(np.ones(len(split.users), dtype=bool))[self.users]
+        chosen = []
+        for row, wanted in enumerate(self.positives.getnnz(1) * int(self.mode[3:])):
+            own = had.indices[had.indptr[row] : had.indptr[row + 1]]
+            if 4 * (wanted + len(own)) > len(pool):
+                others = np.setdiff1d(pool, own)
+                drawn = others[np.argsort(random.exponential(size=len(others)) / weights[others])]
+            else:
+                drawn = pool[:0]
+                while len(drawn) < wanted:
+                    fresh = np.searchsorted(cumulative, random.integers(cumulative[-1], size=2 * wanted), side="right")
+                    drawn = np.concatenate([drawn, fresh[~np.isin(fresh, own)]])
+                    drawn = drawn[np.sort(np.unique(drawn, return_index=True)[1])]
+            chosen.append(drawn[:wanted])
+        columns, pointers = np.concatenate([pool[:0], *chosen]), np.cumsum([0, *map(len, chosen)])
+        negatives = csr_matrix((np.ones(len(columns), dtype=bool), columns, pointers), self.positives.shape)
+        return (negatives + self.positives).sorted_indices()
+
+
+def require_test_rows(loader: RankingLoader) -> None:
+    if not len(loader.users):
+        raise DataError(
+            f"The split leaves no user of {loader.dataset.dataset_name} with both a history and a test item. "
+            "Add data, or change split_by, time_cutoffs or eval_args."
+        )

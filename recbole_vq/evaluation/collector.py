@@ -1,0 +1,57 @@
+"""Gathers, batch by batch, where the held-out items stand."""
+
+import copy
+from typing import Any
+
+import numpy as np
+import torch
+from recbole.evaluator import Collector
+from recbole.evaluator.collector import DataStruct
+from torch import Tensor
+
+from recbole_vq.evaluation.metrics import RANKS, Ranks
+from recbole_vq.search.ranks import tie_counts, tie_order, top_k
+
+
+class TieAwareCollector(Collector):
+    """After an evaluation, `ranks` lists the held-out items in the order of the loader's `positives`."""
+
+    def __init__(self, config: Any) -> None:
+        super().__init__(config)
+        self.needs_lists = self.register.need("rec.items")
+        for replaced in ("rec.topk", "rec.items"):
+            setattr(self.register, replaced, False)
+        self.ranks: Ranks | None = None
+        self.reset()
+
+    def reset(self) -> None:
+        self._batches: list[Ranks] = []
+        self._lists: list[np.ndarray] = []
+        self._rows = 0
+
+    def eval_batch_collect(
+        self, scores_tensor: Tensor, interaction: Any, positive_u: Tensor, positive_i: Tensor
+    ) -> None:
+        scores, rows = scores_tensor.cpu().numpy(), positive_u.numpy()
+        self.collect_ranks(rows, *tie_counts(scores, rows, positive_i.numpy()))
+        if self.needs_lists:
+            order = tie_order(scores.shape[1] - 1, self.config["seed"])
+            self._lists += [top_k(row[1:], max(self.topk), order) + 1 for row in scores]
+        super().eval_batch_collect(scores_tensor, interaction, positive_u, positive_i)
+
+    def collect_ranks(self, rows: np.ndarray, above: np.ndarray, tied: np.ndarray) -> None:
+        """Take one batch's counts, for a ranker that needs no matrix of scores. `rows` rise from 0."""
+        self._batches.append(Ranks(rows.astype(np.int64) + self._rows, above.astype(np.int64), tied.astype(np.int64)))
+        self._rows += int(rows[-1]) + 1
+
+    def get_data_struct(self) -> DataStruct:
+        """RecBole 1.2.1's calls `.cpu()` on everything it holds, counters and integers included."""
+        collected = copy.deepcopy(self.data_struct)
+        if "rec.meanrank" in collected:
+            collected["rec.meanrank"] = collected["rec.meanrank"].cpu()
+            del self.data_struct["rec.meanrank"]
+        self.ranks = collected[RANKS] = Ranks(*map(np.concatenate, zip(*self._batches, strict=True)))
+        if self.needs_lists:
+            collected["rec.items"] = torch.from_numpy(np.stack(self._lists))
+        self.reset()
+        return collected

@@ -1,0 +1,65 @@
+"""Building a model and training it, or going on from where a killed run stopped."""
+
+import copy
+import logging
+import time
+from pathlib import Path
+from typing import Any
+
+from recbole.utils import init_seed
+
+from recbole_vq.config import Config
+from recbole_vq.training.base import ProtocolTrainer
+from recbole_vq.training.packed import PackedTrainer
+from recbole_vq.training.selection import get_trainer
+
+logger = logging.getLogger(__name__)
+
+_STAGES = {"S3Rec": ("pretrain", "finetune"), "RaCT": ("actor_pretrain", "critic_pretrain", "finetune")}
+
+
+def changed(config: Config, **settings: Any) -> Config:
+    other = copy.copy(config)
+    other.final_config_dict = config.final_config_dict | settings
+    return other
+
+
+def fit_model(
+    config: Config, train_data: Any, valid_data: Any, *, trainer_class: Any = None, on_validation: Any = None
+) -> ProtocolTrainer:
+    """Return the trainer, whose model holds the best weights."""
+    if config["model"] in _STAGES and not config["pre_model_path"]:
+        config = _earlier_stages(config, train_data)
+    trainer = _start(config, train_data, trainer_class)
+    trainer.fit(train_data, valid_data, show_progress=config["show_progress"], callback_fn=on_validation)
+    if trainer.writes:
+        trainer.load_best()
+    return trainer
+
+
+def _start(config: Config, train_data: Any, trainer_class: Any = None) -> ProtocolTrainer:
+    init_seed(config["seed"], config["reproducibility"])
+    started = time.perf_counter()
+    trainer = (trainer_class or get_trainer(config))(config, config.model_class(config, train_data.dataset))
+    if not isinstance(trainer, PackedTrainer):
+        # EASE, ItemKNN and others do all their fitting as they are built. A text model only encodes its items then.
+        trainer.seconds = time.perf_counter() - started
+    if config["resume"] and trainer.progress_file.is_file():
+        trainer.resume_checkpoint(trainer.progress_file)
+    return trainer
+
+
+def _earlier_stages(config: Config, train_data: Any) -> Config:
+    """Run the stages for which RecBole needs a command each, and return the config of the last."""
+    *earlier, last = _STAGES[config["model"]]
+    epochs = min(config["pretrain_epochs"], config["epochs"])
+    weights = ""
+    for stage in earlier:
+        logger.info("Stage %s, for %d epochs", stage, epochs)
+        folder = Path(config["checkpoint_dir"], stage)
+        options = {"pretrain_epochs": epochs, "save_step": epochs + 1, "checkpoint_dir": str(folder)}
+        trainer = _start(changed(config, train_stage=stage, pre_model_path=weights, **options), train_data)
+        trainer.fit(train_data, show_progress=config["show_progress"])
+        weights = trainer.saved_model_file
+    logger.info("Stage %s", last)
+    return changed(config, train_stage=last, pre_model_path=weights)

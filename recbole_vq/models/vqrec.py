@@ -1,0 +1,62 @@
+"""VQ-Rec (Hou, He, McAuley and Zhao, WWW 2023): text to vector to code to item, under a causal Transformer."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from recbole.data.interaction import Interaction
+from torch import Tensor
+
+from recbole_vq.codes.quantiser import CENTROIDS, Quantiser
+from recbole_vq.models.packed import PackedRecommender
+from recbole_vq.nn.alignment import Alignment, matching_logits
+from recbole_vq.nn.losses import contrastive_loss
+from recbole_vq.nn.network import SequenceNetwork, code_network
+from recbole_vq.serving.folder import ModelFolder
+
+
+class VQRec(PackedRecommender):
+    """An item is the mean of its code's table rows, and a score is cos(s, v) / τ."""
+
+    quantiser: Quantiser | None = None
+    pretraining = False
+
+    def build_network(self, dataset: Any) -> tuple[SequenceNetwork, np.ndarray]:
+        self.pretraining = hasattr(dataset, "domains")
+        self.quantiser, codes = dataset.item_codes()
+        network = code_network(self.settings, self.quantiser.centroids)
+        if dataset.pretrained:
+            self._transfer(network, dataset.pretrained, self.quantiser)
+        return network, codes
+
+    def calculate_loss(self, interaction: Interaction) -> Tensor:
+        if self.pretraining and self.settings["pretrain_loss"] == "contrastive":
+            return contrastive_loss(*self.loss_arguments(interaction), replaced_share=self.settings["synthetic_share"])
+        return super().calculate_loss(interaction)
+
+    def served_weights(self) -> dict[str, np.ndarray]:
+        """The network's weights, with any permutation folded into the tables."""
+        weights = {name: value for name, value in self.network.state_dict().items() if ".alignment." not in name}
+        weights["items.table"] = self.eval().network.items.aligned_table()
+        return {name: value.detach().cpu().numpy() for name, value in weights.items()}
+
+    def _transfer(self, network: SequenceNetwork, source: ModelFolder, quantiser: Quantiser) -> None:
+        """Take the pre-trained weights and, for a new quantiser, set up the permutations that stage 1 learns."""
+        settings = self.settings
+        weights = {name: torch.tensor(array) for name, array in source.parts["weights.safetensors"].items()}
+        network.load_state_dict(network.state_dict() | weights)
+        if settings.get("x_scale"):
+            network.items.table.data *= settings["x_scale"]
+        if settings["reuse_quantiser"] or not settings["align_codes"]:
+            return
+        # Centroids can be matched only if both quantisers cut the same sub-spaces.
+        if settings["alignment_start"] == "matched" and settings["keep_rotation"]:
+            logits = matching_logits(quantiser.centroids, source.parts["quantiser.safetensors"]["centroids"])
+        else:
+            logits = 0.01 * torch.randn(len(quantiser.centroids), CENTROIDS, CENTROIDS)
+        network.items.alignment = Alignment(
+            logits,
+            temperature=settings["sinkhorn_temperature"],
+            rounds=settings["sinkhorn_rounds"],
+            noise=settings["gumbel_noise"],
+        )

@@ -1,0 +1,75 @@
+"""Code to item vector: the mean of one learned table row per code position."""
+
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import embedding_bag
+
+from recbole_vq.codes.quantiser import CENTROIDS
+from recbole_vq.nn.alignment import Alignment
+
+
+class CodeEmbedding(nn.Module):
+    """v = mean over k of E_k[c_k], for codes [items, D].
+
+    With `centroids` [D, at most 256, part], each row also gets a learned projection of its centroid. That is the same
+    as projecting the item's whole quantised text vector, but costs nothing per item.
+    """
+
+    def __init__(
+        self, positions: int, hidden: int, *, scale: float, dropout: float = 0.0, centroids: np.ndarray | None = None
+    ) -> None:
+        super().__init__()
+        self.dropout = dropout
+        self.table = nn.Parameter(scale * torch.randn(positions, CENTROIDS, hidden))
+        self.alignment: Alignment | None = None
+        self.projection: nn.Parameter | None = None
+        if centroids is not None:
+            self.projection = nn.Parameter(scale * torch.randn(positions, centroids.shape[2], hidden))
+            padded = np.pad(centroids, ((0, 0), (0, CENTROIDS - centroids.shape[1]), (0, 0)))
+            self.centroids: Tensor
+            self.register_buffer("centroids", torch.from_numpy(padded), persistent=False)
+
+    def aligned_table(self) -> Tensor:
+        return self.table if self.alignment is None else self.alignment(self.table)
+
+    def tables(self) -> Tensor:
+        """[D, 256, hidden]: the rows whose mean is an item's vector."""
+        if self.projection is None:
+            return self.aligned_table()
+        return torch.baddbmm(self.aligned_table(), self.centroids, self.projection)
+
+    def forward(self, codes: Tensor) -> Tensor:
+        positions = codes.shape[1]
+        rows = codes + CENTROIDS * torch.arange(positions, device=codes.device)
+        weights = torch.ones(rows.shape, device=rows.device)
+        if self.training and self.dropout:
+            weights = (torch.rand_like(weights) >= self.dropout).float()
+            weights += weights.sum(1, keepdim=True) == 0
+        with torch.autocast(codes.device.type, enabled=False):
+            return _WeightedRows.apply(self.tables().flatten(0, 1), rows, weights / weights.sum(1, keepdim=True))
+
+
+class _WeightedRows(torch.autograd.Function):
+    """`embedding_bag`, with a backward pass that is one too: far quicker on a CPU than torch's own scatter."""
+
+    @staticmethod
+    def forward(context: Any, table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
+        context.save_for_backward(rows, weights)
+        context.table_rows = len(table)
+        return embedding_bag(rows, table.detach(), mode="sum", per_sample_weights=weights)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
+        rows, weights = context.saved_tensors
+        # NumPy sorts 16-bit keys by radix, in linear time.
+        keys = rows.flatten().cpu().numpy().astype(np.min_scalar_type(context.table_rows - 1))
+        order = np.argsort(keys, kind="stable")
+        counts = np.bincount(keys, minlength=context.table_rows)
+        items, offsets, shares = (
+            torch.from_numpy(part).to(rows.device)
+            for part in (order // rows.shape[1], counts.cumsum() - counts, weights.cpu().numpy().ravel()[order])
+        )
+        return embedding_bag(items, gradient.contiguous(), offsets, mode="sum", per_sample_weights=shares), None, None

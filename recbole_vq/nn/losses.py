@@ -1,0 +1,101 @@
+"""The next-item losses. Each returns the mean over a batch's targets."""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from recbole_vq.codes.quantiser import CENTROIDS
+from recbole_vq.nn.network import SequenceNetwork
+from recbole_vq.nn.packing import Packed
+from recbole_vq.nn.softmax import Corrections, cross_entropy
+from recbole_vq.nn.unit import unit
+
+
+class Catalogue(NamedTuple):
+    """inputs: [items, ...], what the network's item module reads; counts: [items], training interactions, as floats."""
+
+    inputs: Tensor
+    counts: Tensor
+
+
+def catalogue_loss(network: SequenceNetwork, catalogue: Catalogue, packed: Packed, targets: Tensor) -> Tensor:
+    """Cross-entropy over all items seen in training. Other items are no negatives: nothing is known of them."""
+    return _softmax(network, catalogue, packed, targets, catalogue.counts.nonzero()[:, 0])[0].mean()
+
+
+def sampled_loss(
+    network: SequenceNetwork, catalogue: Catalogue, packed: Packed, targets: Tensor, *, samples: int, total: float
+) -> Tensor:
+    """An estimate of `catalogue_loss` from the batch's own items and `samples` uniform draws.
+
+    Each negative is weighted by the inverse of its chance to be among them, given `total` training interactions.
+    """
+    size = len(catalogue.counts)
+    drawn = torch.randint(size, (samples,), device=targets.device)
+    candidates = torch.cat([drawn, targets, packed.items.flatten()]).unique()
+    candidates = candidates[catalogue.counts[candidates] > 0]
+    events = (packed.items > 0).sum() + ((packed.items > 0) & (packed.positions == 0)).sum()
+    expected = samples / size + catalogue.counts[candidates] * (events / total)
+    return _softmax(network, catalogue, packed, targets, candidates, -(-torch.expm1(-expected)).log())[0].mean()
+
+
+def contrastive_loss(
+    network: SequenceNetwork, catalogue: Catalogue, packed: Packed, targets: Tensor, *, replaced_share: float
+) -> Tensor:
+    """VQ-Rec's pre-training loss: each target against the batch's other targets and one semi-synthetic code.
+
+    The synthetic code is the target's, with each index redrawn with probability `replaced_share`; 0 leaves it out.
+    """
+    candidates, copies = targets.unique(return_counts=True)
+    losses, queries, positives = _softmax(network, catalogue, packed, targets, candidates, copies.log())
+    if replaced_share:
+        synthetic = unit(network.items(semi_synthetic_codes(catalogue.inputs[targets], replaced_share)))
+        losses = torch.logaddexp(losses, (queries * (synthetic - positives)).sum(1))
+    return losses.mean()
+
+
+def semi_synthetic_codes(codes: Tensor, replaced_share: float) -> Tensor:
+    replaced = torch.rand(codes.shape, device=codes.device) < replaced_share
+    return torch.where(replaced, torch.randint_like(codes, CENTROIDS), codes)
+
+
+def _softmax(
+    network: SequenceNetwork,
+    catalogue: Catalogue,
+    packed: Packed,
+    targets: Tensor,
+    candidates: Tensor,
+    log_weights: Tensor | None = None,
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Cross-entropy of `targets` among the sorted `candidates`, in which a negative counts exp(log_weight) times.
+
+    Returns the losses [T], the queries [T, hidden] and the targets' unit vectors [T, hidden].
+    """
+    # Each item is embedded once a step: the candidates first, then whatever else the histories hold.
+    inputs = packed.items.unique()
+    needed = torch.cat([candidates, inputs[~torch.isin(inputs, candidates, assume_unique=True)]])
+    ordered, order = needed.sort()
+    local = packed._replace(items=order[torch.searchsorted(ordered, packed.items)])
+    columns = torch.searchsorted(candidates, targets)
+
+    vectors = network.items(catalogue.inputs[needed]).float()
+    queries, units = network.queries(vectors, local), unit(vectors[: len(candidates)])
+    counts = catalogue.counts[candidates]
+    item_scores = network.item_scores(counts)
+    rows = torch.arange(len(targets), device=targets.device)
+    # A target must not profit from its own interaction, which a held-out one never does.
+    own = Corrections(rows, columns, network.item_scores(counts[columns] - 1) - item_scores[columns])
+    history = network.history_scores(local)
+    history = Corrections(*(part[history.columns < len(candidates)] for part in history))
+    corrections = [own, history]
+    if log_weights is None:
+        bias = item_scores
+    else:
+        # A row's target and the items with a history term are present for certain, so they count once.
+        pairs = (torch.cat([rows, history.rows]) * len(candidates) + torch.cat([columns, history.columns])).unique()
+        certain = pairs % len(candidates)
+        corrections.append(Corrections(pairs // len(candidates), certain, -log_weights[certain]))
+        bias = item_scores + log_weights
+    losses = cross_entropy(queries, units, bias, columns, *corrections)
+    return losses, queries, units.index_select(0, columns)

@@ -1,0 +1,76 @@
+"""The next-item network that training, evaluation and serving share."""
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from recbole_vq.nn.code_embedding import CodeEmbedding
+from recbole_vq.nn.encoders import ENCODERS
+from recbole_vq.nn.packing import Packed, earlier_slots
+from recbole_vq.nn.softmax import Corrections
+from recbole_vq.nn.unit import unit
+
+
+class SequenceNetwork(nn.Module):
+    """score(history, i) = cos(s, v_i) / τ + a · log(1 + count_i) + the history term of i.
+
+    `items` turns an item's input, such as its code, into v. The last two terms are VQRecPlus's, and are absent
+    unless `settings` switch them on. No parameter belongs to one item, so the catalogue can change after training.
+    """
+
+    def __init__(self, settings: Mapping[str, Any], items: nn.Module) -> None:
+        super().__init__()
+        self.items = items
+        self.encoder = ENCODERS[settings["sequence_encoder"]](settings)
+        self.temperature = settings["temperature"]
+        # Adam moves a parameter by about the learning rate a step, too slowly for terms that are whole logits.
+        self.gain = 30.0
+        self.lag_scores = _zeros(settings["MAX_ITEM_LIST_LENGTH"]) if settings.get("history_term") else None
+        self.popularity_weight = _zeros(1) if settings.get("popularity_term") else None
+        self.log_scale = _zeros(1) if settings.get("learn_temperature") else None
+        for module in self.modules():
+            if isinstance(module, nn.Linear | nn.Embedding):
+                nn.init.normal_(module.weight, std=settings["initializer_range"])
+            if isinstance(module, nn.Linear) and module.bias is not None:
+                nn.init.zeros_(module.bias)
+
+    def queries(self, vectors: Tensor, packed: Packed) -> Tensor:
+        """[wanted, hidden]: s / (τ |s|), where `packed.items` index the item vectors [items, hidden]."""
+        inputs = vectors.index_select(0, packed.items.flatten()).view(*packed.items.shape, -1)
+        queries = unit(self.encoder(inputs, packed)) / self.temperature
+        return queries if self.log_scale is None else queries * (math.sqrt(self.gain) * self.log_scale).exp()
+
+    def item_scores(self, counts: Tensor) -> Tensor:
+        """[items]: the part of a score that depends on the item alone, from its number of training interactions."""
+        if self.popularity_weight is None:
+            return torch.zeros(len(counts), device=counts.device)
+        return math.sqrt(self.gain) * self.popularity_weight * counts.log1p()
+
+    def history_scores(self, packed: Packed) -> Corrections:
+        """A learned score for each item in a history, by how many steps back it lies."""
+        if self.lag_scores is None:
+            return Corrections(packed.readout[:0], packed.readout[:0], torch.zeros(0, device=packed.items.device))
+        states, slots, lags = earlier_slots(packed)
+        # Adding the mean lets lags that are seldom seen follow the common ones.
+        scores = self.lag_scores + self.lag_scores.mean()
+        return Corrections(states, packed.items.flatten()[slots], self.gain * scores.index_select(0, lags))
+
+
+def code_network(settings: Mapping[str, Any], centroids: np.ndarray) -> SequenceNetwork:
+    """The network of VQRec and VQRecPlus, for a quantiser with these centroids [D, at most 256, part]."""
+    items = CodeEmbedding(
+        len(centroids),
+        settings["hidden_size"],
+        scale=settings["table_initializer_range"],
+        dropout=settings.get("code_dropout_prob", 0.0),
+        centroids=centroids if settings.get("centroid_projection") else None,
+    )
+    return SequenceNetwork(settings, items)
+
+
+def _zeros(size: int) -> nn.Parameter:
+    return nn.Parameter(torch.zeros(size))
