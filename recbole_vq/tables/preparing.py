@@ -8,6 +8,8 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.tables.datasets import INTER_TYPES, dataset_files, in_core, write_dataset
@@ -167,7 +169,7 @@ def _check_ids(ids: pd.Series, name: str, table: Table) -> None:
     suspects = {
         "may stand for a missing value": ids[ids.str.lower().isin(MISSING)],
         "may have been rounded by a spreadsheet": ids[ids.str.fullmatch(r"\d([.,]\d+)?[eE]\+\d+")],
-        "also occurs without its .0": floats[floats.str.removesuffix(".0").isin(ids)],
+        "also occurs without its .0": floats[_among(floats.str.removesuffix(".0"), ids)],
     }
     for doubt, found in suspects.items():
         if len(found):
@@ -189,10 +191,14 @@ def _duplicated(events: pd.DataFrame, rule: str) -> np.ndarray:
 def _inline_texts(ids: pd.Series, fields: pd.DataFrame, events: pd.DataFrame) -> pd.DataFrame:
     """Take text from the rows that are kept, since returns and corrections often hold notes such as "damaged"."""
     kept = ids.index.isin(events.index)
-    described = ids[kept & (fields != "").any(axis="columns")].drop_duplicates()
-    undescribed = events["item_id"].drop_duplicates().loc[lambda items: ~items.isin(described)]
-    useful = kept | ids.isin(undescribed)
+    described = kept & np.any([(fields[name] != "").to_numpy(dtype=bool) for name in fields], axis=0)
+    useful = kept | (_among(ids, events["item_id"]) & ~_among(ids, ids[described]))
     return usual_texts(ids[useful], fields[useful])
+
+
+def _among(ids: pd.Series, others: pd.Series) -> np.ndarray:
+    # Series.isin would make a Python object of each of `others`.
+    return np.asarray(pc.is_in(pa.array(ids), value_set=pc.unique(pa.array(others))))
 
 
 def _field_names(columns: Sequence[str]) -> list[str]:

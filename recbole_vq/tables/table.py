@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from recbole_vq.errors import DataError
 
-ROWS_PER_CHUNK = 20_000
+ROWS_PER_CHUNK = 500  # Larger chunks outlive the young generations, and the garbage collector takes half the time.
 
 Record = tuple[int, Sequence[str]]
 
@@ -78,4 +78,4 @@ def collect(records: Iterable[Record], columns: list[str]) -> tuple[np.ndarray, 
         lines, rows = zip(*chunk, strict=True)
         numbers.append(np.array(lines))
         batches.append(pa.record_batch(list(zip(*rows, strict=True)), schema=schema))
-    return np.concatenate(numbers), pa.Table.from_batches(batches, schema)
+    return np.concatenate(numbers), pa.Table.from_batches(batches, schema).combine_chunks()

@@ -14,6 +14,8 @@ from recbole_vq.tables.table import Table
 
 logger = logging.getLogger(__name__)
 
+ROWS_PER_PARSE = 200_000  # pandas parses Python strings, which are too large to hold for a whole column.
+
 NUMBER = r"[+-]?(\d+|\d{1,3}([,' ]\d{3})+|\d{1,3}(\.\d{3})+)([.,]\d+)?([eE][+-]?\d+)?"
 COMPACT_DATE = r"(19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])(\d{6})?"
 ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?"
@@ -132,6 +134,9 @@ def _format_of(text: str, formats: list[str]) -> str | None:
 def _seconds(texts: pd.Series, spelling: str) -> pd.Series:
     # pandas reads the words "now" and "today" under any format, so only texts with a digit reach it.
     texts = texts.where(texts.str.contains(r"\d"), "")
-    times = pd.to_datetime(texts, format=spelling, utc=True, errors="coerce", cache=False)
-    ticks = times.dt.as_unit("us").astype("int64")
-    return (ticks / 1e6).where(times.notna())
+    seconds = np.empty(len(texts))
+    for start in range(0, len(texts), ROWS_PER_PARSE):
+        part = slice(start, start + ROWS_PER_PARSE)
+        times = pd.to_datetime(texts.iloc[part], format=spelling, utc=True, errors="coerce", cache=False)
+        seconds[part] = (times.dt.as_unit("us").astype("int64") / 1e6).where(times.notna())
+    return pd.Series(seconds, index=texts.index)
