@@ -1,0 +1,73 @@
+"""Binary codes packed eight to a byte, and the machine words that Hamming kernels read."""
+
+from typing import Any
+
+import numba
+import numpy as np
+from numba import types
+from numba.extending import intrinsic
+
+from recbole_vq.errors import SettingsError
+
+MAX_CODE_LENGTH = 1024
+
+
+def check_code_length(code_length: object) -> int:
+    """Return `code_length` if codes of that many bits can be packed and searched."""
+    if type(code_length) is not int or code_length % 8 or not 8 <= code_length <= MAX_CODE_LENGTH:
+        raise SettingsError(
+            f"code_length is {code_length!r}. Set it to a multiple of 8 from 8 to {MAX_CODE_LENGTH}, such as 64."
+        )
+    return code_length
+
+
+def pack(vectors: np.ndarray) -> np.ndarray:
+    """Pack the signs of real vectors [n, f] into uint8 [n, f/8]. Zero counts as +1, a set bit."""
+    return np.packbits(vectors >= 0, axis=-1)
+
+
+def unpack(packed: np.ndarray) -> np.ndarray:
+    """Expand uint8 [n, f/8] to float32 codes [n, f] of -1 and +1."""
+    return np.where(np.unpackbits(packed, axis=-1), np.float32(1), np.float32(-1))
+
+
+def as_words(packed: np.ndarray) -> np.ndarray:
+    """Copy uint8 [n, f/8] into uint64 [n, ceil(f/64)]. The spare bits are zero, so they add no distance."""
+    rows, width = packed.shape
+    words = np.zeros((rows, -(-width // 8)), dtype=np.uint64)
+    words.view(np.uint8)[:, :width] = packed
+    return words
+
+
+def as_planes(packed: np.ndarray) -> np.ndarray:
+    """`as_words` transposed to [ceil(f/64), n], so that a scan over codes compiles to vector instructions."""
+    return np.ascontiguousarray(as_words(packed).T)
+
+
+@intrinsic
+def popcount(typing_context: Any, word: Any) -> Any:
+    """The number of set bits in a uint64, as one instruction. Callable from numba kernels only."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.ctpop(arguments[0])
+
+    return types.int64(types.uint64), generate
+
+
+@numba.njit(cache=True, nogil=True)
+def scan(query: np.ndarray, planes: np.ndarray, out: np.ndarray) -> None:
+    """Fill int16 `out` [n] with the distances from `query` [w] to the codes of `planes` [w, n]."""
+    out[:] = 0
+    for w in range(len(query)):
+        word, plane = query[w], planes[w]
+        for j in range(len(out)):
+            out[j] += popcount(word ^ plane[j])
+
+
+@numba.njit(cache=True, nogil=True, inline="always")
+def distance_to(query: np.ndarray, planes: np.ndarray, code: int) -> int:
+    """The distance from `query` [w] to one code of `planes` [w, n]."""
+    total = 0
+    for w in range(len(query)):
+        total += popcount(query[w] ^ planes[w, code])
+    return total

@@ -1,0 +1,95 @@
+"""DLPR: F. Luo, J. Wu and T. Wang, "Discrete Listwise Personalized Ranking for Fast Top-N Recommendation with Implicit
+Feedback", IJCAI 2022."""
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from recbole.data.interaction import Interaction
+from torch import Tensor
+
+from recbole_vq.checks import refuse
+from recbole_vq.errors import SettingsError
+from recbole_vq.models.hashing import HashingRecommender, Phase, choice, fresh_rng, number, signs
+from recbole_vq.nn.lists import RankingLists, draw_lists
+from recbole_vq.nn.ragged import list_dots
+from recbole_vq.nn.smooth_ap import pairwise_loss, smooth_ap
+
+
+class DLPR(HashingRecommender):
+    """Maximises smooth AP@K over relaxed codes, while a penalty that turns from convex to concave makes them binary."""
+
+    def __init__(self, config: Any, dataset: Any) -> None:
+        super().__init__(config, dataset)
+        self.solver = choice(config, "solver", "minibatch", "frank_wolfe")
+        self.pairwise = choice(config, "list_loss", "smooth_ap", "pairwise") == "pairwise"
+        self.median = choice(config, "binarisation", "path", "median") == "median"
+        self.bounded = not self.median
+        self.k = number(config, "ap_cutoff", at_least=1)
+        self.tau = number(config, "pairwise_temperature" if self.pairwise else "temperature", above=0)
+
+        self.list_positives = config["list_positives"]
+        if self.list_positives is not None and (type(self.list_positives) is not int or self.list_positives < 1):
+            raise refuse("list_positives", self.list_positives, "a whole number, at least 1, or ~ for a user's all")
+        self.list_negatives = number(config, "list_negatives", at_least=0)
+        self.negatives_per_positive = number(config, "negatives_per_positive", at_least=0)
+        if not self.list_negatives + self.negatives_per_positive:
+            raise SettingsError("A list needs negatives. Set list_negatives or negatives_per_positive above 0.")
+
+        self.path_step = number(config, "path_step", above=0, at_most=1)
+        self.epochs_per_step = number(config, "epochs_per_step", at_least=1)
+        self.penalty_scale = number(config, "penalty_scale", above=0)
+        self.last_epoch = (math.ceil(round(2 / self.path_step, 9)) - 1) * self.epochs_per_step
+
+    def zeta(self, epoch: int) -> float:
+        """The place on the path from 1 to -1. Both ends are left out, since the loss has no weight there.
+
+        Solving zeta = 1 would zero the codes, where the gradient vanishes; zeta = -1 is `end_path`.
+        """
+        return 1 - self.path_step * (1 + epoch // self.epochs_per_step)
+
+    def begin_epoch(self, epoch: int) -> Phase:
+        """The objective (1 - |zeta|) L + zeta c |B|^2, divided by 1 - |zeta|. The paper's `penalty_scale` c is 1."""
+        zeta = self.zeta(epoch)
+        return Phase(penalty=0 if self.median else self.penalty_scale * zeta / (1 - abs(zeta)))
+
+    @torch.no_grad()
+    def end_path(self) -> None:
+        """At zeta = -1 the objective is -|B|^2, and the nearest of its minima is the corner that the signs name."""
+        if not self.median:
+            for codes in (self.user_codes, self.item_codes):
+                codes.copy_(signs(codes))
+
+    def relaxed_codes(self) -> tuple[Tensor, Tensor]:
+        """The ablation MQ cuts each dimension at its median, where DLPR cuts at zero."""
+        if not self.median:
+            return super().relaxed_codes()
+        users, items = (codes - codes[1:].median(0).values for codes in (self.user_codes, self.item_codes))
+        return users, items
+
+    def draw_lists(self, users: np.ndarray) -> RankingLists:
+        return draw_lists(
+            self.interactions[users],
+            max_positives=self.list_positives,
+            negatives_per_list=self.list_negatives,
+            negatives_per_positive=self.negatives_per_positive,
+            first_item=1,
+            rng=fresh_rng(),
+        )
+
+    def list_scores(self, users: Tensor, items: Tensor, lists: RankingLists) -> Tensor:
+        """The score of every entry of `lists`, [P], from the codes of their `users` [Q, f] and all `items` [I, f]."""
+        queries = users.index_select(0, torch.from_numpy(lists.rows).to(users.device))
+        return self.score(list_dots(queries, items, lists.offsets, lists.items))
+
+    def list_loss(self, scores: Tensor, lists: RankingLists) -> Tensor:
+        """L, the sum over lists of 1 - AP@K. The paper's mean would be swamped by the penalty, which is a sum."""
+        if self.pairwise:
+            return pairwise_loss(scores, lists.offsets, lists.positives, tau=self.tau).sum(dtype=torch.float64)
+        return (1 - smooth_ap(scores, lists.offsets, lists.positives, k=self.k, tau=self.tau)).sum(dtype=torch.float64)
+
+    def calculate_loss(self, interaction: Interaction) -> Tensor:
+        users = interaction[self.USER_ID].unique()
+        lists = self.draw_lists(users.cpu().numpy())
+        return self.list_loss(self.list_scores(self.codes_of(users), self.item_codes, lists), lists)

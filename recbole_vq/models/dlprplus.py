@@ -1,0 +1,82 @@
+"""DLPRPlus: binary codes that learn to reproduce the lists of a sparse EASE. Scores stay pure Hamming distance."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import torch
+from recbole.data.interaction import Interaction
+from torch import Tensor
+
+from recbole_vq.models.hashing import HashingRecommender, Phase, fresh_rng, number, signs
+from recbole_vq.models.itq import als_settings
+from recbole_vq.nn.hamming_softmax import Targets, hamming_softmax_loss
+from recbole_vq.nn.itq import RotatedFactors
+from recbole_vq.nn.teacher import item_weights, top_unseen
+
+
+class DLPRPlus(HashingRecommender):
+    """Starts from ITQ's codes, then fits a softmax over the catalogue to each user's history and teacher's list."""
+
+    def __init__(self, config: Any, dataset: Any) -> None:
+        super().__init__(config, dataset)
+        self.als = als_settings(config)
+        self.warm_start_epochs = min(number(config, "warm_start_epochs", at_least=0), config["epochs"])
+        self.teacher = {
+            "neighbours": number(config, "teacher_neighbours", at_least=1),
+            "regularization": number(config, "teacher_regularization", above=0),
+            "damping": number(config, "teacher_damping", at_least=0, at_most=1),
+        }
+        self.teacher_items = number(config, "teacher_items", at_least=1)
+        self.teacher_share = number(config, "teacher_share", at_least=0, at_most=1)
+        self.rank_decay = number(config, "teacher_rank_decay", at_least=0)
+        # The loss keeps exp(1 / temperature) in float32.
+        self.temperature = number(config, "temperature", at_least=0.02)
+        self.softmax_items = number(config, "softmax_items", at_least=1)
+        self.gradient_draws = number(config, "gradient_draws", at_least=1)
+        self.last_epoch = self.decay_epochs = number(config, "decay_epochs", at_least=1)
+
+    def begin_epoch(self, epoch: int) -> Phase:
+        if epoch == 0 and self.warm_start_epochs:
+            self.warm_start()
+        # Bits flip back and forth for as long as the rate is high, so it falls to zero.
+        return Phase(rate=1 - epoch / self.decay_epochs)
+
+    @torch.no_grad()
+    def warm_start(self) -> None:
+        """ITQ's vectors, halved so that the doubtful bits lie within a few steps of flipping."""
+        factors = RotatedFactors(self.interactions, self.code_length, **self.als)
+        for _ in range(self.warm_start_epochs):
+            factors.improve()
+        for codes, start in zip((self.user_codes, self.item_codes), factors(), strict=True):
+            codes.copy_((start / 2).clamp(-1, 1))
+
+    @cached_property
+    def targets(self) -> Targets:
+        """The teacher's n-th item has weight n^-decay: ranks, unlike its scores, mean the same on every data set."""
+        ranked = np.empty((self.n_users, 0), dtype=np.int32)
+        if self.teacher_share:
+            weights = item_weights(self.interactions, **self.teacher)
+            ranked = top_unseen(self.interactions, weights, min(self.teacher_items, self.n_items))
+        rank_weights = np.arange(1.0, ranked.shape[1] + 1) ** -self.rank_decay
+        seen = self.interactions
+        return Targets(seen.indptr, seen.indices, ranked, rank_weights, 1.0 - self.teacher_share)
+
+    def calculate_loss(self, interaction: Interaction) -> Tensor:
+        users = interaction[self.USER_ID].unique()
+        return hamming_softmax_loss(
+            straight_through_signs(self.codes_of(users)),
+            straight_through_signs(self.item_codes),
+            users.cpu().numpy(),
+            self.targets,
+            temperature=self.temperature,
+            catalogue=np.arange(1, self.n_items),
+            softmax_items=self.softmax_items,
+            draws=self.gradient_draws,
+            rng=fresh_rng(),
+        )
+
+
+def straight_through_signs(relaxed: Tensor) -> Tensor:
+    """The signs going forward, and the identity going back, so that the loss is that of the codes that are served."""
+    return (relaxed - relaxed.detach()).add_(signs(relaxed))

@@ -1,0 +1,108 @@
+"""What every binary-code model shares: a code per user and item, and the share of equal bits as the score."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from recbole.data.interaction import Interaction
+from recbole.model.abstract_recommender import GeneralRecommender
+from recbole.utils import InputType
+from torch import Tensor
+
+from recbole_vq.checks import refuse
+from recbole_vq.codes.bits import check_code_length, pack
+from recbole_vq.nn.ragged import as_array
+
+
+class Phase(NamedTuple):
+    """How one epoch differs from the others."""
+
+    rate: float = 1.0  # the share of `learning_rate`
+    penalty: float = 0.0  # the weight of the relaxed codes' squared norm, beside the loss
+
+
+class HashingRecommender(GeneralRecommender):
+    """`user_codes` [U, f] and `item_codes` [I, f] are relaxed to real numbers. Only their signs are ever scored.
+
+    `HashingTrainer` calls `calculate_loss` with a batch of users, and expects the sum of their losses. Row 0 of each
+    table, and row and column 0 of the 0/1 matrix `interactions` [U, I], are RecBole's padding.
+    """
+
+    input_type = InputType.LISTWISE
+    bounded = True
+    """Whether the relaxed codes are kept within [-1, 1]."""
+    last_epoch: int | None = None
+    """The length of the model's own schedule, if it has one. `epochs` can only cut it short."""
+
+    def __init__(self, config: Any, dataset: Any) -> None:
+        super().__init__(config, dataset)
+        self.code_length = check_code_length(config["code_length"])
+        self.interactions = dataset.inter_matrix(form="csr").astype(np.float32)
+        self.interactions.sum_duplicates()
+        self.interactions.data[:] = 1
+        self.user_codes, self.item_codes = (
+            torch.nn.Parameter(0.1 * torch.randn(rows, self.code_length)) for rows in (self.n_users, self.n_items)
+        )
+
+    def begin_epoch(self, epoch: int) -> Phase:
+        """Called before each pass, counted from 0."""
+        return Phase()
+
+    def relaxed_codes(self) -> tuple[Tensor, Tensor]:
+        """The real vectors whose signs are the codes."""
+        return self.user_codes, self.item_codes
+
+    def packed_codes(self) -> tuple[np.ndarray, np.ndarray]:
+        """uint8 codes of the users [U, f/8] and the items [I, f/8]."""
+        users, items = self.relaxed_codes()
+        return pack(as_array(users)), pack(as_array(items))
+
+    def predict(self, interaction: Interaction) -> Tensor:
+        users, items = self.relaxed_codes()
+        return self.score((signs(users[interaction[self.USER_ID]]) * signs(items[interaction[self.ITEM_ID]])).sum(-1))
+
+    def full_sort_predict(self, interaction: Interaction) -> Tensor:
+        users, items = self.relaxed_codes()
+        return self.score(signs(users[interaction[self.USER_ID]]) @ signs(items).T).view(-1)
+
+    def score(self, dots: Tensor) -> Tensor:
+        """1/2 + b.d / 2f: on binary codes, the share of equal bits."""
+        return 0.5 + dots / (2 * self.code_length)
+
+    def codes_of(self, users: Tensor) -> Tensor:
+        """[Q, f]. The gradient is sparse, so a batch does not pay for the whole table."""
+        return torch.nn.functional.embedding(users, self.user_codes, sparse=True)
+
+
+def signs(relaxed: Tensor) -> Tensor:
+    """-1 or +1, with zero counted as +1 as it is in packed codes."""
+    return (relaxed >= 0).to(relaxed.dtype).mul_(2).sub_(1)
+
+
+def fresh_rng() -> np.random.Generator:
+    """NumPy's fast generator, seeded from torch's, whose state a checkpoint holds."""
+    return np.random.default_rng(int(torch.randint(2**62, ())))
+
+
+def number(
+    config: Any, key: str, *, at_least: float | None = None, above: float | None = None, at_most: float | None = None
+) -> Any:
+    """The setting `key`, refused unless it is a finite number within the bounds."""
+    value = config[key]
+    if (
+        type(value) not in (int, float)
+        or not np.isfinite(value)
+        or (at_least is not None and value < at_least)
+        or (above is not None and value <= above)
+        or (at_most is not None and value > at_most)
+    ):
+        bounds = {"at least": at_least, "above": above, "at most": at_most}
+        raise refuse(key, value, " and ".join(f"{name} {bound}" for name, bound in bounds.items() if bound is not None))
+    return value
+
+
+def choice(config: Any, key: str, *options: str) -> str:
+    """The setting `key`, refused unless it is one of `options`."""
+    if config[key] not in options:
+        raise refuse(key, config[key], " or ".join(options))
+    return config[key]

@@ -1,0 +1,97 @@
+"""Products of each query with its own list of items, without gathering the items into a [pairs, f] tensor.
+
+Lists lie end to end in `ids` [P]; list q is `ids[offsets[q]:offsets[q + 1]]`. The kernels run on the CPU, and results
+return to the device of the inputs.
+"""
+
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+
+from recbole_vq.codes.threads import over_rows
+
+
+def as_array(tensor: torch.Tensor) -> np.ndarray:
+    """A contiguous CPU array of `tensor`, sharing its memory where it can."""
+    return tensor.detach().cpu().contiguous().numpy()
+
+
+def list_dots(queries: torch.Tensor, items: torch.Tensor, offsets: np.ndarray, ids: np.ndarray) -> torch.Tensor:
+    """queries[q] . items[i] for each i in list q. `queries` is [Q, f], `items` is [I, f], and the result is [P]."""
+    return _ListDots.apply(queries, items, offsets, ids)
+
+
+def dot_gradients(
+    context: Any, offsets: np.ndarray, ids: np.ndarray, slopes: np.ndarray
+) -> tuple[torch.Tensor | None, torch.Tensor | None]:
+    """The gradients of sum(`slopes` * `list_dots`), for an autograd `context` that saved its queries and items."""
+    queries, items = context.saved_tensors
+    gradients: list[torch.Tensor | None] = [None, None]
+    for side, (kernel, own, other) in enumerate(((_to_queries, queries, items), (_to_items, items, queries))):
+        if context.needs_input_grad[side]:
+            out = torch.zeros(own.shape, dtype=own.dtype)
+            over_rows(kernel, len(own), offsets, ids, slopes, as_array(other), out.numpy())
+            gradients[side] = out.to(own.device)
+    return gradients[0], gradients[1]
+
+
+class _ListDots(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        context: Any, queries: torch.Tensor, items: torch.Tensor, offsets: np.ndarray, ids: np.ndarray
+    ) -> torch.Tensor:
+        context.save_for_backward(queries, items)
+        context.lists = offsets, ids
+        out = torch.empty(len(ids), dtype=queries.dtype)
+        over_rows(_dots, len(queries), offsets, ids, as_array(queries), as_array(items), out.numpy())
+        return out.to(queries.device)
+
+    @staticmethod
+    def backward(context: Any, *slopes: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
+        offsets, ids = context.lists
+        return *dot_gradients(context, offsets, ids, as_array(slopes[0])), None, None
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _dots(
+    start: int, stop: int, offsets: np.ndarray, ids: np.ndarray, queries: np.ndarray, items: np.ndarray, out: np.ndarray
+) -> None:
+    for q in range(start, stop):
+        for at in range(offsets[q], offsets[q + 1]):
+            item, total = ids[at], out.dtype.type(0)
+            for k in range(items.shape[1]):
+                total += queries[q, k] * items[item, k]
+            out[at] = total
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _to_queries(
+    start: int, stop: int, offsets: np.ndarray, ids: np.ndarray, slopes: np.ndarray, items: np.ndarray, out: np.ndarray
+) -> None:
+    for q in range(start, stop):
+        for at in range(offsets[q], offsets[q + 1]):
+            item, slope = ids[at], slopes[at]
+            if slope != 0:
+                for k in range(out.shape[1]):
+                    out[q, k] += slope * items[item, k]
+
+
+@numba.njit(cache=True, nogil=True, fastmath=True)
+def _to_items(
+    start: int,
+    stop: int,
+    offsets: np.ndarray,
+    ids: np.ndarray,
+    slopes: np.ndarray,
+    queries: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    # Every thread reads all the pairs and writes only its own items: no locks, and one order of summation.
+    for q in range(len(queries)):
+        for at in range(offsets[q], offsets[q + 1]):
+            item, slope = ids[at], slopes[at]
+            if start <= item < stop and slope != 0:
+                for k in range(out.shape[1]):
+                    out[item, k] += slope * queries[q, k]
