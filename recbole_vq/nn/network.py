@@ -55,9 +55,12 @@ class SequenceNetwork(nn.Module):
         if self.lag_scores is None:
             return Corrections(packed.readout[:0], packed.readout[:0], torch.zeros(0, device=packed.items.device))
         states, slots, lags = earlier_slots(packed)
-        # Adding the mean lets lags that are seldom seen follow the common ones.
-        scores = self.lag_scores + self.lag_scores.mean()
-        return Corrections(states, packed.items.flatten()[slots], self.gain * scores.index_select(0, lags))
+        return Corrections(states, packed.items.flatten()[slots], self.lag_values().index_select(0, lags))
+
+    def lag_values(self) -> Tensor:
+        """[window]. Adding the mean lets lags that are seldom seen follow the common ones."""
+        assert self.lag_scores is not None
+        return self.gain * (self.lag_scores + self.lag_scores.mean())
 
 
 def code_network(settings: Mapping[str, Any], centroids: np.ndarray) -> SequenceNetwork:

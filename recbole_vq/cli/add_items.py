@@ -1,0 +1,29 @@
+"""`recbole-vq add-items`."""
+
+from pathlib import Path
+
+from recbole_vq.cli.arguments import comma_list
+from recbole_vq.cli.serving import add_switch, folder_parser
+
+
+def main(argv: list[str]) -> None:
+    parser = folder_parser(
+        "add-items",
+        "Add items to a VQRec or VQRecPlus model by their text, with no training. An existing id is updated.",
+        "new.csv --item=StockCode --text=Description",
+    )
+    add = parser.add_argument
+    add("items", type=Path, metavar="ITEMS", help="CSV, TSV, JSON Lines, Parquet or an atomic .item file")
+    add("--item", metavar="COL", help="the column of ids (default: item_id, sku, id, ...)")
+    add("--text", type=comma_list, metavar="COL,COL", help="the columns of text (default: title, description, ...)")
+    add("--vectors", type=Path, metavar="FILE", help="a .npy matrix with a row per item, to encode instead of text")
+    add("--encoding", default="utf-8-sig", metavar="NAME", help="such as cp1252 or utf-16 (default: UTF-8)")
+    add_switch(parser, "--replace", "retire all other items, to serve a new catalogue")
+    given = parser.parse_args(argv)
+
+    from recbole_vq.serving.changes import with_items
+    from recbole_vq.serving.folder import change_folder
+    from recbole_vq.serving.item_files import read_new_items
+
+    items, vectors = read_new_items(given.items, given.vectors, given.item, given.text, given.encoding)
+    change_folder(given.folder, lambda content: with_items(content, items, vectors=vectors, replace=given.replace))

@@ -1,0 +1,32 @@
+"""`recbole-vq evaluate`."""
+
+from pathlib import Path
+
+from recbole_vq.cli.arguments import parse_settings, print_metrics
+from recbole_vq.cli.serving import folder_parser
+from recbole_vq.files import write_json
+
+
+def main(argv: list[str]) -> None:
+    parser = folder_parser(
+        "evaluate",
+        "Score a model folder on a data set. Settings of the data and the protocol can follow, as for train, and "
+        "default to those of the folder's own run.",
+        "--exclude_seen=True --topk=10,50",
+    )
+    parser.add_argument("--dataset", metavar="NAME")
+    parser.add_argument("--data_path", metavar="DIR", help="the folder that holds NAME/NAME.inter")
+    parser.add_argument("--config_files", metavar="FILES", type=file_list, default=[], help="YAML files of settings")
+    parser.add_argument("--output", metavar="FILE", type=Path, help="also write the result as JSON")
+    settings = parse_settings(parser, argv)
+    output = settings.pop("output", None)
+    if output and (output.suffix != ".json" or output.resolve().parent == settings["folder"].resolve()):
+        parser.error("--output takes a .json file outside the model folder")
+
+    from recbole_vq.experiment.evaluate import evaluate
+
+    result = evaluate(**settings)
+    print_metrics("valid", result["valid"])
+    print_metrics("test", result["test"])
+    if output:
+        write_json(output, result)

@@ -1,0 +1,14 @@
+"""`recbole-vq info`."""
+
+import json
+
+from recbole_vq.cli.serving import folder_parser
+
+
+def main(argv: list[str]) -> None:
+    given = folder_parser("info", "Check every file of a model folder, and describe it as JSON.", "").parse_args(argv)
+
+    from recbole_vq.serving.description import describe
+    from recbole_vq.serving.folder import read_folder
+
+    print(json.dumps(describe(read_folder(given.folder)), indent=2))

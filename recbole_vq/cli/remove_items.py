@@ -1,0 +1,19 @@
+"""`recbole-vq remove-items`."""
+
+from recbole_vq.cli.serving import add_switch, add_unknown, folder_parser, ids
+
+
+def main(argv: list[str]) -> None:
+    parser = folder_parser(
+        "remove-items", "Retire items: they still count in a history, but are never recommended.", "85123A,71053"
+    )
+    parser.add_argument("items", type=ids, nargs="+", metavar="IDS", help="ID,ID or @FILE, with an id on each line")
+    add_switch(parser, "--undo", "put retired items on offer again")
+    add_unknown(parser)
+    given = parser.parse_args(argv)
+
+    from recbole_vq.serving.changes import without_items
+    from recbole_vq.serving.folder import change_folder
+
+    items = [item for group in given.items for item in group]
+    change_folder(given.folder, lambda content: without_items(content, items, undo=given.undo, unknown=given.unknown))

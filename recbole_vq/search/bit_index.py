@@ -1,0 +1,79 @@
+"""Top k by the share of equal bits.
+
+faiss's binary index cannot break ties by a given order or hide items per query, and its scan is several times slower.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+
+from recbole_vq.codes.bits import as_words, distance_to, scan
+from recbole_vq.search import hamming
+from recbole_vq.search.heap import offer
+from recbole_vq.search.index import Index, in_blocks
+
+_BLOCK = 512
+
+
+class BitIndex(Index):
+    """Codes and queries are packed bits, uint8 [n, f/8]."""
+
+    def __init__(self, codes: np.ndarray, priority: np.ndarray) -> None:
+        super().__init__(in_blocks(as_words(codes), _BLOCK), priority)
+        self.width = codes.shape[1]
+
+    def codes(self, items: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(self.blocks[items // _BLOCK, :, items % _BLOCK]).view(np.uint8)[:, : self.width]
+
+    def scores(self, queries: np.ndarray) -> np.ndarray:
+        return hamming.scores(queries, self.codes(np.arange(len(self))))
+
+    def _scan(self, queries: np.ndarray) -> tuple[Callable[..., None], tuple[Any, ...]]:
+        bits = 8 * self.width
+        return _scan_bits, (as_words(queries), 1 - np.arange(bits + 1, dtype=np.float32) / np.float32(bits))
+
+
+@numba.njit(cache=True, nogil=True)
+def _scan_bits(
+    start: int,
+    stop: int,
+    edges: np.ndarray,
+    blocks: np.ndarray,
+    priority: np.ndarray,
+    allowed: np.ndarray,
+    starts: np.ndarray,
+    shifted: np.ndarray,
+    shifts: np.ndarray,
+    heap_scores: np.ndarray,
+    heap_tags: np.ndarray,
+    queries: np.ndarray,
+    score_at: np.ndarray,
+) -> None:
+    distances = np.empty(_BLOCK, dtype=np.int16)
+    for task in range(start, stop):
+        q, shard = divmod(task, len(edges) - 1)
+        query, scores, tags = queries[q], heap_scores[task], heap_tags[task]
+        for at in range(starts[q], starts[q + 1]):
+            item = shifted[at]
+            if allowed[item] and edges[shard] <= item // _BLOCK < edges[shard + 1]:
+                score = score_at[distance_to(query, blocks[item // _BLOCK], item % _BLOCK)]
+                offer(scores, tags, score + shifts[at], item, priority[item])
+        at, reach = starts[q], np.int16(len(score_at) - 1)
+        for block in range(edges[shard], edges[shard + 1]):
+            while reach > 0 and score_at[reach] < scores[0]:
+                reach = np.int16(reach - 1)
+            scan(query, blocks[block], distances)
+            nearest = distances[0]
+            for lane in range(_BLOCK):
+                nearest = min(nearest, distances[lane])
+            if nearest > reach:
+                continue
+            for lane in range(min(_BLOCK, len(allowed) - block * _BLOCK)):
+                item = block * _BLOCK + lane
+                if distances[lane] <= reach and allowed[item]:
+                    while at < starts[q + 1] and shifted[at] < item:
+                        at += 1
+                    if at == starts[q + 1] or shifted[at] != item:
+                        offer(scores, tags, score_at[distances[lane]], item, priority[item])

@@ -1,0 +1,119 @@
+"""Top k by look-up tables: score_i = scale_i · Σ_k table[k, code_ik] + bias_i, with no item vector.
+
+A scan first sums the table rounded up to one byte an entry, which bounds each score from above. Only an item whose
+bound reaches the k-th best score so far is scored in floats, so the result is exact. faiss's indexes of codes have no
+factor per item, and its fast scan takes 16 centroids a position.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+
+from recbole_vq.search.byte_sums import LANES, byte_sums
+from recbole_vq.search.heap import offer
+from recbole_vq.search.index import Index, in_blocks
+
+
+class Lookups(NamedTuple):
+    """tables: float32 [queries, D, 256]. `biased` says whether the items' biases count."""
+
+    tables: np.ndarray
+    biased: bool = True
+
+
+class CodeIndex(Index):
+    """codes: uint8 [items, D]; `scales`, none negative, and `biases`: [items]."""
+
+    def __init__(self, codes: np.ndarray, scales: np.ndarray, biases: np.ndarray, priority: np.ndarray) -> None:
+        super().__init__(in_blocks(codes, LANES), priority)
+        self.terms = in_blocks(np.stack([scales, biases], axis=1, dtype=np.float32), LANES)
+
+    def codes(self, items: np.ndarray) -> np.ndarray:
+        return self.blocks[items // LANES, :, items % LANES]
+
+    def biases(self, items: np.ndarray) -> np.ndarray:
+        return self.terms[items // LANES, 1, items % LANES]
+
+    def scores(self, queries: Lookups) -> np.ndarray:
+        # The same float32 operations in the same order as `_score`, so the two agree to the last bit.
+        tables = np.ascontiguousarray(queries.tables.transpose(1, 2, 0))
+        totals = np.zeros((len(self.blocks), LANES, len(queries.tables)), dtype=np.float32)
+        for position, table in enumerate(tables):
+            totals += table.take(self.blocks[:, position], axis=0)
+        totals *= self.terms[:, 0, :, None]
+        totals += np.float32(queries.biased) * self.terms[:, 1, :, None]
+        return np.ascontiguousarray(totals.reshape(-1, len(queries.tables))[: len(self)].T)
+
+    def _scan(self, queries: Lookups) -> tuple[Callable[..., None], tuple[Any, ...]]:
+        return _scan_codes, (self.terms, np.float32(queries.biased), queries.tables, *_rounded_up(queries.tables))
+
+
+def _rounded_up(tables: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Bytes [queries, D, 256], and a base and a step per query, such that base + step · Σ bytes ≥ Σ entries."""
+    positions = tables.shape[1]
+    lows, highs = tables.min(2), tables.max(2)
+    levels = min(255, 0xFFFF // positions)  # A sum has to fit in 16 bits.
+    steps = np.maximum((highs - lows).max(1) / np.float32(levels - 0.5), np.float32(1e-30))
+    rounded = np.ceil((tables - lows[:, :, None]) / steps[:, None, None]).astype(np.uint8)
+    # More than float32 can lose in the sums on either side.
+    margins = np.maximum(highs, -lows).sum(1) * np.float32((positions + 8) * 2**-21)
+    return rounded, lows.sum(1) + margins, steps
+
+
+@numba.njit(cache=True, nogil=True)
+def _score(table: np.ndarray, blocks: np.ndarray, terms: np.ndarray, weight: np.float32, item: int) -> np.float32:
+    block, lane = divmod(item, LANES)
+    total = np.float32(0)
+    for k in range(len(table)):
+        total += table[k, blocks[block, k, lane]]
+    return total * terms[block, 0, lane] + weight * terms[block, 1, lane]
+
+
+@numba.njit(cache=True, nogil=True)
+def _scan_codes(
+    start: int,
+    stop: int,
+    edges: np.ndarray,
+    blocks: np.ndarray,
+    priority: np.ndarray,
+    allowed: np.ndarray,
+    starts: np.ndarray,
+    shifted: np.ndarray,
+    shifts: np.ndarray,
+    heap_scores: np.ndarray,
+    heap_tags: np.ndarray,
+    terms: np.ndarray,
+    weight: np.float32,
+    tables: np.ndarray,
+    rounded: np.ndarray,
+    bases: np.ndarray,
+    steps: np.ndarray,
+) -> None:
+    sums, bounds = np.empty(LANES, dtype=np.uint16), np.empty(LANES, dtype=np.float32)
+    for task in range(start, stop):
+        q, shard = divmod(task, len(edges) - 1)
+        table, small, base, step = tables[q], rounded[q], bases[q], steps[q]
+        scores, tags = heap_scores[task], heap_tags[task]
+        for at in range(starts[q], starts[q + 1]):
+            item = shifted[at]
+            if allowed[item] and edges[shard] <= item // LANES < edges[shard + 1]:
+                offer(scores, tags, _score(table, blocks, terms, weight, item) + shifts[at], item, priority[item])
+        at = starts[q]
+        for block in range(edges[shard], edges[shard + 1]):
+            byte_sums(small, blocks, block, sums)
+            worst, promising = scores[0], False
+            for lane in range(LANES):
+                bound = (base + step * np.float32(sums[lane])) * terms[block, 0, lane] + weight * terms[block, 1, lane]
+                bounds[lane] = bound
+                promising |= bound >= worst
+            if not promising:
+                continue
+            for lane in range(min(LANES, len(allowed) - block * LANES)):
+                item = block * LANES + lane
+                if bounds[lane] >= scores[0] and allowed[item]:
+                    while at < starts[q + 1] and shifted[at] < item:
+                        at += 1
+                    if at == starts[q + 1] or shifted[at] != item:
+                        offer(scores, tags, _score(table, blocks, terms, weight, item), item, priority[item])

@@ -1,0 +1,37 @@
+"""The best k items met so far in a scan, as a binary heap with the worst at its root.
+
+An entry is a score and a tag. The tag holds the item's priority above its number, so it also settles ties.
+"""
+
+import numba
+import numpy as np
+
+ITEM_BITS = 32
+
+
+def empty_heaps(count: int, k: int) -> tuple[np.ndarray, np.ndarray]:
+    """Scores and tags [count, k], filled with entries that any item beats."""
+    return np.full((count, k), -np.inf, dtype=np.float32), np.full((count, k), np.iinfo(np.int64).max)
+
+
+@numba.njit(cache=True, nogil=True)
+def offer(scores: np.ndarray, tags: np.ndarray, score: np.float32, item: int, priority: int) -> None:
+    """Put the item in place of the heap's worst, if it is better."""
+    tag = (np.int64(priority) << ITEM_BITS) | item
+    if not _worse(scores[0], tags[0], score, tag):
+        return
+    at = 0
+    while 2 * at + 1 < len(scores):
+        child = 2 * at + 1
+        if child + 1 < len(scores) and _worse(scores[child + 1], tags[child + 1], scores[child], tags[child]):
+            child += 1
+        if not _worse(scores[child], tags[child], score, tag):
+            break
+        scores[at], tags[at] = scores[child], tags[child]
+        at = child
+    scores[at], tags[at] = score, tag
+
+
+@numba.njit(cache=True, nogil=True)
+def _worse(score: np.float32, tag: np.int64, other_score: np.float32, other_tag: np.int64) -> np.bool_:
+    return (score < other_score) | ((score == other_score) & (tag > other_tag))
