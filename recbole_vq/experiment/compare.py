@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
-from filelock import FileLock, Timeout
 
-from recbole_vq.errors import SettingsError
 from recbole_vq.experiment import formats
+from recbole_vq.experiment.claim import claim
 from recbole_vq.experiment.fairness import check_fairness
+from recbole_vq.experiment.page import page
 from recbole_vq.experiment.plan import Plan, make_plan
 from recbole_vq.experiment.runner import run_all, unfinished
 from recbole_vq.experiment.summary import Group, summarise
@@ -33,14 +33,7 @@ class Comparison:
 def compare(file: str | Path | None = None, **options: Any) -> Comparison:
     """Run what `file` describes and is not yet finished. Keywords are its keys, or settings, and win over it."""
     plan = make_plan(file, options)
-    plan.output.mkdir(parents=True, exist_ok=True)
-    try:
-        lock = FileLock(plan.output / ".lock").acquire(timeout=0)
-    except Timeout as error:
-        raise SettingsError(
-            f"Another command is using {plan.output}. Wait for it, or choose another --output."
-        ) from error
-    with lock:
+    with claim(plan.output):
         again = {entry.folder for entry in plan.entries if entry.config["overwrite"] and entry.folder.is_dir()}
         busy = {entry.protocol for entry in plan.entries if entry.folder in again or unfinished([entry])}
         check_fairness([entry for entry in plan.entries if entry.protocol in busy])
@@ -51,6 +44,7 @@ def compare(file: str | Path | None = None, **options: Any) -> Comparison:
         if pending:
             run_all(pending, plan.jobs, after_each=lambda: _write_tables(plan))
         groups = _write_tables(plan)
+        write_text(plan.output / "report.html", page(plan, groups))
     failed = [entry.folder for entry in unfinished(plan.entries)]
     return Comparison(plan.output, formats.frame(groups), formats.terminal(plan, groups), failed)
 

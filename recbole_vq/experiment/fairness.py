@@ -44,7 +44,7 @@ def check_fairness(entries: Sequence[Entry]) -> None:
             # A random split follows the seed, so every model is checked with the same one.
             seed = references.get(entry.protocol, (entry,))[0].config["seed"]
             config = Config(config_dict=entry.config.settings | {"seed": seed})
-            view = json.dumps([_needs_text(config), *(config[key] for key in _data_keys())], default=str)
+            view = json.dumps([_needs_text(config), *(config[key] for key in data_keys())], default=str)
             if view not in fingerprints:
                 fingerprints[view] = _fingerprint(entry, config)
             other, expected = references.setdefault(entry.protocol, (entry, fingerprints[view]))
@@ -56,7 +56,7 @@ def check_fairness(entries: Sequence[Entry]) -> None:
 
 
 def unfair(one: Entry, other: Entry) -> SettingsError:
-    keys = [key for key in _data_keys() if key not in ("MODEL_TYPE", "seed") and one.config[key] != other.config[key]]
+    keys = [key for key in data_keys() if key not in ("MODEL_TYPE", "seed") and one.config[key] != other.config[key]]
     return SettingsError(
         f"{one.label} and {other.label} do not see the same training and test data of {one.protocol.dataset}"
         f"{': they differ in ' + ', '.join(keys) if keys else ''}. Set such keys for the data set instead of for one "
@@ -82,6 +82,7 @@ def _needs_text(config: Config) -> bool:
 
 
 @cache
-def _data_keys() -> tuple[str, ...]:
+def data_keys() -> tuple[str, ...]:
+    """The settings that can change which interactions are loaded, held out or ranked."""
     loading = read_settings(recbole_folder() / "properties" / "dataset" / "sample.yaml")
     return (*_OF_THE_DATA, *(key for key in loading if key != "MAX_ITEM_LIST_LENGTH"))

@@ -74,7 +74,7 @@ def frame(groups: Sequence[Group]) -> pd.DataFrame:
                 record |= zip(("gain", "gain_low", "gain_high", "p_holm"), row.gain, strict=True)
             for name in row.values:
                 record |= {name: row.mean(name), f"{name}_std": row.spread(name)}
-            records.append(record | {"folders": " ".join("/".join(entry.folder.parts[-2:]) for entry in row.entries)})
+            records.append(record | {"folders": " ".join(entry.place for entry in row.entries)})
     return pd.DataFrame(records)
 
 

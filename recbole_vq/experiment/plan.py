@@ -35,6 +35,11 @@ class Entry:
     config: Config
     folder: Path
 
+    @property
+    def place(self) -> str:
+        """The folder, from the comparison's own."""
+        return "/".join(self.folder.parts[-2:])
+
     def __str__(self) -> str:
         return f"{self.label} on {self.protocol.dataset}, seed {self.config['seed']}"
 

@@ -1,0 +1,75 @@
+"""Search spaces: for each setting a list of choices, or a range such as {low: 1e-4, high: 1e-2, log: True}."""
+
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+
+from recbole_vq.checks import check_name, refuse
+from recbole_vq.config import INHERITED, Config
+from recbole_vq.errors import SettingsError
+from recbole_vq.experiment.fairness import data_keys
+from recbole_vq.settings import props_folder, read_settings
+
+Space = dict[str, BaseDistribution]
+
+
+def read_space(config: Config, file: str | Path | None) -> Space:
+    """The model's own space unless `file` is given. A setting that the user has fixed is not searched."""
+    if file is None:
+        shipped = (props_folder() / "spaces" / f"{kind.__name__}.yaml" for kind in config.model_class.__mro__)
+        file = next((path for path in shipped if path.is_file()), None)
+    if file is None:
+        raise SettingsError(
+            f"No search space ships for {config['model']}. Write one, with lines such as "
+            "`learning_rate: {low: 1e-4, high: 1e-2, log: True}` and `n_layers: [1, 2]`, and pass it as --space=FILE."
+        )
+    fixed = {*config.given, *(INHERITED if config["pretrained"] else ())}
+    space = {}
+    for key, values in read_settings(file).items():
+        check_name(key, config.settings, f"setting of {config['model']} called")
+        if key in (*data_keys(), "metrics", "topk", "valid_metric"):
+            raise SettingsError(f"{key} changes what validation measures, so it cannot be searched. Take it out of {file}.")
+        if key not in fixed:
+            space[key] = _distribution(key, values)
+    if not space:
+        raise SettingsError(f"Nothing is left to search: you have fixed every setting in {file}. Leave some out.")
+    return space
+
+
+def to_settings(space: Space, params: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        key: json.loads(value) if isinstance(space[key], CategoricalDistribution) else value
+        for key, value in params.items()
+    }
+
+
+def default_params(space: Space, config: Config) -> dict[str, Any]:
+    """The defaults as a trial's parameters, but for any that lie outside the space."""
+    params = {}
+    for key, distribution in space.items():
+        value = config.settings[key]
+        if isinstance(distribution, CategoricalDistribution):
+            params |= {key: choice for choice in distribution.choices if json.loads(str(choice)) == value}
+        elif isinstance(distribution, FloatDistribution | IntDistribution) and type(value) in (int, float):
+            step = distribution.step
+            steps = (value - distribution.low) / step if step else 0
+            if distribution.low <= value <= distribution.high and abs(steps - round(steps)) < 1e-8:
+                params[key] = value
+    return params
+
+
+def _distribution(key: str, values: Any) -> BaseDistribution:
+    if isinstance(values, list) and values:
+        # Optuna stores only scalars, and a choice may be a list of layer sizes.
+        return CategoricalDistribution([json.dumps(value) for value in values])
+    wanted = "a list of choices, or a range such as {low: 1e-4, high: 1e-2, log: True} or {low: 1, high: 9, step: 2}"
+    if not isinstance(values, dict):
+        raise refuse(f"The space of {key}", values, wanted)
+    whole = all(type(values.get(name, 0)) is int for name in ("low", "high", "step"))
+    try:
+        return (IntDistribution if whole else FloatDistribution)(**values)
+    except (TypeError, ValueError) as error:
+        raise refuse(f"The space of {key}", values, wanted) from error
