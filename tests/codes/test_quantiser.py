@@ -1,0 +1,64 @@
+import faiss
+import numpy as np
+import pytest
+
+from recbole_vq.codes.precomputed import read_index
+from recbole_vq.codes.quantiser import code_statistics, fit_quantiser
+
+
+def fit(vectors, **options):
+    return fit_quantiser(vectors, **{"kind": "OPQ", "positions": 4, "whitening": 0.0, "seed": 1, **options})
+
+
+def correlated(items, width=16):
+    random = np.random.default_rng(0)
+    return (random.standard_normal((items, width)) * 0.6 ** np.arange(width) + 3).astype(np.float32)
+
+
+def error(quantiser, vectors):
+    decoded = quantiser.centroids[np.arange(4), quantiser.encode(vectors)].reshape(len(vectors), -1)
+    return np.square(quantiser.project(vectors) - decoded).sum(1).mean()
+
+
+@pytest.mark.parametrize(("items", "width"), [(1, 16), (40, 384), (40, 10), (1682, 16)])
+def test_any_catalogue_fits_quietly(items, width, capfd):
+    vectors = np.random.default_rng(0).standard_normal((items, width)).astype(np.float32)
+    codes = fit(vectors, whitening=1.0).encode(vectors)
+    assert codes.shape == (items, 4)
+    assert code_statistics(codes)["colliding_items"] == 0
+    assert capfd.readouterr().err == ""
+
+
+def test_the_rotation_is_orthogonal_and_lowers_the_error():
+    vectors = correlated(2000)
+    rotated = fit(vectors)
+    np.testing.assert_allclose(rotated.transform @ rotated.transform.T, np.eye(16), atol=1e-4)
+    assert error(rotated, vectors) < 0.7 * error(fit(vectors, kind="PQ"), vectors)
+
+
+def test_whitening_evens_out_the_variance():
+    vectors = correlated(500, width=4)
+    np.testing.assert_allclose(np.cov(fit(vectors, whitening=1.0).project(vectors).T), np.eye(4), atol=0.1)
+
+
+def test_a_seed_fixes_the_fit_with_or_without_the_cache(tmp_path, monkeypatch):
+    vectors = correlated(300)
+    first = fit(vectors)
+    monkeypatch.setenv("RECBOLE_VQ_CACHE", str(tmp_path))
+    np.testing.assert_array_equal(fit(vectors).centroids, first.centroids)
+    assert not np.array_equal(fit(vectors, seed=2).centroids, first.centroids)
+
+
+def test_statistics():
+    assert code_statistics(np.array([[0, 0], [0, 0], [1, 1], [1, 2]])) == {"usage_entropy_bits": 1.25, "colliding_items": 2}
+
+
+def test_an_index_gives_the_codes_that_faiss_stored(tmp_path):
+    vectors = correlated(400)
+    index = faiss.index_factory(16, "RR16,IVF1,PQ4x8np", faiss.METRIC_INNER_PRODUCT)
+    index.train(vectors)
+    index.add(vectors)
+    faiss.write_index(index, str(tmp_path / "a.index"))
+    quantiser, codes = read_index(tmp_path / "a.index")
+    np.testing.assert_array_equal(codes, index.sa_encode(vectors))
+    assert (quantiser.encode(vectors) == codes).mean() > 0.995

@@ -1,0 +1,54 @@
+import pytest
+import torch
+from planted import MINILM, SMALL, build
+
+import recbole_vq
+from recbole_vq.data.preparation import _PrefixDataset
+
+VARIANTS = [
+    ("VQRec", {"n_layers": 2}),
+    ("VQRec", {"sequence_encoder": "GRU", "quantiser": "PQ"}),
+    ("VQRec", {"sampled_softmax_above": 10, "softmax_samples": 8, "MAX_ITEM_LIST_LENGTH": 3, "window_stride": 2}),
+    ("VQRecPlus", {}),
+    ("VQRecPlus", {"item_embedding": "ids"}),
+    ("UniSRec", {}),
+    ("ZESRec", {}),
+]
+
+
+@pytest.mark.parametrize(("model", "settings"), VARIANTS)
+def test_the_ring_is_learned(ring, model, settings):
+    options = {**ring, **SMALL, "epochs": 25, "learning_rate": 0.01, "hidden_dropout_prob": 0.1, **settings}
+    assert recbole_vq.train(model, **options).test["ndcg@10"] > 0.9
+
+
+def test_the_real_pipeline_learns_from_titles(ring):
+    options = {**ring, **SMALL, "item_vectors": None, "text_encoder": MINILM, "learning_rate": 0.01}
+    assert recbole_vq.train("VQRec", **options, epochs=25, hidden_dropout_prob=0.1).test["ndcg@10"] > 0.9
+
+
+@pytest.mark.parametrize(("model", "settings"), [VARIANTS[0], VARIANTS[1], VARIANTS[3]])
+def test_packed_and_row_per_prefix_agree(ring, model, settings):
+    _, (train, _, _), trainer = build(model, **{**ring, **SMALL, "train_batch_size": 10**6, **settings})
+    model = trainer.model.eval()
+    [packed], rows = train, _PrefixDataset(train.dataset).inter_feat
+    # One row at a time, so that nothing at all is packed.
+    alone = torch.stack([model.calculate_loss(rows[row : row + 1]) for row in range(len(rows))]).mean()
+    results = [(loss, *torch.autograd.grad(loss, [*model.parameters()])) for loss in (model.calculate_loss(packed), alone)]
+    assert packed["packed_items"].numel() < 1.1 * len(rows)
+    torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
+
+
+@torch.no_grad()
+def test_predict_is_a_column_of_full_sort_predict_and_follows_the_weights(ring):
+    _, (_, _, test), trainer = build("VQRecPlus", **ring, **SMALL)
+    model, rows = trainer.model.eval(), next(iter(test)).interaction
+    before = model.full_sort_predict(rows)
+    for parameter in model.parameters():
+        parameter += 0.1 * torch.randn_like(parameter)
+    after = model.full_sort_predict(rows)
+    torch.testing.assert_close(after, model.eval().full_sort_predict(rows))
+    assert not torch.allclose(before, after)
+    for items in (rows["item_id"], rows["item_id_list"][:, 1]):
+        rows["item_id"] = items
+        torch.testing.assert_close(model.predict(rows), after[torch.arange(len(rows)), items], atol=1e-4, rtol=1e-4)

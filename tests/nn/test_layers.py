@@ -1,0 +1,77 @@
+import numpy as np
+import pytest
+import torch
+from recbole.model.layers import TransformerEncoder as StockEncoder
+
+from recbole_vq.nn.adaptors import MixtureAdaptor
+from recbole_vq.nn.alignment import best_bijections, sinkhorn
+from recbole_vq.nn.code_embedding import CodeEmbedding
+from recbole_vq.nn.dropout import Dropout
+from recbole_vq.nn.encoders import TransformerEncoder
+from recbole_vq.nn.packing import pack_rows
+from recbole_vq.nn.unit import unit
+
+
+@pytest.fixture(autouse=True)
+def _seed():
+    torch.manual_seed(0)
+
+
+def test_code_embedding_is_the_mean_of_rows_plus_a_projection_of_the_centroids():
+    centroids = np.random.default_rng(0).standard_normal((4, 256, 3)).astype(np.float32)
+    items = CodeEmbedding(4, 6, scale=1.0, centroids=centroids)
+    codes = torch.randint(256, (50, 4), dtype=torch.uint8)
+    rows = torch.arange(4), codes.long()
+    naive = items.table[rows].mean(1) + torch.tensor(centroids)[rows].flatten(1) @ items.projection.flatten(0, 1) / 4
+    probe = torch.randn(50, 6)
+    results = [(out, *torch.autograd.grad((out * probe).sum(), [*items.parameters()])) for out in (items(codes), naive)]
+    torch.testing.assert_close(*results)
+
+
+def test_the_packed_transformer_is_recboles():
+    settings = {"hidden_size": 8, "inner_size": 12, "n_layers": 2, "n_heads": 2, "layer_norm_eps": 1e-12}
+    settings |= {"hidden_dropout_prob": 0.0, "attn_dropout_prob": 0.0}
+    ours, stock = TransformerEncoder({**settings, "MAX_ITEM_LIST_LENGTH": 7}), StockEncoder(**settings)
+    for mine, theirs in zip(ours.layers, stock.layer, strict=True):
+        attention, forward = theirs.multi_head_attention, theirs.feed_forward
+        parts = [attention.query, attention.key, attention.value]
+        mine.query_key_value.weight.data = torch.cat([part.weight for part in parts])
+        mine.query_key_value.bias.data = torch.cat([part.bias for part in parts])
+        mine.mix, mine.expand, mine.contract = attention.dense, forward.dense_1, forward.dense_2
+    table, lengths = torch.randn(20, 8), torch.tensor([7, 1, 3, 2, 4, 1])
+    histories = torch.randint(1, 20, (6, 7))
+    packed = pack_rows(histories, lengths)
+    inputs = ours.input_norm(table[histories] + ours.positions.weight)
+    expected = stock(inputs, torch.full((7, 7), -1e4).triu(1))[-1][torch.arange(6), lengths - 1]
+    assert len(packed.items) == 3
+    torch.testing.assert_close(ours(table[packed.items], packed), expected)
+
+
+@pytest.mark.parametrize("rate", [0.1, 0.5, 0.9])
+def test_dropout_keeps_the_mean_in_every_lane(rate):
+    dropped = Dropout(rate)(torch.ones(100_000, 4))
+    assert (dropped == 0).float().mean(0).tolist() == pytest.approx([rate] * 4, abs=0.01)
+    assert dropped.mean() == pytest.approx(1, abs=0.02)
+
+
+def test_unit_vectors_and_their_gradient():
+    vectors = torch.randn(5, 3, dtype=torch.float64, requires_grad=True)
+    torch.testing.assert_close(unit(vectors), torch.nn.functional.normalize(vectors))
+    assert torch.autograd.gradcheck(unit, vectors)
+
+
+def test_the_mixture_is_a_gated_sum_of_shifted_maps():
+    adaptor = MixtureAdaptor(5, 4, experts=3, dropout=0.2).eval()
+    for parameter in adaptor.parameters():
+        torch.nn.init.normal_(parameter)
+    vectors = torch.randn(7, 5)
+    gates, maps = (vectors @ adaptor.gate).softmax(1), adaptor.maps.weight.split(4)
+    naive = sum(gates[:, [expert]] * ((vectors - adaptor.shifts[expert]) @ maps[expert].T) for expert in range(3))
+    torch.testing.assert_close(adaptor(vectors), naive)
+
+
+def test_sinkhorn_is_doubly_stochastic_and_hardens_to_a_bijection():
+    matrix = sinkhorn(torch.randn(2, 6, 6), 50)
+    torch.testing.assert_close((matrix.sum(1), matrix.sum(2)), (torch.ones(2, 6), torch.ones(2, 6)))
+    # Both rows prefer column 0, so a row-wise argmax would be no bijection.
+    assert best_bijections(torch.tensor([[[5.0, 4.0], [9.0, 0.0]]])).tolist() == [[1, 0]]

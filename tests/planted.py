@@ -1,0 +1,47 @@
+"""Small invented data sets with a pattern that a model must find."""
+
+import numpy as np
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+COLOURS = ["red", "blue", "green", "yellow", "black"]
+THINGS = ["kettle", "guitar", "bicycle", "novel", "hammer", "blanket", "camera", "football"]
+SMALL = {"hidden_size": 32, "inner_size": 32, "n_layers": 1, "code_positions": 8, "train_batch_size": 128}
+"""Settings under which a text model learns the ring in a few seconds."""
+
+
+def write_files(root, name, **files):
+    """`write_files(root, "shop", inter=[header, row, ...])` writes root/shop/shop.inter; "_" in a suffix is "."."""
+    folder = root / name
+    folder.mkdir(parents=True, exist_ok=True)
+    for suffix, rows in files.items():
+        lines = (row if isinstance(row, str) else "\t".join(map(str, row)) for row in rows)
+        (folder / f"{name}.{suffix.replace('_', '.')}").write_text("\n".join(lines) + "\n", encoding="utf-8")
+    return {"dataset": name, "data_path": str(root)}
+
+
+def write_ring(root, name="ring", *, users=150, items=40, seed=0):
+    """Each user walks part of a ring of items, so item i is always followed by item i + 1.
+
+    Returns the settings that name the data set and its precomputed vectors.
+    """
+    random = np.random.default_rng(seed)
+    inter = ["user_id:token\titem_id:token\ttimestamp:float"]
+    for user in range(users):
+        start = random.integers(items)
+        inter += [(f"u{user}", f"i{(start + step) % items}", step) for step in range(random.integers(5, 13))]
+    titles = [(f"i{item}", f"{COLOURS[item % 5]} {THINGS[item // 5 % 8]}") for item in range(items)]
+    settings = write_files(root, name, inter=inter, item=["item_id:token\ttitle:token_seq", *titles])
+    np.save(root / name / "vectors.npy", random.standard_normal((items, 16)).astype(np.float32))
+    return {**settings, "item_vectors": "vectors.npy"}
+
+
+def build(model, **settings):
+    """The objects of a RecBole-style script: config, (train, valid, test), trainer."""
+    from recbole.utils import init_seed
+
+    from recbole_vq import Config, create_dataset, data_preparation, get_trainer
+
+    config = Config(model, config_dict=settings)
+    loaders = data_preparation(config, create_dataset(config))
+    init_seed(config["seed"], True)
+    return config, loaders, get_trainer(config)(config, config.model_class(config, loaders[0].dataset))

@@ -1,0 +1,77 @@
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from planted import SMALL, build, write_ring
+
+import recbole_vq
+from recbole_vq import SettingsError
+from recbole_vq.serving.folder import read_folder
+
+QUICK = {"learning_rate": 0.01, "hidden_dropout_prob": 0.1, "attn_dropout_prob": 0.0, "train_batch_size": 128}
+
+
+@pytest.fixture(scope="module")
+def source(ring, tmp_path_factory):
+    run = recbole_vq.train("VQRec", **ring, **SMALL | QUICK, epochs=25, output=tmp_path_factory.mktemp("source"))
+    return str(run.output / "model")
+
+
+def changed_by(trainer, train, epoch):
+    before = {name: value.clone() for name, value in trainer.model.network.named_parameters()}
+    trainer._run_epoch(train, epoch)
+    return {name for name, value in trainer.model.network.named_parameters() if not torch.equal(value, before[name])}
+
+
+def test_each_stage_changes_only_its_own_parameters(ring, source):
+    _, (train, _, _), trainer = build(None, **ring, pretrained=source, alignment_epochs=1)
+    assert changed_by(trainer, train, 0) == {"items.alignment.logits"}
+    permutation = trainer.model.network.items.alignment.permutation.clone()
+    assert changed_by(trainer, train, 1) == {"items.table"}
+    assert torch.equal(trainer.model.network.items.alignment.permutation, permutation)
+    assert torch.equal(permutation.sort().values, torch.arange(256).expand(8, -1))
+
+    _, (train, _, _), trainer = build(None, **ring, pretrained=source, align_codes=False, freeze_encoder=False)
+    assert changed_by(trainer, train, 0) == {name for name, _ in trainer.model.network.named_parameters()}
+
+
+def test_stage_one_recovers_a_planted_permutation(ring, source):
+    settings = {"alignment_start": "random", "alignment_epochs": 40, "epochs": 40, "gumbel_noise": 0.3}
+    _, (train, valid, _), trainer = build(None, **ring, **QUICK, pretrained=source, **settings)
+    # The source's codes, with every index renamed, are the target's.
+    known = torch.tensor(read_folder(Path(source)).parts["items.safetensors"]["codes"]).long()
+    planted = torch.stack([torch.randperm(256) for _ in range(8)])
+    trainer.model.item_inputs[1:] = planted[torch.arange(8), known]
+    before = trainer.evaluate(valid, load_best_model=False)["ndcg@10"]
+    trainer.fit(train)
+    recovered = trainer.model.network.items.alignment.permutation[torch.arange(8), trainer.model.item_inputs[1:].long()]
+    assert (recovered == known).float().mean() > 0.8
+    assert before < 0.3 < 0.9 < trainer.evaluate(valid)["ndcg@10"]
+
+
+def test_zero_shot_needs_the_codes_to_keep_their_meaning(ring, source):
+    def zero_shot(**settings):
+        return recbole_vq.train(**ring, pretrained=source, epochs=0, seed=5, **settings).test["ndcg@10"]
+
+    assert zero_shot(reuse_quantiser=True) > 0.9
+    assert zero_shot(align_codes=True) > 0.6
+    assert zero_shot(align_codes=False) < 0.35
+    assert zero_shot(reuse_quantiser=True, random_codes=True) < 0.35
+
+
+def test_the_saved_model_has_the_permutation_folded_in(ring, source):
+    tuned = recbole_vq.train(**ring, pretrained=source, epochs=2, seed=5)
+    again = recbole_vq.train(**ring, pretrained=tuned.output / "model", epochs=0, reuse_quantiser=True)
+    assert again.test == pytest.approx(tuned.test, abs=1e-5)
+
+
+def test_contradictions_are_refused_by_name(ring, source, tmp_path):
+    with pytest.raises(SettingsError, match="hidden_size=64 contradicts .* hidden_size=32"):
+        recbole_vq.train(**ring, pretrained=source, hidden_size=64)
+    with pytest.raises(SettingsError, match="which BPR cannot start from"):
+        recbole_vq.train("BPR", **ring, pretrained=source)
+    other = write_ring(tmp_path)
+    np.save(tmp_path / "ring" / "vectors.npy", np.ones((40, 24)))
+    with pytest.raises(SettingsError, match="width 24"):
+        recbole_vq.train(**other, pretrained=source)
