@@ -9,6 +9,8 @@ from typing import Any
 _HOMES = {
     "train": "experiment.run",
     "pretrain": "experiment.pretrain",
+    "compare": "experiment.comparison.compare",
+    "tune": "experiment.tuning.tune",
     "load": "serving.recommender",
     "Recommender": "serving.recommender",
     "Config": "config",

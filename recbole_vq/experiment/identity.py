@@ -15,6 +15,10 @@ from recbole_vq.settings import merge, parse_value, props_folder, read_settings
 
 _WITHOUT_EFFECT = {"output", "resume", "overwrite", "checkpoint_dir", "show_progress", "state", "gpu_id", "use_gpu"}
 _PLACES = {"data_path", "pretrained", "item_vectors", "item_index"}
+_OF_THE_DATA = (
+    "MODEL_TYPE", "dataset", "data_path", "seed", "encoding", "eval_args", "split_by", "time_cutoffs", "train_share",
+    "exclude_seen", "selected_features", "item_attribute", "text_fields",
+)  # fmt: skip
 
 
 def config_for(model: str, dataset: str, *layers: Mapping[str, Any]) -> Config:
@@ -38,6 +42,13 @@ def foreign_keys(model: str) -> frozenset[str]:
     return frozenset(keys - {*Config(model).settings, "load_col", "data_path"})
 
 
+@cache
+def data_keys() -> tuple[str, ...]:
+    """The settings that can change which interactions are loaded, held out or ranked."""
+    loading = read_settings(recbole_folder() / "properties" / "dataset" / "sample.yaml")
+    return (*_OF_THE_DATA, *(key for key in loading if key != "MAX_ITEM_LIST_LENGTH"))
+
+
 def with_config_files(settings: Mapping[str, Any]) -> list[dict[str, Any]]:
     """The layers that `settings` stands for: those of its `config_files`, then its own."""
     own = dict(settings)
@@ -47,7 +58,9 @@ def with_config_files(settings: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 def run_key(config: Config) -> str:
     """Files count by their contents, so moving a data set or a pre-trained model changes nothing."""
-    settings = {key: value for key, value in config.settings.items() if key not in _WITHOUT_EFFECT | _PLACES}
+    ignored = _WITHOUT_EFFECT | _PLACES
+    # To RecBole, a setting of None and an absent one are the same.
+    settings = {key: value for key, value in config.settings.items() if key not in ignored and value is not None}
     contents = [_digest(path, path.stat().st_mtime_ns) for path in _inputs(config) if path.is_file()]
     return hashlib.sha256(json.dumps([settings, contents], sort_keys=True, default=str).encode()).hexdigest()[:10]
 

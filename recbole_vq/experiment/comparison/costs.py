@@ -12,10 +12,12 @@ from recbole_vq.experiment.fitting import changed
 
 def coverage(trainer: Any, train_data: Any, test_data: Any) -> dict[str, float]:
     """RecBole's ItemCoverage. It has a pass of its own, since listing items would slow every timed validation."""
-    config = changed(trainer.config, metrics=["ItemCoverage"])
+    config = changed(trainer.config, metrics=["ItemCoverage"], metric_decimal_place=12)
     trainer.eval_collector, trainer.evaluator = TieAwareCollector(config), TieAwareEvaluator(config)
     trainer.eval_collector.data_collect(train_data)
-    return trainer.evaluate(test_data, load_best_model=False)
+    # RecBole counts its padding id as an item, so that no model could reach 100%.
+    ids, shares = train_data.dataset.item_num, trainer.evaluate(test_data, load_best_model=False)
+    return {name: round(share * ids) / (ids - 1) for name, share in shares.items()}
 
 
 def bytes_per_item(model: Any, n_users: int, n_items: int) -> float | None:

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import torch
 from tqdm import tqdm
 
-from recbole_vq.experiment import worker
-from recbole_vq.experiment.plan import Entry
+from recbole_vq.experiment.comparison import worker
+from recbole_vq.experiment.comparison.plan import Entry
 from recbole_vq.files import write_text
 
 logger = logging.getLogger(__name__)

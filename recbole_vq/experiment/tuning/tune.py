@@ -18,7 +18,7 @@ from recbole_vq.files import write_text
 from recbole_vq.settings import merge
 
 if TYPE_CHECKING:
-    from recbole_vq.experiment.study import Search
+    from recbole_vq.experiment.tuning.study import Search
 
 _DEFAULT_TRIALS = 20
 
@@ -47,7 +47,7 @@ def tune(
     """Search until the study holds `trials` trials or has run for `minutes`, earlier calls included."""
     if find_spec("optuna") is None:
         raise SettingsError("tune needs Optuna: pip install 'recbole-vq[tune]'")
-    from recbole_vq.experiment.study import Search
+    from recbole_vq.experiment.tuning.study import Search
 
     for name, budget in (("trials", trials), ("minutes", minutes)):
         if budget is not None and not budget > 0:
@@ -64,7 +64,7 @@ def tune(
 
 
 def _write(search: "Search") -> Tuning:
-    from recbole_vq.experiment.spaces import to_settings
+    from recbole_vq.experiment.tuning.spaces import to_settings
 
     config, winner = search.config, search.study.best_trial
     metric, best = config["valid_metric"].lower(), to_settings(search.space, winner.params)
@@ -76,6 +76,8 @@ def _write(search: "Search") -> Tuning:
     given = {key: value for key, value in config.given.items() if key not in ("output", "overwrite", "resume")}
     settings = merge(given, {"model": config["model"], "dataset": config["dataset"]}, best)
     score = search.study.best_value
-    summary = f"# The best of {len(trials)} trials: validation {metric} {score:.4f}, from {trials[metric][0]:.4f} by default."
+    summary = (
+        f"# The best of {len(trials)} trials: validation {metric} {score:.4f}, from {trials[metric][0]:.4f} by default."
+    )
     write_text(search.folder / "best.yaml", f"{summary}\n{yaml.safe_dump(settings, sort_keys=False)}")
     return Tuning(search.folder / "best.yaml", best, metric, score, trials)

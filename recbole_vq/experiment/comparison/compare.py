@@ -8,13 +8,13 @@ from typing import Any
 
 import pandas as pd
 
-from recbole_vq.experiment import formats
 from recbole_vq.experiment.claim import claim
-from recbole_vq.experiment.fairness import check_fairness
-from recbole_vq.experiment.page import page
-from recbole_vq.experiment.plan import Plan, make_plan
-from recbole_vq.experiment.runner import run_all, unfinished
-from recbole_vq.experiment.summary import Group, summarise
+from recbole_vq.experiment.comparison import formats
+from recbole_vq.experiment.comparison.fairness import check_fairness
+from recbole_vq.experiment.comparison.page import page
+from recbole_vq.experiment.comparison.plan import Plan, make_plan
+from recbole_vq.experiment.comparison.runner import run_all, unfinished
+from recbole_vq.experiment.comparison.summary import Group, summarise
 from recbole_vq.files import write_text
 
 logger = logging.getLogger(__name__)

@@ -9,8 +9,8 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
 
-from recbole_vq.experiment.summary import Group, Row
-from recbole_vq.experiment.tables import breakdown, metric_name
+from recbole_vq.experiment.comparison.summary import Group, Row
+from recbole_vq.experiment.comparison.tables import breakdown, metric_name
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Eight by five styles repeat after forty models.
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#222222", "#8c8c8c")
@@ -92,7 +92,9 @@ def _curves(axes: Any, rows: list[tuple[Row, Style]]) -> None:
                 # A model fitted in one step is a level for the others to reach.
                 axes.axhline(*points.values(), color=style.colour, linestyle=":", linewidth=1.2)
             best = [number for number, epoch in enumerate(points) if epoch == result["best_epoch"]]
-            axes.plot([*points], [*points.values()], color=style.colour, marker=style.marker, markevery=best, alpha=0.85)
+            axes.plot(
+                [*points], [*points.values()], color=style.colour, marker=style.marker, markevery=best, alpha=0.85
+            )
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
 
 

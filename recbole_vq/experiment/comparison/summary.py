@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from recbole_vq.experiment.fairness import unfair
-from recbole_vq.experiment.plan import Entry, Plan, Protocol
-from recbole_vq.experiment.significance import Estimate, estimate, holm, paired_test
-from recbole_vq.experiment.worker import COSTS, FAILURE, is_finished
+from recbole_vq.experiment.comparison.fairness import unfair
+from recbole_vq.experiment.comparison.plan import Entry, Plan, Protocol
+from recbole_vq.experiment.comparison.significance import Estimate, estimate, holm, paired_test
+from recbole_vq.experiment.comparison.worker import COSTS, FAILURE, is_finished
 
 
 @dataclass

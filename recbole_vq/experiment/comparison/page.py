@@ -4,10 +4,10 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from recbole_vq.experiment import tables
-from recbole_vq.experiment.charts import charts, styles
-from recbole_vq.experiment.plan import Plan
-from recbole_vq.experiment.summary import Group, Row
+from recbole_vq.experiment.comparison import tables
+from recbole_vq.experiment.comparison.charts import charts, styles
+from recbole_vq.experiment.comparison.plan import Plan
+from recbole_vq.experiment.comparison.summary import Group, Row
 
 _SAID_ELSEWHERE = {"seed", "exclude_seen", "train_share", "data_path", "overwrite", "resume"}
 
@@ -27,7 +27,7 @@ def page(plan: Plan, groups: list[Group]) -> str:
         }
         for group in groups
     ]
-    loader = PackageLoader("recbole_vq.experiment")
+    loader = PackageLoader("recbole_vq.experiment.comparison")
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     return environment.get_template("report.html").render(title=plan.title, sections=sections, styles=looks)
 

@@ -4,22 +4,15 @@ import json
 import logging
 from collections import Counter
 from collections.abc import Sequence
-from functools import cache
 
-from recbole_vq.checks import recbole_folder
 from recbole_vq.config import Config
 from recbole_vq.data.item_text import item_texts
 from recbole_vq.data.preparation import create_dataset
 from recbole_vq.data.ranking_loader import RankingLoader, require_test_rows
 from recbole_vq.data.split import Stage
 from recbole_vq.errors import RecboleVQError, SettingsError
-from recbole_vq.experiment.plan import Entry, Protocol
-from recbole_vq.settings import read_settings
-
-_OF_THE_DATA = (
-    "MODEL_TYPE", "dataset", "data_path", "seed", "encoding", "eval_args", "split_by", "time_cutoffs", "train_share",
-    "exclude_seen", "selected_features", "item_attribute", "text_fields",
-)  # fmt: skip
+from recbole_vq.experiment.comparison.plan import Entry, Protocol
+from recbole_vq.experiment.identity import data_keys
 
 
 def check_fairness(entries: Sequence[Entry]) -> None:
@@ -79,10 +72,3 @@ def _fingerprint(entry: Entry, config: Config) -> str:
 def _needs_text(config: Config) -> bool:
     precomputed = config["item_vectors"] or config["item_index"]
     return bool(config["text_encoder"]) and config["item_embedding"] != "ids" and not precomputed
-
-
-@cache
-def data_keys() -> tuple[str, ...]:
-    """The settings that can change which interactions are loaded, held out or ranked."""
-    loading = read_settings(recbole_folder() / "properties" / "dataset" / "sample.yaml")
-    return (*_OF_THE_DATA, *(key for key in loading if key != "MAX_ITEM_LIST_LENGTH"))

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from recbole_vq.experiment import tables
-from recbole_vq.experiment.plan import Plan
-from recbole_vq.experiment.summary import Group
+from recbole_vq.experiment.comparison import tables
+from recbole_vq.experiment.comparison.plan import Plan
+from recbole_vq.experiment.comparison.summary import Group
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},

@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 from recbole_vq.config import Config
 from recbole_vq.data.preparation import create_dataset, data_preparation
 from recbole_vq.errors import RecboleVQError
-from recbole_vq.experiment.costs import bytes_per_item, coverage
+from recbole_vq.experiment.comparison.costs import bytes_per_item, coverage
 from recbole_vq.experiment.fitting import fit_model
 from recbole_vq.experiment.run import run
 from recbole_vq.files import write_json, write_text

@@ -20,7 +20,7 @@ from recbole_vq.data.split import Stage
 from recbole_vq.errors import DataError, RecboleVQError, SettingsError
 from recbole_vq.experiment.fitting import fit_model
 from recbole_vq.experiment.identity import run_key
-from recbole_vq.experiment.spaces import default_params, read_space, to_settings
+from recbole_vq.experiment.tuning.spaces import default_params, read_space, to_settings
 from recbole_vq.settings import merge
 
 logger = logging.getLogger(__name__)
@@ -93,7 +93,9 @@ class Search:
         if outcome:
             trial.set_user_attr("outcome", outcome)
         self.study.tell(trial, score, state)
-        verdict = f"{self.config['valid_metric'].lower()} {score:.4f}" if score is not None else outcome or "out of time"
+        verdict = (
+            f"{self.config['valid_metric'].lower()} {score:.4f}" if score is not None else outcome or "out of time"
+        )
         logger.info("Trial %d: %s, with %s", number + 1, verdict, settings)
 
     def _ask(self, number: int) -> optuna.Trial:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
-from recbole_vq.experiment.summary import Group, Row
+from recbole_vq.experiment.comparison.summary import Group, Row
 
 DASH = "–"
 SIGNIFICANCE = 0.05

@@ -10,7 +10,7 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 from recbole_vq.checks import check_name, refuse
 from recbole_vq.config import INHERITED, Config
 from recbole_vq.errors import SettingsError
-from recbole_vq.experiment.fairness import data_keys
+from recbole_vq.experiment.identity import data_keys
 from recbole_vq.settings import props_folder, read_settings
 
 Space = dict[str, BaseDistribution]
@@ -31,7 +31,9 @@ def read_space(config: Config, file: str | Path | None) -> Space:
     for key, values in read_settings(file).items():
         check_name(key, config.settings, f"setting of {config['model']} called")
         if key in (*data_keys(), "metrics", "topk", "valid_metric"):
-            raise SettingsError(f"{key} changes what validation measures, so it cannot be searched. Take it out of {file}.")
+            raise SettingsError(
+                f"{key} changes what validation measures, so it cannot be searched. Take it out of {file}."
+            )
         if key not in fixed:
             space[key] = _distribution(key, values)
     if not space:
@@ -52,7 +54,8 @@ def default_params(space: Space, config: Config) -> dict[str, Any]:
     for key, distribution in space.items():
         value = config.settings[key]
         if isinstance(distribution, CategoricalDistribution):
-            params |= {key: choice for choice in distribution.choices if json.loads(str(choice)) == value}
+            if same := [choice for choice in distribution.choices if json.loads(str(choice)) == value]:
+                params[key] = same[0]
         elif isinstance(distribution, FloatDistribution | IntDistribution) and type(value) in (int, float):
             step = distribution.step
             steps = (value - distribution.low) / step if step else 0

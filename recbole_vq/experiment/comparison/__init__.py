@@ -1,0 +1,1 @@
+"""Several models under one protocol: the plan, its runs, and the report."""

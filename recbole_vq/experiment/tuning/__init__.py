@@ -1,0 +1,1 @@
+"""Searching one model's settings with Optuna."""
