@@ -35,7 +35,9 @@ def main(argv: list[str]) -> None:
     if given.all_users:
         tables = model.recommend_all(**options)
     else:
-        tables = iter([model.recommend(history=given.history, users=given.user, similar_to=given.similar_to, **options)])
+        tables = iter(
+            [model.recommend(history=given.history, users=given.user, similar_to=given.similar_to, **options)]
+        )
     if given.output:
         write_tables(tables, given.output)
         return

@@ -4,6 +4,9 @@ import argparse
 import csv
 from pathlib import Path
 
+from recbole_vq.errors import DataError
+from recbole_vq.tables.ids import read_ids
+
 
 def folder_parser(command: str, description: str, example: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
@@ -29,14 +32,15 @@ def ids(text: str) -> list[str]:
     """Ids between commas, quoted as in CSV if they hold one, or @FILE for a file with an id on each line."""
     try:
         if text.startswith("@"):
-            cells = Path(text[1:]).read_text(encoding="utf-8-sig").split("\n")
-        else:
-            cells = [cell for row in csv.reader(text.splitlines(), skipinitialspace=True, strict=True) for cell in row]
-    except (OSError, UnicodeError, csv.Error) as error:
+            return read_ids(Path(text[1:]).expanduser())
+        rows = csv.reader(text.splitlines(), skipinitialspace=True, strict=True)
+        return [cell.strip() for row in rows for cell in row if cell.strip()]
+    except DataError as error:
+        raise argparse.ArgumentTypeError(str(error)) from error
+    except (OSError, csv.Error) as error:
         raise argparse.ArgumentTypeError(
-            f'{error}. Give ID,ID or a UTF-8 @FILE, and put an id with a comma or a leading @ in "double quotes"'
+            f'{error}. Give ID,ID or @FILE, and put an id with a comma or a leading @ in "double quotes"'
         ) from error
-    return [cell.strip() for cell in cells if cell.strip()]
 
 
 def _truth(text: str) -> bool:

@@ -19,7 +19,7 @@ from recbole_vq.evaluation.metrics import TieAwareEvaluator
 from recbole_vq.experiment.result import describe_protocol
 from recbole_vq.search.index import Shifts
 from recbole_vq.serving.catalogue import Names, retired, some
-from recbole_vq.serving.changes import encode
+from recbole_vq.serving.changes import encode, new_item_count
 from recbole_vq.serving.folder import ModelFolder, read_folder
 from recbole_vq.serving.recommender import State
 from recbole_vq.settings import merge, parse_value, read_settings
@@ -61,7 +61,9 @@ def evaluate(
 
 def _config(content: ModelFolder, dataset: str | None, layers: list[Mapping[str, Any]]) -> Config:
     model, stored = content.info["model"], content.info["settings"]
-    given = merge(*({key: parse_value(key, value, stored.get(key)) for key, value in layer.items()} for layer in layers))
+    given = merge(
+        *({key: parse_value(key, value, stored.get(key)) for key, value in layer.items()} for layer in layers)
+    )
     if fixed := [key for key in _OF_THE_MODEL if given.get(key, stored.get(key)) != stored.get(key)]:
         raise SettingsError(f"{fixed[0]} is fixed by the model folder. Leave the setting out.")
     if not (dataset or "dataset" in given) and "domains" in content.info["dataset"]:
@@ -108,7 +110,7 @@ def _for_items_of(data: Any, content: ModelFolder) -> tuple[State, np.ndarray]:
                 f"--item_vectors, or for a model that reads text, add the text to {data.atomic_file('item')}."
             )
         arrays["codes"][new] = encode(content, [ids[at] for at in new], [texts[at] or ids[at] for at in new], vectors)
-        known[new] = True
+        arrays["training_counts"][new], known[new] = new_item_count(content), True
     if not known.any():
         raise DataError(f"The model knows no item of {data.dataset_name}. Score it on the catalogue it was trained on.")
     arrays["retired"] |= ~known

@@ -77,7 +77,9 @@ class Index(ABC):
         heaps = empty_heaps(count * shards, min(k, len(self)))
         kernel, own = self._scan(queries)
         grain = max(1, _BYTES_PER_THREAD * shards // self.blocks.nbytes)
-        over_rows(kernel, count * shards, edges, self.blocks, self.priority, allowed, *shifts, *heaps, *own, grain=grain)
+        over_rows(
+            kernel, count * shards, edges, self.blocks, self.priority, allowed, *shifts, *heaps, *own, grain=grain
+        )
         scores, tags = (part.reshape(count, -1) for part in heaps)
         best = np.arange(count)[:, None], np.lexsort((tags, -scores))[:, : heaps[0].shape[1]]
         return Found(tags[best] % 2**ITEM_BITS, scores[best])

@@ -4,9 +4,11 @@ import logging
 import os
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import islice
 from numbers import Integral
 
 import numpy as np
+import pandas as pd
 
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.serving.folder import ModelFolder
@@ -17,11 +19,13 @@ Id = str | int
 Ids = Id | Iterable[Id]
 
 
-def id_list(ids: Ids, argument: str) -> list[str]:
-    """One id or many, as text. Whole numbers stand for their digits."""
+def id_list(ids: Ids, argument: str, most: int | None = None) -> list[str]:
+    """One id or many, as text. Whole numbers stand for their digits. Reading stops after `most`."""
     if isinstance(ids, os.PathLike):
         raise SettingsError(f"{argument} takes ids, not a file. Read them from it first.")
-    given = list(ids) if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) else [ids]
+    if isinstance(ids, pd.DataFrame):
+        raise SettingsError(f'{argument} cannot be a DataFrame. Pass its column of ids, as in frame["item_id"].')
+    given = list(islice(ids, most)) if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) else [ids]
     for kind in set(map(type, given)):
         if kind is bool or not issubclass(kind, str | Integral):
             odd = next(each for each in given if type(each) is kind)
@@ -49,9 +53,13 @@ class Names:
 
     def find(self, ids: Ids, argument: str, unknown: str) -> np.ndarray:
         """The numbers of the known ids. Any other raises or is skipped, as `unknown` says."""
+        numbers = self.checked(id_list(ids, argument), argument, unknown)
+        return numbers[numbers >= 0]
+
+    def checked(self, given: list[str], argument: str, unknown: str) -> np.ndarray:
+        """`numbers`, after one error or warning for all the unknown ids."""
         if unknown not in ("raise", "skip"):
             raise SettingsError(f"unknown cannot be {unknown!r}. Use 'raise' or 'skip'.")
-        given = id_list(ids, argument)
         numbers = self.numbers(given)
         if (numbers < 0).any():
             missing = some([*dict.fromkeys(given[at] for at in np.flatnonzero(numbers < 0))])
@@ -62,7 +70,7 @@ class Names:
                     f"spelling, {other}or pass unknown='skip' (--unknown=skip)."
                 )
             logger.warning("%s: skipping the unknown %s %s.", argument, self.kind, missing)
-        return numbers[numbers >= 0]
+        return numbers
 
 
 class Catalogue:

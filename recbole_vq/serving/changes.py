@@ -16,6 +16,8 @@ from recbole_vq.serving.folder import ModelFolder
 
 logger = logging.getLogger(__name__)
 
+MAX_TEXT_LENGTH = 1_000_000
+
 NewItems = Mapping[Id, str] | Mapping[str, str] | pd.Series | Ids
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BAD_ID = re.compile(r"^$|^\s|\s$|[\x00-\x1f\ud800-\udfff]")
@@ -43,6 +45,7 @@ def with_items(
     tie_order = np.concatenate([arrays["tie_order"], places]).argsort().argsort()
     arrays = {name: np.pad(array, [(0, len(new)), (0, 0)][: array.ndim]) for name, array in arrays.items()}
     arrays["tie_order"], arrays["codes"][numbers], arrays["retired"][numbers] = tie_order, codes, False
+    arrays["training_counts"][before:] = new_item_count(content)
     all_texts = content.parts["item_texts.json"] + [""] * len(new)
     for number, text in zip(numbers.tolist(), texts, strict=True):
         all_texts[number] = text or all_texts[number]
@@ -60,6 +63,14 @@ def without_items(content: ModelFolder, items: Ids, *, undo: bool = False, unkno
     logger.info(f"Items: {(before != after).sum():,} {'restored' if undo else 'retired'}, {(~after).sum():,} on offer")
     arrays = dict(content.parts["items.safetensors"], retired=after)
     return ModelFolder(content.info, content.parts | {"items.safetensors": arrays})
+
+
+def new_item_count(content: ModelFolder) -> int:
+    """The interactions that the popularity term credits a new item with: those of the average trained item.
+
+    Its own zero says only that it was not on offer, and the term would take it for an item that nobody wanted.
+    """
+    return round(content.parts["items.safetensors"]["training_counts"][: content.info["dataset"]["items"]].mean())
 
 
 def encode(content: ModelFolder, ids: list[str], texts: list[str], vectors: ArrayLike | None) -> np.ndarray:
@@ -96,6 +107,8 @@ def _checked(items: Any) -> tuple[list[str], list[str]]:
     if len(set(ids)) < len(ids):
         raise DataError(f"items repeats {some([each for each, n in Counter(ids).items() if n > 1])}. Give each once.")
     for each, text in zip(ids, texts, strict=True):
+        if isinstance(text, str) and len(text) > MAX_TEXT_LENGTH:
+            raise DataError(f"The text of the item {each!r} is longer than {MAX_TEXT_LENGTH:,} characters. Cut it.")
         if not isinstance(text, str) or _SURROGATE.search(text):
             raise DataError(f"The item {each!r} has {text!r:.60} as its text. Give text; vectors go in vectors=.")
     return ids, [" ".join(text.split()) for text in texts]

@@ -2,8 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -48,7 +47,8 @@ def read_folder(folder: Path) -> ModelFolder:
 def write_folder(folder: Path, content: ModelFolder) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with _only_writer(folder):
-        _write(folder, content)
+        _write(folder, content, {})
+        _sweep(folder)
 
 
 def change_folder(folder: Path, change: Callable[[ModelFolder], ModelFolder]) -> ModelFolder:
@@ -56,28 +56,35 @@ def change_folder(folder: Path, change: Callable[[ModelFolder], ModelFolder]) ->
     _read_manifest(folder)
     with _only_writer(folder):
         content = change(read_folder(folder))
-        _write(folder, content)
+        try:
+            _write(folder, content, _read_manifest(folder)["parts"])
+        finally:
+            _sweep(folder)
     return content
 
 
-@contextmanager
-def _only_writer(folder: Path) -> Iterator[None]:
-    with FileLock(folder / ".lock"):
-        yield
+def _only_writer(folder: Path) -> FileLock:
+    """The operating system releases it when its holder dies, so a killed writer blocks nobody."""
+    return FileLock(folder / ".lock")
 
 
-def _write(folder: Path, content: ModelFolder) -> None:
+def _write(folder: Path, content: ModelFolder, stored: Mapping[str, str]) -> None:
+    """`stored` holds the digests of parts that are known to be whole, and need not be written again."""
     digests = {}
     for name, value in content.parts.items():
         data = json.dumps(value).encode() if name.endswith(".json") else _pack_arrays(value)
         digests[name] = hashlib.sha256(data).hexdigest()
-        with replacing(_part_path(folder, name, digests[name])) as draft:
-            draft.write_bytes(data)
+        if digests[name] != stored.get(name):
+            with replacing(_part_path(folder, name, digests[name])) as draft:
+                draft.write_bytes(data)
     write_json(folder / _MANIFEST, {"format_version": FORMAT_VERSION, "info": content.info, "parts": digests})
-    current = {_part_path(folder, name, digest) for name, digest in digests.items()}
-    for name in digests:
-        # Earlier versions of each part, and drafts that a killed writer left.
-        pattern = _part_path(folder, name, "?" * 16).name
+
+
+def _sweep(folder: Path) -> None:
+    """Delete the versions of each part that the manifest does not name, and the drafts of a killed writer."""
+    digests = _read_manifest(folder)["parts"]
+    current = {folder / _MANIFEST, *(_part_path(folder, name, digest) for name, digest in digests.items())}
+    for pattern in [_MANIFEST, *(_part_path(folder, name, "?" * 16).name for name in digests)]:
         for stale in {*folder.glob(pattern), *folder.glob(f".*.{pattern}")} - current:
             stale.unlink(missing_ok=True)
 

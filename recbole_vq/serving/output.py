@@ -42,7 +42,9 @@ def _write_parquet(tables: Iterator[pd.DataFrame], path: Path) -> None:
 
     first = next(tables)
     # An empty table's columns of text would be taken for nulls.
-    kinds = {name: pa.string() if kind.kind == "O" else pa.from_numpy_dtype(kind) for name, kind in first.dtypes.items()}
+    kinds = {
+        name: pa.string() if kind.kind == "O" else pa.from_numpy_dtype(kind) for name, kind in first.dtypes.items()
+    }
     with pq.ParquetWriter(path, pa.schema(kinds)) as writer:
         for table in chain([first], tables):
             writer.write_table(pa.Table.from_pandas(table, writer.schema, preserve_index=False))

@@ -2,7 +2,8 @@
 
 import copy
 import threading
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import accumulate, chain
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -75,8 +76,7 @@ class Recommender:
             tables = lists.for_items(catalogue.items.find(similar_to, "similar_to", unknown))
         else:
             named: Mapping[Any, Any] = history if isinstance(history, Mapping) else {"": history}
-            histories = [_history(catalogue, items, unknown) for items in named.values()]
-            tables = lists.for_histories(id_list(named, "history"), histories)
+            tables = lists.for_histories(id_list(named, "history"), _histories(catalogue, named.values(), unknown))
         first, *others = tables
         return pd.concat([first, *others], ignore_index=True) if others else first
 
@@ -161,8 +161,10 @@ class State(NamedTuple):
         raise ModelFolderError(f"This release cannot serve a {content.info['model']} model. Upgrade recbole-vq.")
 
 
-def _history(catalogue: Catalogue, items: Ids, unknown: str) -> np.ndarray:
-    ids = id_list(items, "history")
-    if len(ids) > MAX_HISTORY_LENGTH:
-        raise DataError(f"A history holds at most {MAX_HISTORY_LENGTH:,} items, not {len(ids):,}. Give the latest.")
-    return catalogue.items.find(ids, "history", unknown)
+def _histories(catalogue: Catalogue, given: Iterable[Ids], unknown: str) -> list[np.ndarray]:
+    lists = [id_list(items, "history", MAX_HISTORY_LENGTH + 1) for items in given]
+    lengths = [len(ids) for ids in lists]
+    if max(lengths, default=0) > MAX_HISTORY_LENGTH:
+        raise DataError(f"A history holds at most {MAX_HISTORY_LENGTH:,} items. Give only the latest.")
+    numbers = catalogue.items.checked([*chain.from_iterable(lists)], "history", unknown)
+    return [part[part >= 0] for part in np.split(numbers, [*accumulate(lengths)])[:-1]]

@@ -11,13 +11,16 @@ MAX_LINE_LENGTH = 16_000_000  # Characters: room for a history of a million ids.
 BLOCK_LENGTH = 1_000_000
 
 
-def read_blocks(path: Path, encoding: str) -> Generator[tuple[int, str], None, None]:
-    """Yield (number of the first line, text) for runs of whole lines, each of which ends in "\\n"."""
+def read_blocks(path: Path, encoding: str | None) -> Generator[tuple[int, str], None, None]:
+    """Yield (number of the first line, text) for runs of whole lines, each of which ends in "\\n".
+
+    `encoding` is None for a file that has no option for it, and must be UTF-8.
+    """
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     number = 1
     try:
         # Bad bytes become lone surrogates, so that their line is known when they are refused.
-        with opener(path, "rt", encoding=encoding, errors="surrogateescape") as file:
+        with opener(path, "rt", encoding=encoding or "utf-8", errors="surrogateescape") as file:
             while block := file.read(BLOCK_LENGTH):
                 block = (block + file.readline(MAX_LINE_LENGTH + 1)).removesuffix("\n")
                 if len(block) - block.rfind("\n") - 1 > MAX_LINE_LENGTH:
@@ -37,17 +40,20 @@ def read_blocks(path: Path, encoding: str) -> Generator[tuple[int, str], None, N
         raise DataError(f"{path} is not a whole gzip file ({error}). Copy or download it again.") from error
 
 
-def _check_decoded(block: str, path: Path, number: int, encoding: str) -> None:
+def _check_decoded(block: str, path: Path, number: int, encoding: str | None) -> None:
     try:
         block.encode()
     except UnicodeEncodeError as error:
         raise _undecodable(path, number + block.count("\n", 0, error.start), encoding) from error
     if "\0" in block:
         line = number + block.count("\n", 0, block.index("\0"))
-        raise DataError(f"{path}, line {line}: a NUL character. Remove it, or pass --encoding=utf-16-le if that fits.")
+        other = "pass --encoding=utf-16-le if that fits" if encoding else "save the file as UTF-8"
+        raise DataError(f"{path}, line {line}: a NUL character. Remove it, or {other}.")
 
 
-def _undecodable(path: Path, line: int, encoding: str) -> DataError:
+def _undecodable(path: Path, line: int, encoding: str | None) -> DataError:
+    if encoding is None:
+        return DataError(f"{path}, line {line}: not utf-8 text. Save the file as UTF-8.")
     return DataError(
         f"{path}, line {line}: not {encoding.removesuffix('-sig')} text. "
         "Save the file as UTF-8, or name its encoding, such as --encoding=cp1252 or --encoding=utf-16."

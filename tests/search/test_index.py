@@ -1,0 +1,111 @@
+import os
+import subprocess
+import sys
+
+import faiss
+import numba
+import numpy as np
+import pytest
+
+from recbole_vq.search import index as index_module
+from recbole_vq.search.bit_index import BitIndex
+from recbole_vq.search.code_index import CodeIndex, Lookups
+from recbole_vq.search.index import Shifts
+
+
+@pytest.fixture(params=["all scores", "scan", "scan in shards"])
+def route(request, monkeypatch):
+    monkeypatch.setattr(index_module, "FEW_SCORES", 2**40 if request.param == "all scores" else 0)
+    if request.param == "scan in shards":
+        monkeypatch.setattr(index_module, "_BYTES_PER_THREAD", 1)
+        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 3)
+
+
+def bit_case(random, items, queries):
+    width = random.choice([1, 3, 8, 9, 32])
+    codes, asked = (random.integers(256, size=(rows, width), dtype=np.uint8) for rows in (items, queries))
+    equal = (np.unpackbits(asked, axis=1)[:, None] == np.unpackbits(codes, axis=1)).mean(2)
+    return BitIndex(codes, random.permutation(items)), asked, equal
+
+
+def code_case(random, items, queries):
+    """Multiples of 1/64 add up exactly in any order, so the naive scores have the very same ties."""
+    positions = random.choice([1, 4, 32, 300])
+    codes = random.integers(256, size=(items, positions), dtype=np.uint8)[random.integers(items, size=items)]
+    spread = random.choice([0, 3, 500])
+    tables = (random.integers(-spread, spread + 1, size=(queries, positions, 256)) / 64).astype(np.float32)
+    scales, biases = random.choice([0, 0.5, 1, 2], items), random.choice([-1, 0, 0.25], items)
+    biased = bool(random.integers(2))
+    scores = tables[:, np.arange(positions), codes].sum(2, dtype=np.float64) * scales + biased * biases
+    return CodeIndex(codes, scales, biases, random.permutation(items)), Lookups(tables, biased), scores
+
+
+@pytest.mark.parametrize("case", [bit_case, code_case])
+def test_search_equals_brute_force(case, route):
+    for seed in range(40):
+        random = np.random.default_rng(seed)
+        items, queries, k = random.choice([1, 63, 64, 513, 1700]), random.choice([1, 5]), random.choice([1, 10, 2000])
+        index, asked, truth = case(random, items, queries)
+        allowed = random.random(items) < random.choice([0.01, 0.7, 1])
+        rows, columns = random.integers(queries, size=30), random.integers(items, size=30)
+        amounts = random.choice([-np.inf, -8, 512], 30)
+        np.add.at(truth, (rows, columns), amounts)
+        truth[:, ~allowed] = -np.inf
+
+        found = index.search(asked, k, allowed=allowed, shifts=Shifts.summed(queries, rows, columns, amounts))
+        for scores, listed, values in zip(truth, *found, strict=True):
+            best = sorted(np.flatnonzero(scores > -np.inf), key=lambda item: (-scores[item], index.priority[item]))[:k]
+            assert listed[values > -np.inf].tolist() == best, seed
+            np.testing.assert_allclose(values[: len(best)], scores[best], atol=2e-4)
+
+
+@pytest.mark.parametrize("outlier", [0, 1e4])
+def test_the_byte_bound_loses_no_item_among_near_ties(outlier):
+    """An outlying entry makes the bytes coarse, and a large offset makes float32 round."""
+    random = np.random.default_rng(0)
+    codes = random.integers(256, size=(20_000, 32), dtype=np.uint8)
+    tables = (100 + 1e-3 * random.standard_normal((4, 32, 256))).astype(np.float32)
+    tables[:, 0, 0] -= outlier
+    index = CodeIndex(codes, 1 + 1e-6 * random.random(20_000), np.zeros(20_000), np.arange(20_000))
+    found = index.search(Lookups(tables), 50, allowed=np.ones(20_000, dtype=bool), shifts=no_shifts(4))
+    scores = index.scores(Lookups(tables))
+    np.testing.assert_array_equal(found.items, np.argsort(-scores, kind="stable")[:, :50])
+
+
+def test_bit_scores_are_those_of_faiss():
+    codes = np.random.default_rng(0).integers(256, size=(20_000, 8), dtype=np.uint8)
+    peer = faiss.IndexBinaryFlat(64)
+    peer.add(codes)
+    index = BitIndex(codes, np.arange(20_000))
+    found = index.search(codes[:7], 10, allowed=np.ones(20_000, dtype=bool), shifts=no_shifts(7))
+    np.testing.assert_array_equal(64 * (1 - found.scores), peer.search(codes[:7], 10)[0])
+
+
+def test_an_index_gives_its_codes_back_and_holds_little_else():
+    codes = np.random.default_rng(0).integers(256, size=(5120, 32), dtype=np.uint8)
+    items, zeros = np.array([5119, 0, 700]), np.zeros(5120)
+    for index, stored, size in [
+        (CodeIndex(codes, zeros, zeros, zeros), codes, 44),
+        (BitIndex(codes[:, :8], zeros), codes[:, :8], 12),
+    ]:
+        np.testing.assert_array_equal(index.codes(items), stored[items])
+        assert index.nbytes == size * 5120
+
+
+def test_byte_sums_on_a_processor_without_avx512():
+    script = """
+import numba, numpy as np
+from recbole_vq.search.byte_sums import byte_sums
+random = np.random.default_rng(0)
+table, blocks = (random.integers(256, size=shape, dtype=np.uint8) for shape in [(32, 256), (3, 32, 64)])
+out = np.empty(64, dtype=np.uint16)
+kernel = numba.njit(lambda table, blocks, out: byte_sums(table, blocks, 2, out))
+kernel(table, blocks, out)
+assert "vpermi2var" not in kernel.inspect_llvm(kernel.signatures[0])
+assert out.tolist() == np.take_along_axis(table, blocks[2], axis=1).sum(0).tolist()
+"""
+    subprocess.run([sys.executable, "-c", script], env=os.environ | {"NUMBA_CPU_NAME": "generic"}, check=True)
+
+
+def no_shifts(queries):
+    return Shifts.summed(queries, *np.zeros((3, 0), dtype=np.int64))
