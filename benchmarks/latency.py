@@ -30,9 +30,7 @@ def main() -> None:
     folders = parser.parse_args().folders
     peer = statistics.median(seconds([partial(python, "-c", "import torch")] * STARTS))
     print(f"Importing torch alone takes {peer:.2f} s.\n")
-    print(
-        "| Model | Items | Command, s | Over importing torch | Loaded, median ms | 99th percentile | All users a second |"
-    )
+    print("| Model | Items | Command, s | Over torch alone | Loaded, ms | 99th percentile | All users a second |")
     print("|---|---:|---:|---:|---:|---:|---:|")
     for folder in folders:
         model, catalogue = recbole_vq.load(folder), Catalogue(read_folder(folder))

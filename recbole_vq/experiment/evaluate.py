@@ -98,9 +98,10 @@ def _for_items_of(data: Any, content: ModelFolder) -> tuple[State, np.ndarray]:
         numbers[[bool(ours and theirs) and ours != theirs for ours, theirs in pairs]] = -1
     known, new = numbers >= 0, np.flatnonzero(numbers < 0)
     arrays = dict(content.parts["items.safetensors"], retired=retired(content))
-    arrays = {name: array[numbers] for name, array in arrays.items()}
-    for array in arrays.values():
-        array[new] = 0
+    # An unknown item borrows some real code, since zeros would skew the shares of bits that folding in compares with.
+    rows = np.where(known, numbers, np.arange(len(ids)) % len(arrays["codes"]))
+    arrays = {name: array[rows] for name, array in arrays.items()}
+    arrays["popularity"][new] = arrays["retired"][new] = 0
     if len(new) and content.info["kind"] == "codes":
         logger.info(f"{len(new):,} items are new to the model or have another text, and get codes as in add-items")
         vectors = data.item_vectors()[new] if data.config["item_vectors"] else None

@@ -1,0 +1,37 @@
+"""Writes the tiny model folders of the current format version, and the lists that they gave.
+
+    PYTHONPATH=tests python tests/serving/write_folders.py
+
+Run it once for each new format version. The folders of a released version stay as they are: they prove that later
+releases still read them.
+"""
+
+import contextlib
+import shutil
+import tempfile
+from pathlib import Path
+
+import pandas as pd
+from planted import write_ring
+
+import recbole_vq
+from recbole_vq.serving.folder import FORMAT_VERSION
+
+TINY = {"hidden_size": 8, "inner_size": 8, "code_positions": 4, "train_batch_size": 64, "hidden_dropout_prob": 0.0}
+
+
+def main():
+    home = Path(__file__).resolve().parent / f"format_{FORMAT_VERSION}"
+    shutil.rmtree(home, ignore_errors=True)
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        vectors = write_ring(Path("dataset"), users=60)["item_vectors"]
+        for name, settings in {"VQRecPlus": {**TINY, "item_vectors": vectors}, "DLPRPlus": {}}.items():
+            run = recbole_vq.train(name, dataset="ring", output=name, epochs=30, **settings)
+            folder = shutil.copytree(run.output / "model", home / name, ignore=shutil.ignore_patterns(".lock"))
+            model = recbole_vq.load(folder)
+            lists = [model.recommend(users="u1", k=5), model.recommend(history=["i1", "i2"], k=5)]
+            pd.concat(lists).to_csv(home / f"{name}.csv", index=False)
+
+
+if __name__ == "__main__":
+    main()

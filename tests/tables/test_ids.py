@@ -1,0 +1,22 @@
+from pathlib import Path
+
+import pytest
+
+from recbole_vq import DataError
+from recbole_vq.tables.ids import read_ids
+
+
+@pytest.mark.parametrize(
+    "text", ['007\n12" é\n"a,b"', '\ufeff"007"\r\n\r\n"12"" é",,\r\n,,\r\n "a,b" \r\n', '007\t\r12" é\r"a,b"\r']
+)
+def test_a_column_of_ids_as_people_save_it(text):
+    Path("ids.txt").write_bytes(text.encode())
+    assert read_ids(Path("ids.txt")) == ["007", '12" é', "a,b"]
+
+
+@pytest.mark.parametrize("line", [b"a,5", b"a\t5", b'"a', b"caf\xe9", b"a\0"])
+def test_anything_else_is_refused_by_its_line(line):
+    Path("ids.txt").write_bytes(b"007\n" + line)
+    with pytest.raises(DataError, match="ids.txt, line 2: ") as refusal:
+        read_ids(Path("ids.txt"))
+    assert "--encoding" not in str(refusal.value)
