@@ -29,6 +29,8 @@ def main(argv: list[str]) -> None:
     from recbole_vq.experiment.comparison.compare import compare
 
     comparison = compare(file, **settings)
-    print(f"{comparison.text}\n\nWritten to {comparison.output / 'report.html'}")
+    text = f"{comparison.text}\n\nWritten to {comparison.output / 'report.html'}"
+    encoding = sys.stdout.encoding or "utf-8"
+    print(text.encode(encoding, "replace").decode(encoding))
     if comparison.failed:
         sys.exit(1)

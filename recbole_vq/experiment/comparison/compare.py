@@ -1,9 +1,9 @@
 """A comparison: several models under one protocol, and the report on them."""
 
 import logging
-import shutil
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
@@ -38,9 +38,12 @@ def compare(file: str | Path | None = None, **options: Any) -> Comparison:
         busy = {entry.protocol for entry in plan.entries if entry.folder in again or unfinished([entry])}
         check_fairness([entry for entry in plan.entries if entry.protocol in busy])
         for folder in again:
-            shutil.rmtree(folder)
+            # Moving it first leaves no half of a run under its name if we are killed.
+            with TemporaryDirectory(prefix=".old-", dir=plan.output) as old:
+                folder.rename(Path(old, folder.name))
         pending, total = unfinished(plan.entries), len({entry.folder for entry in plan.entries})
-        logger.info("%d of %d runs are already finished", total - len(pending), total)
+        if len(pending) < total:
+            logger.info("%d of %d runs are already finished", total - len(pending), total)
         if pending:
             run_all(pending, plan.jobs, after_each=lambda: _write_tables(plan))
         groups = _write_tables(plan)

@@ -50,10 +50,12 @@ def check_fairness(entries: Sequence[Entry]) -> None:
 
 def unfair(one: Entry, other: Entry) -> SettingsError:
     keys = [key for key in data_keys() if key not in ("MODEL_TYPE", "seed") and one.config[key] != other.config[key]]
+    problem = f"{one.label} and {other.label} do not see the same training and test data of {one.protocol.dataset}"
+    if not keys:
+        return SettingsError(f"{problem}. If its files changed while they ran, run again with --overwrite=True.")
     return SettingsError(
-        f"{one.label} and {other.label} do not see the same training and test data of {one.protocol.dataset}"
-        f"{': they differ in ' + ', '.join(keys) if keys else ''}. Set such keys for the data set instead of for one "
-        "model; to compare two protocols, list the data set under two labels."
+        f"{problem}: they differ in {', '.join(keys)}. Set such keys for the data set instead of for one model; "
+        "to compare two protocols, list the data set under two labels."
     )
 
 

@@ -5,7 +5,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from recbole_vq.experiment.comparison import tables
-from recbole_vq.experiment.comparison.charts import charts, styles
+from recbole_vq.experiment.comparison.charts import charts, share_curves, styles
 from recbole_vq.experiment.comparison.plan import Plan
 from recbole_vq.experiment.comparison.summary import Group, Row
 
@@ -29,7 +29,13 @@ def page(plan: Plan, groups: list[Group]) -> str:
     ]
     loader = PackageLoader("recbole_vq.experiment.comparison")
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    return environment.get_template("report.html").render(title=plan.title, sections=sections, styles=looks)
+    return environment.get_template("report.html").render(
+        title=plan.title,
+        overview=tables.overview(groups),
+        curves=share_curves(groups, looks),
+        sections=sections,
+        styles=looks,
+    )
 
 
 def _runs(row: Row) -> dict[str, Any]:

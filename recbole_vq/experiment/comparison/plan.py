@@ -55,33 +55,24 @@ class Plan:
 
 
 def make_plan(file: str | Path | None, flags: Mapping[str, Any]) -> Plan:
-    written, overrides = read_settings(file) if file else {}, dict(flags)
-    for key in written:
-        if key not in (*_OPTIONS, "settings"):
-            raise SettingsError(
-                f"{file} has the key {key!r}. Its keys are {', '.join(_OPTIONS)} and settings; "
-                "a setting of the runs goes under settings."
-            )
-    if "dataset" in overrides:
-        overrides["datasets"] = overrides.pop("dataset")
+    written = _read(file) if file else {}
+    overrides = {"datasets" if key == "dataset" else key: value for key, value in flags.items()}
     if "model" in overrides:
         raise SettingsError("compare takes several models: write --models=A,B,C.")
     chosen = {key: overrides.pop(key) for key in _OPTIONS if key in overrides}
     options = written | chosen
     if not options.get("models"):
         raise SettingsError("Name the models, as in --models=VQRec,SASRec,BPR, or give a comparison file.")
-    all_datasets = _labelled("datasets", written.get("datasets") or [])
+    all_datasets, all_models = (_labelled(key, written.get(key) or []) for key in ("datasets", "models"))
     datasets = _selected("datasets", options.get("datasets") or ["ml-100k"], all_datasets)
-    all_models = _labelled("models", written.get("models") or [])
     models = _selected("models", options["models"], all_models)
-    baselines = [*_labelled("baseline", options.get("baseline") or [])]
+    baselines = [*_selected("baseline", options.get("baseline") or [], all_models)]
     for name in baselines:
         check_name(name, {*models, *all_models}, "model in this comparison called")
-    jobs, show_valid = (
-        parse_value(key, options.get(key, default), default) for key, default in (("jobs", 1), ("show_valid", False))
-    )
+    jobs = parse_value("jobs", options.get("jobs", 1), 1)
     if type(jobs) is not int or jobs < 1:
         raise refuse("jobs", jobs, "a whole number, at least 1")
+    show_valid = parse_value("show_valid", options.get("show_valid", False), False)
     if type(show_valid) is not bool:
         raise refuse("show_valid", show_valid, "True or False")
     output = Path(str(options.get("output") or Path("runs", Path(file).stem if file else "compare")))
@@ -95,10 +86,11 @@ def make_plan(file: str | Path | None, flags: Mapping[str, Any]) -> Plan:
         for name in only:
             check_name(name, {*datasets, *all_datasets}, "data set in this comparison called")
         for name in (name for name in datasets if name in only):
-            layers = [layer for settings in (datasets[name], own, only[name]) for layer in with_config_files(settings)]
-            model, dataset = str(own.get("model", label)), str(datasets[name].get("dataset", name))
             try:
-                entries += _entries(label, name, model, dataset, [*common, *layers, *last], output)
+                of_data = with_config_files(datasets[name])
+                of_model = [*with_config_files(own), *with_config_files(only[name])]
+                model, dataset = str(_latest("model", of_model, label)), str(_latest("dataset", of_data, name))
+                entries += _entries(label, name, model, dataset, [*common, *of_data, *of_model, *last], output)
             except RecboleVQError as error:
                 raise type(error)(f"{label} on {name}: {error}") from error
             if ignored := foreign_keys(model) & {*own, *only[name]}:
@@ -110,10 +102,21 @@ def make_plan(file: str | Path | None, flags: Mapping[str, Any]) -> Plan:
     return Plan(title, entries, baselines, show_valid, jobs, output)
 
 
+def _read(file: str | Path) -> dict[str, Any]:
+    written = read_settings(file)
+    for key in written:
+        if key not in (*_OPTIONS, "settings"):
+            raise SettingsError(
+                f"{file} has the key {key!r}. Its keys are {', '.join(_OPTIONS)} and settings; "
+                "a setting of the runs goes under settings."
+            )
+    return written
+
+
 def _entries(
     label: str, data_label: str, model: str, dataset: str, layers: list[dict[str, Any]], output: Path
 ) -> Iterator[Entry]:
-    seeds = [layer["seeds"] for layer in layers if "seeds" in layer][-1]
+    seeds = _latest("seeds", layers, 1)
     layers = [{key: layer[key] for key in layer if key not in ("seeds", "model", "dataset")} for layer in layers]
     first = config_for(model, dataset, *layers)
     # Left to itself, each family of models would follow its own convention.
@@ -122,6 +125,10 @@ def _entries(
         config = Config(model, dataset, config_dict=first.given | hiding | {"seed": seed})
         folder = output / re.sub(r"[^\w-]", "_", dataset) / f"{model}-{seed}-{run_key(config)}"
         yield Entry(Protocol(data_label, config["train_share"], config["exclude_seen"]), label, config, folder)
+
+
+def _latest(key: str, layers: list[dict[str, Any]], default: Any) -> Any:
+    return next((layer[key] for layer in reversed(layers) if key in layer), default)
 
 
 def _seeds(value: Any, first: int) -> list[int]:
@@ -135,12 +142,13 @@ def _seeds(value: Any, first: int) -> list[int]:
 
 def _selected(key: str, value: Any, written: Mapping[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
     """A flag that names one of the file's labels keeps that label's settings."""
+    value = [value] if isinstance(value, str) and value in written else value
     return {label: settings or written.get(label, {}) for label, settings in _labelled(key, value).items()}
 
 
 def _labelled(key: str, value: Any) -> dict[str, dict[str, Any]]:
     if isinstance(value, str):
-        value = [part.strip() for part in value.split(",") if part.strip()]
+        value = [part.strip() for part in value.strip("[]").split(",") if part.strip()]
     if isinstance(value, list | tuple) and all(isinstance(name, str | int) for name in value):
         return {str(name): {} for name in value}
     if isinstance(value, Mapping):

@@ -3,11 +3,14 @@
 import logging
 import multiprocessing
 import os
+import signal
 import statistics
 import sys
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from multiprocessing.connection import wait
+from types import ModuleType
 from typing import Any, NamedTuple
 
 import torch
@@ -39,10 +42,7 @@ def run_all(entries: Sequence[Entry], jobs: int, *, after_each: Callable[[], obj
     jobs = min(jobs, len(entries))
     # torch's count follows OMP_NUM_THREADS, which then holds for each run.
     threads = max(1, torch.get_num_threads() // (1 if os.environ.get("OMP_NUM_THREADS") else jobs))
-    # A fork server imports RecBole once instead of once per run, and holds no data that a run would inherit.
-    context: Any = multiprocessing.get_context("spawn" if sys.platform == "win32" else "forkserver")
-    # Building the first optimiser imports torch._dynamo, which would count as seconds of training.
-    context.set_forkserver_preload([worker.__name__, "torch._dynamo"])
+    context = _context()
     waiting = list(entries)
     running: dict[int, _Job] = {}
     durations: list[tuple[Entry, float]] = []
@@ -56,7 +56,8 @@ def run_all(entries: Sequence[Entry], jobs: int, *, after_each: Callable[[], obj
                 logger.info("[%d/%d] %s", len(entries) - len(waiting), len(entries), entry)
                 arguments = (entry.config.settings, entry.folder, threads, jobs, dict(os.environ))
                 process = context.Process(target=worker.work, args=arguments)
-                process.start()
+                with _without_main():
+                    process.start()
                 running[process.sentinel] = _Job(entry, process, time.monotonic())
             ended = wait(running, _SECONDS_BETWEEN_NEWS)
             for job in () if ended else running.values():
@@ -79,6 +80,34 @@ def run_all(entries: Sequence[Entry], jobs: int, *, after_each: Callable[[], obj
             job.process.join(worker.GRACE_SECONDS)
             job.process.kill()
             job.process.join()
+
+
+def _context() -> Any:
+    """A fork server imports RecBole once instead of once per run, and holds no data that a run would inherit."""
+    if sys.platform == "win32":
+        return multiprocessing.get_context("spawn")
+    from multiprocessing import forkserver, resource_tracker
+
+    # Building the first optimiser imports torch._dynamo, which would count as seconds of training.
+    forkserver.set_forkserver_preload([worker.__name__, "torch._dynamo"])
+    # Ctrl-C during those imports would print their traceback. Starting the tracker unblocks it, so that comes first.
+    resource_tracker.ensure_running()
+    blocked = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        forkserver.ensure_running()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, blocked)
+    return multiprocessing.get_context("forkserver")
+
+
+@contextmanager
+def _without_main() -> Iterator[None]:
+    """A new process runs its parent's script again, which would start the comparison again."""
+    main, sys.modules["__main__"] = sys.modules["__main__"], ModuleType("__main__")
+    try:
+        yield
+    finally:
+        sys.modules["__main__"] = main
 
 
 def _failure(job: _Job) -> str:

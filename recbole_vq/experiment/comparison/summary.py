@@ -55,6 +55,14 @@ class Group:
     def results(self) -> list[dict[str, Any]]:
         return [result for row in self.rows for result in row.results]
 
+    @property
+    def was_crowded(self) -> bool:
+        """Whether a run waited for a core, which makes wall times say more about the machine than the model."""
+        return any(
+            result["device"] == "cpu" and result["seconds"]["train"] > 1.15 * result["cpu_seconds"] + 2
+            for result in self.results
+        )
+
 
 def summarise(plan: Plan) -> list[Group]:
     tables: dict[Protocol, dict[str, list[Entry]]] = {}
@@ -115,13 +123,14 @@ def _numbers(result: dict[str, Any]) -> dict[str, float | None]:
 
 
 def _check_fingerprints(group: Group) -> None:
-    seen: dict[int, tuple[Entry, str]] = {}
+    """All runs have one data set. Its split and candidates may be random, so those are compared seed by seed."""
+    seen: dict[int | None, tuple[Entry, str]] = {}
     for row in group.rows:
         for entry, result in zip(row.finished, row.results, strict=True):
-            fingerprint = result["dataset"]["fingerprint"] + result["protocol"]["fingerprint"]
-            other, expected = seen.setdefault(result["seed"], (entry, fingerprint))
-            if fingerprint != expected:
-                raise unfair(other, entry)
+            for scope, part in ((None, "dataset"), (result["seed"], "protocol")):
+                other, expected = seen.setdefault(scope, (entry, result[part]["fingerprint"]))
+                if result[part]["fingerprint"] != expected:
+                    raise unfair(other, entry)
 
 
 def _test(group: Group) -> None:

@@ -1,13 +1,16 @@
 """A comparison's tables: their cells and notes, which every format shares."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
+
+from recbole.evaluator import metrics_dict
 
 from recbole_vq.experiment.comparison.summary import Group, Row
 
 DASH = "–"
 SIGNIFICANCE = 0.05
-_NAMES = {"ndcg": "NDCG", "mrr": "MRR", "map": "MAP", "gauc": "GAUC"}
+_NAMES = {name: kind.__name__ for name, kind in metrics_dict.items()}
 _COSTS = {
     "epochs": "Epochs",
     "train_seconds": "Training s",
@@ -30,9 +33,14 @@ class Table(NamedTuple):
     note: str
 
 
+def one_line(text: str) -> str:
+    """Without control characters, which a terminal would obey and a table's row could not hold."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]+", " ", text)
+
+
 def metric_name(key: str) -> str:
     name, at, k = key.removeprefix("valid_").partition("@")
-    return f"{'Valid ' if key.startswith('valid_') else ''}{_NAMES.get(name, name.capitalize())}{at}{k}"
+    return f"{'Valid ' if key.startswith('valid_') else ''}{_NAMES[name]}{at}{k}"
 
 
 def facts(group: Group) -> list[tuple[str, str]]:
@@ -56,22 +64,44 @@ def facts(group: Group) -> list[tuple[str, str]]:
 def accuracy(group: Group, show_valid: bool) -> Table:
     metrics = [*([f"valid_{group.metric}"] if show_valid else []), *group.metrics]
     columns = [_metric_column(group.rows, name) for name in metrics]
-    header = ["Model", "Seeds", *map(metric_name, metrics), "95% interval", "Gain", "p"]
+    tested = metric_name(group.metric)
+    header = ["Model", "Seeds", *map(metric_name, metrics), f"95% CI of {tested}", f"Gain in {tested}", "p"]
     rows = []
     for row, *cells in zip(group.rows, *columns, strict=True):
         interval = f"{row.interval.low:.4f} to {row.interval.high:.4f}" if row.interval else DASH
         gain, p = "baseline" if row is group.baseline else DASH, DASH
         if row.gain:
-            gain = f"{row.gain.mean:+.4f}" + ("" if row.gain.p >= SIGNIFICANCE else " ▲" if row.gain.mean > 0 else " ▼")
+            gain = f"{row.gain.mean:+.4f}{_star(row)}"
             p = "<0.001" if row.gain.p < 0.001 else f"{row.gain.p:.3f}"
         seeds = str(len(row.finished)) if row.status == "done" else row.status.removesuffix(" seeds")
         rows.append([Cell(row.label), Cell(seeds), *cells, Cell(interval), Cell(gain), Cell(p)])
     note = (
-        f"Mean ± standard deviation over seeds. The interval is that of test {metric_name(group.metric)} over users, "
-        f"each averaged over seeds. Gain is its difference from {group.baseline.label}, and p comes from a paired "
-        f"t-test over users with Holm's correction; ▲ and ▼ mark p < {SIGNIFICANCE}."
+        f"The confidence interval is over test users. Gain is the difference from {group.baseline.label}, and p comes "
+        f"from a paired t-test over users with Holm's correction; * marks p < {SIGNIFICANCE}."
     )
+    if any(len(row.finished) > 1 for row in group.rows):
+        note = f"Mean ± standard deviation over seeds; each user's value is a mean over seeds. {note}"
     return Table("Accuracy", header, rows, note)
+
+
+def overview(groups: Sequence[Group]) -> list[Table]:
+    """Of several groups, one table with a column for each: its tested metric."""
+    if len(groups) < 2:
+        return []
+    columns = []
+    for group in groups:
+        cells = zip(group.rows, _metric_column(group.rows, group.metric), strict=True)
+        columns.append({row.label: cell._replace(text=cell.text + _star(row)) for row, cell in cells})
+    labels = dict.fromkeys(label for column in columns for label in column)
+    rows = [[Cell(label), *(column.get(label, Cell(DASH)) for column in columns)] for label in labels]
+    metrics, baselines = (
+        " or ".join(dict.fromkeys(names))
+        for names in zip(*((metric_name(group.metric), group.baseline.label) for group in groups), strict=True)
+    )
+    note = (
+        f"Test {metrics}, as in each column's own table; * marks a difference from {baselines} at p < {SIGNIFICANCE}."
+    )
+    return [Table("Overview", ["Model", *(group.title for group in groups)], rows, note)]
 
 
 def costs(group: Group) -> Table:
@@ -90,7 +120,9 @@ def costs(group: Group) -> Table:
     if group.results:
         note += f" Threads per run: {', '.join(sorted(threads))}. Device: {', '.join(sorted(devices))}."
     if (jobs := max((result["jobs"] for result in group.results), default=1)) > 1:
-        note += f" Up to {jobs} runs shared the machine, which can lengthen their times."
+        note += f" Up to {jobs} runs were made at once."
+    if group.was_crowded:
+        note += " The cores were shared with other work, so wall times are too long: compare CPU times."
     return Table("Cost", ["Model", f"Coverage@{10 if 10 in topk else topk[0]}", *_COSTS.values()], rows, note)
 
 
@@ -127,6 +159,10 @@ def breakdowns(group: Group) -> list[Table]:
 
 def failures(group: Group) -> list[str]:
     return [f"{entry} failed: {message}" for row in group.rows for entry, message in row.failures]
+
+
+def _star(row: Row) -> str:
+    return "*" if row.gain and row.gain.p < SIGNIFICANCE else ""
 
 
 def _metric_column(rows: list[Row], name: str) -> list[Cell]:

@@ -1,6 +1,7 @@
 """Search spaces: for each setting a list of choices, or a range such as {low: 1e-4, high: 1e-2, log: True}."""
 
 import json
+import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -43,9 +44,14 @@ def read_space(config: Config, file: str | Path | None) -> Space:
 
 def to_settings(space: Space, params: Mapping[str, Any]) -> dict[str, Any]:
     return {
-        key: json.loads(value) if isinstance(space[key], CategoricalDistribution) else value
+        key: json.loads(value) if isinstance(space[key], CategoricalDistribution) else tidy(value)
         for key, value in params.items()
     }
+
+
+def tidy(value: Any) -> Any:
+    """Six digits are enough for a setting, and turn 0.1 + 0.2 into 0.3."""
+    return float(f"{value:.6g}") if isinstance(value, float) else value
 
 
 def default_params(space: Space, config: Config) -> dict[str, Any]:
@@ -64,10 +70,22 @@ def default_params(space: Space, config: Config) -> dict[str, Any]:
     return params
 
 
+def size(space: Space) -> float:
+    """The number of combinations, which a range without a step makes infinite."""
+    return math.prod(map(_count, space.values()))
+
+
+def _count(distribution: Any) -> float:
+    if isinstance(distribution, CategoricalDistribution):
+        return len(distribution.choices)
+    width = distribution.high - distribution.low
+    return round(width / distribution.step) + 1 if distribution.step else math.inf if width else 1
+
+
 def _distribution(key: str, values: Any) -> BaseDistribution:
     if isinstance(values, list) and values:
         # Optuna stores only scalars, and a choice may be a list of layer sizes.
-        return CategoricalDistribution([json.dumps(value) for value in values])
+        return CategoricalDistribution([*dict.fromkeys(json.dumps(value, default=str) for value in values)])
     wanted = "a list of choices, or a range such as {low: 1e-4, high: 1e-2, log: True} or {low: 1, high: 9, step: 2}"
     if not isinstance(values, dict):
         raise refuse(f"The space of {key}", values, wanted)

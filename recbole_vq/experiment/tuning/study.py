@@ -20,7 +20,7 @@ from recbole_vq.data.split import Stage
 from recbole_vq.errors import DataError, RecboleVQError, SettingsError
 from recbole_vq.experiment.fitting import fit_model
 from recbole_vq.experiment.identity import run_key
-from recbole_vq.experiment.tuning.spaces import default_params, read_space, to_settings
+from recbole_vq.experiment.tuning.spaces import default_params, read_space, size, tidy, to_settings
 from recbole_vq.settings import merge
 
 logger = logging.getLogger(__name__)
@@ -66,9 +66,7 @@ class Search:
         return sum(trial.user_attrs.get("seconds", 0) for trial in self.study.trials)
 
     def is_exhausted(self) -> bool:
-        """Whether a space of choices alone has had every combination."""
-        sizes = [len(getattr(distribution, "choices", ())) or math.inf for distribution in self.space.values()]
-        return len(self._tried()) >= math.prod(sizes)
+        return len(self._tried()) >= size(self.space)
 
     def run_trial(self, seconds_left: float) -> None:
         number, started = len(self.counted()), time.perf_counter()
@@ -109,13 +107,13 @@ class Search:
         trial = self.study.ask(self.space)
         # Among few choices TPE returns to its favourite, which would only train the same model again.
         self.study.sampler = optuna.samplers.RandomSampler(seed % 2**32)
-        while frozenset(trial.params.items()) in tried:
+        while _point(trial.params) in tried:
             self.study.tell(trial, state=TrialState.FAIL)
             trial = self.study.ask(self.space)
         return trial
 
     def _tried(self) -> set[frozenset[tuple[str, Any]]]:
-        return {frozenset(trial.params.items()) for trial in self.counted() if len(trial.params) == len(self.space)}
+        return {_point(trial.params) for trial in self.counted() if len(trial.params) == len(self.space)}
 
     def _score(self, trial: optuna.Trial, settings: Mapping[str, Any], deadline: float) -> float:
         places = {"output": str(self.folder), "checkpoint_dir": str(self.folder / "checkpoints"), "resume": False}
@@ -135,3 +133,7 @@ class Search:
 
         trainer = fit_model(config, training_loader(config, dataset), valid_data, on_validation=judge)
         return float(trainer.best_valid_score)
+
+
+def _point(params: Mapping[str, Any]) -> frozenset[tuple[str, Any]]:
+    return frozenset((key, tidy(value)) for key, value in params.items())

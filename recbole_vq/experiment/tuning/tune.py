@@ -46,7 +46,7 @@ def tune(
 ) -> Tuning:
     """Search until the study holds `trials` trials or has run for `minutes`, earlier calls included."""
     if find_spec("optuna") is None:
-        raise SettingsError("tune needs Optuna: pip install 'recbole-vq[tune]'")
+        raise SettingsError("tune needs Optuna: pip install optuna")
     from recbole_vq.experiment.tuning.study import Search
 
     for name, budget in (("trials", trials), ("minutes", minutes)):
@@ -76,8 +76,6 @@ def _write(search: "Search") -> Tuning:
     given = {key: value for key, value in config.given.items() if key not in ("output", "overwrite", "resume")}
     settings = merge(given, {"model": config["model"], "dataset": config["dataset"]}, best)
     score = search.study.best_value
-    summary = (
-        f"# The best of {len(trials)} trials: validation {metric} {score:.4f}, from {trials[metric][0]:.4f} by default."
-    )
+    summary = f"# The best of {len(trials)} trials: valid {metric} {score:.4f}, from {trials[metric][0]:.4f} by default"
     write_text(search.folder / "best.yaml", f"{summary}\n{yaml.safe_dump(settings, sort_keys=False)}")
     return Tuning(search.folder / "best.yaml", best, metric, score, trials)
