@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.serving.catalogue import Id, Ids, Names, id_list, retired, some
 from recbole_vq.serving.folder import ModelFolder
+from recbole_vq.tables.text import tidy
 
 logger = logging.getLogger(__name__)
 
@@ -111,7 +112,7 @@ def _checked(items: Any) -> tuple[list[str], list[str]]:
             raise DataError(f"The text of the item {each!r} is longer than {MAX_TEXT_LENGTH:,} characters. Cut it.")
         if not isinstance(text, str) or _SURROGATE.search(text):
             raise DataError(f"The item {each!r} has {text!r:.60} as its text. Give text; vectors go in vectors=.")
-    return ids, [" ".join(text.split()) for text in texts]
+    return ids, [*map(tidy, texts)]
 
 
 def _checked_vectors(vectors: ArrayLike, ids: list[str], width: int) -> np.ndarray:

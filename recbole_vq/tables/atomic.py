@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 
 FIELD_TYPES = ("token", "token_seq", "float", "float_seq")
 ROWS_PER_WRITE = 100_000
+_CSV_QUOTED = r'^"[^"]*(""[^"]*)+"$'  # How pandas and spreadsheets write a cell that holds a quote.
 
 
 def read_header(path: Path, *, separator: str = "\t", encoding: str = "utf-8-sig") -> dict[str, str]:
@@ -43,7 +44,7 @@ def read_atomic(
         )
     wanted = {name: place for place, name in enumerate(types) if columns is None or name in columns}
     chunks: dict[str, list[pa.Array]] = {name: [] for name in wanted}
-    lines, short = [], []
+    lines, short, quoted = [], [], [np.empty(0, dtype=np.int64)]
     for block, (numbers, rows) in enumerate(_split_rows(path, separator, encoding)):
         if block == 0:
             numbers, rows = numbers[1:], rows[1:]
@@ -52,11 +53,18 @@ def read_atomic(
         short.append(numbers[pc.list_value_length(rows).to_numpy() < len(types)])
         for name, place in wanted.items():
             cells = pc.utf8_trim_whitespace(_cells(rows, place))
+            if types[name] == "token_seq":
+                quoted.append(numbers[np.asarray(pc.match_substring_regex(cells, _CSV_QUOTED))])
             chunks[name].append(_floats(cells, name, path, numbers) if types[name] == "float" else cells)
     if len(cut := np.concatenate(short)):
         logger.warning(
             f"{path}: {len(cut):,} rows have fewer cells than the header, the first on line {cut[0]}. "
             "Their last fields are read as empty."
+        )
+    if len(wrapped := np.concatenate(quoted)):
+        logger.warning(
+            f"{path}: {len(wrapped):,} cells look quoted as in CSV, the first on line {wrapped.min()}. Atomic files "
+            "have no quoting, so their quotes are read as text. If they are not, save the file without quoting."
         )
     data = {name: _to_numpy(chunks.pop(name)) for name in wanted}
     return pd.DataFrame(data, index=np.concatenate(lines), copy=False)
@@ -96,6 +104,8 @@ def _parse_header(cells: list[str], where: str, separator: str) -> dict[str, str
                 f"{where}: the header {cell[:80]!r} is not divided by {separator!r}. "
                 "Save the file with that separator, or set field_separator to the one it has."
             )
+        if name.startswith('"'):
+            raise DataError(f"{where}: the header is in quotes, and atomic files have none. Save it without quoting.")
         if not name or kind not in FIELD_TYPES:
             raise DataError(
                 f"{where}: the header cell {cell[:80]!r} is not name:type, with a type among {', '.join(FIELD_TYPES)}. "
@@ -152,10 +162,10 @@ def _spell(column: pd.Series, kind: str, path: Path) -> list[str]:
         return [repr(value).removesuffix(".0").replace("nan", "") for value in column.astype(float).tolist()]
     cells = [str(value) for value in column.astype(object).where(column.notna(), "").tolist()]
     joined = "".join(cells)
-    if any(mark in joined for mark in "\t\r\n"):
-        cell = next(cell for cell in cells if any(mark in cell for mark in "\t\r\n"))
+    if any(mark in joined for mark in "\t\r\n\0"):
+        cell = next(cell for cell in cells if any(mark in cell for mark in "\t\r\n\0"))
         raise DataError(
-            f"{path}: the {column.name} {cell[:80]!r} holds a tab or a line break, which an atomic file cannot. "
+            f"{path}: the {column.name} {cell[:80]!r} holds a tab, a line break or a NUL, which an atomic file cannot. "
             "Replace it with a space."
         )
     return cells

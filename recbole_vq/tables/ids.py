@@ -2,10 +2,13 @@
 
 import csv
 import io
+import logging
 from pathlib import Path
 
 from recbole_vq.errors import DataError
 from recbole_vq.tables.text import read_blocks
+
+logger = logging.getLogger(__name__)
 
 
 def read_ids(path: Path) -> list[str]:
@@ -18,6 +21,8 @@ def read_ids(path: Path) -> list[str]:
                     'id that holds a comma in "double quotes".'
                 )
             ids += [cell] if cell else []
+    if not ids:
+        logger.warning("%s holds no ids.", path)
     return ids
 
 

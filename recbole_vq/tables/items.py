@@ -9,6 +9,7 @@ import pandas as pd
 from recbole_vq.errors import DataError
 from recbole_vq.tables.formats import AtomicTable, open_table
 from recbole_vq.tables.table import Table
+from recbole_vq.tables.text import tidy
 
 logger = logging.getLogger(__name__)
 
@@ -75,7 +76,7 @@ def usual_texts(ids: pd.Series, fields: pd.DataFrame) -> pd.DataFrame:
         text_codes, texts = pd.factorize(fields[name])
         counts = pd.DataFrame({"item": codes, "text": text_codes}).groupby(["item", "text"], sort=False).size()
         pairs = counts.reset_index(name="rows")
-        pairs["text"] = pd.Index([" ".join(text.split()) for text in texts], dtype=object)[pairs["text"]]
+        pairs["text"] = pd.Index([*map(tidy, texts)], dtype=object)[pairs["text"]]
         votes = pairs[pairs["text"] != ""].groupby(["item", "text"], sort=False, as_index=False)["rows"].sum()
         disputed.update(votes["item"][votes["item"].duplicated()])
         best = votes.sort_values("rows", ascending=False, kind="stable").drop_duplicates("item")

@@ -1,6 +1,7 @@
 """Turning a file into blocks of whole lines, with errors that name the line."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Generator
 from pathlib import Path
@@ -9,6 +10,12 @@ from recbole_vq.errors import DataError, SettingsError
 
 MAX_LINE_LENGTH = 16_000_000  # Characters: room for a history of a million ids.
 BLOCK_LENGTH = 1_000_000
+_GAP = re.compile(r"[\s\x00-\x1f\x7f]+")
+
+
+def tidy(text: str) -> str:
+    """One space for each run of white space or control characters, which no atomic file or terminal should get."""
+    return _GAP.sub(" ", text).strip()
 
 
 def read_blocks(path: Path, encoding: str | None) -> Generator[tuple[int, str], None, None]:

@@ -181,3 +181,13 @@ def test_help_needs_no_heavy_library():
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--k_core" in result.stdout
     assert "pandas" not in result.stderr
+
+
+def test_a_nul_that_json_can_hold_never_reaches_an_atomic_file(tmp_path, capsys):
+    path, options = tmp_path / "a.jsonl", ["--user=u", "--item=i", "--text=t", f"--output={tmp_path / 'shop'}"]
+    path.write_text(json.dumps({"u": "1", "i": "A", "t": "Big\x1b mug\0\0"}))
+    assert main(["prepare", str(path), *options]) == 0
+    assert (tmp_path / "shop" / "shop.item").read_text().endswith("A\tBig mug\n")
+    path.write_text(json.dumps({"u": "1", "i": "A\0", "t": "mug"}))
+    assert main(["prepare", str(path), *options]) == 2
+    assert "a NUL" in capsys.readouterr().err

@@ -109,6 +109,16 @@ def test_a_cut_gzip_file_is_refused(tmp_path):
 def test_a_cell_that_cannot_be_written_leaves_the_old_file(tmp_path):
     path = tmp_path / "a.item"
     path.write_text("old")
-    with pytest.raises(DataError, match="tab or a line break"):
+    with pytest.raises(DataError, match="a tab, a line break"):
         write_atomic(path, pd.DataFrame({"id": ["a", "b\nc"]}), {"id": "token"})
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
+
+
+def test_csv_quoting_is_pointed_out(tmp_path, caplog):
+    path = tmp_path / "a.item"
+    path.write_text('id:token\ttitle:token_seq\na\t"Heat"\nb\t"Ruler, 12"" steel"\nc\t"A" and "B"\n')
+    assert read_atomic(path)["title"].tolist() == ['"Heat"', '"Ruler, 12"" steel"', '"A" and "B"']
+    assert "1 cells look quoted as in CSV, the first on line 3" in caplog.text
+    path.write_text('"id:token"\t"title:token_seq"\n')
+    with pytest.raises(DataError, match="without quoting"):
+        read_atomic(path)

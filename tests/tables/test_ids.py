@@ -20,3 +20,9 @@ def test_anything_else_is_refused_by_its_line(line):
     with pytest.raises(DataError, match="ids.txt, line 2: ") as refusal:
         read_ids(Path("ids.txt"))
     assert "--encoding" not in str(refusal.value)
+
+
+def test_an_empty_list_gets_a_warning(caplog):
+    Path("ids.txt").write_text("\n")
+    assert read_ids(Path("ids.txt")) == []
+    assert "ids.txt holds no ids" in caplog.text
