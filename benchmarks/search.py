@@ -97,6 +97,9 @@ def measure(content: ModelFolder, threads: int, *, batches: bool) -> None:
         packed.add(content.parts["items.safetensors"]["codes"])
         ours["faiss `IndexBinaryFlat`"] = lambda rows: packed.search(user_codes[rows], K)
         sizes["faiss `IndexBinaryFlat`"] = packed.code_size
+    else:
+        network = "its network alone, which the peers are spared"
+        ours[network] = lambda rows: scorer.user_vectors([histories[row] for row in rows], users[rows])
 
     loads = {"one query": [*np.arange(SINGLE_QUERIES)[:, None]]}
     loads |= {f"batch of {BATCH}": [np.arange(BATCH)] * BATCHES} if batches else {}
@@ -107,9 +110,11 @@ def measure(content: ModelFolder, threads: int, *, batches: bool) -> None:
     print(f"\n{content.info['model']}, {size:,} items, width {vectors.shape[1]}, {threads} threads\n")
     print("| Search | Bytes per item |", *(f"{load}, ms | Speed-up |" for load in loads))
     print("|---|---:|" + "---:|---:|" * len(loads))
-    for name, stored in sizes.items():
-        cells = (f"{ms[name]:,.2f} | {min(ms[peer] for peer in dense) / ms[name]:.1f} |" for ms in times.values())
-        print(f"| {name} | {stored:,} |", *cells)
+    for name in dense | ours:
+        cells = [str(sizes.get(name, ""))]
+        for ms in times.values():
+            cells += [f"{ms[name]:,.2f}", f"{min(ms[peer] for peer in dense) / ms[name]:.1f}" if name in sizes else ""]
+        print(f"| {name} |", *(f"{cell} |" for cell in cells))
 
 
 def torch_top_k(queries: np.ndarray, vectors: np.ndarray, block: int) -> torch.Tensor:

@@ -1,6 +1,6 @@
 """Top k by the share of equal bits.
 
-faiss's binary index cannot break ties by a given order or hide items per query, and its scan is several times slower.
+faiss's binary index cannot break ties by a given order or hide items per query, and its scan is slower.
 """
 
 from collections.abc import Callable
@@ -52,16 +52,16 @@ def _scan_bits(
     score_at: np.ndarray,
 ) -> None:
     distances = np.empty(_BLOCK, dtype=np.int16)
-    for task in range(start, stop):
-        q, shard = divmod(task, len(edges) - 1)
-        query, scores, tags = queries[q], heap_scores[task], heap_tags[task]
+    for tile, row in np.ndindex(len(edges) - 1, stop - start):
+        q = start + row
+        query, scores, tags = queries[q], heap_scores[q], heap_tags[q]
         for at in range(starts[q], starts[q + 1]):
             item = shifted[at]
-            if allowed[item] and edges[shard] <= item // _BLOCK < edges[shard + 1]:
+            if allowed[item] and edges[tile] <= item // _BLOCK < edges[tile + 1]:
                 score = score_at[distance_to(query, blocks[item // _BLOCK], item % _BLOCK)]
                 offer(scores, tags, score + shifts[at], item, priority[item])
         at, reach = starts[q], np.int16(len(score_at) - 1)
-        for block in range(edges[shard], edges[shard + 1]):
+        for block in range(edges[tile], edges[tile + 1]):
             while reach > 0 and score_at[reach] < scores[0]:
                 reach = np.int16(reach - 1)
             scan(query, blocks[block], distances)

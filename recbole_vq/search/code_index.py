@@ -92,16 +92,16 @@ def _scan_codes(
     steps: np.ndarray,
 ) -> None:
     sums, bounds = np.empty(LANES, dtype=np.uint16), np.empty(LANES, dtype=np.float32)
-    for task in range(start, stop):
-        q, shard = divmod(task, len(edges) - 1)
+    for tile, row in np.ndindex(len(edges) - 1, stop - start):
+        q = start + row
         table, small, base, step = tables[q], rounded[q], bases[q], steps[q]
-        scores, tags = heap_scores[task], heap_tags[task]
+        scores, tags = heap_scores[q], heap_tags[q]
         for at in range(starts[q], starts[q + 1]):
             item = shifted[at]
-            if allowed[item] and edges[shard] <= item // LANES < edges[shard + 1]:
+            if allowed[item] and edges[tile] <= item // LANES < edges[tile + 1]:
                 offer(scores, tags, _score(table, blocks, terms, weight, item) + shifts[at], item, priority[item])
         at = starts[q]
-        for block in range(edges[shard], edges[shard + 1]):
+        for block in range(edges[tile], edges[tile + 1]):
             byte_sums(small, blocks, block, sums)
             worst, promising = scores[0], False
             for lane in range(LANES):

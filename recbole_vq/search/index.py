@@ -4,7 +4,6 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
 from recbole_vq.codes.threads import over_rows
@@ -13,6 +12,8 @@ from recbole_vq.search.ranks import top_k
 
 FEW_SCORES = 2**15
 """Up to this many scores are simply all computed, which spares a first small query the scan's compilation."""
+_CACHE_LINE = 64
+_TILE_BYTES = 2**18
 _BYTES_PER_THREAD = 2**23  # Starting a thread takes about as long as scanning this much.
 
 
@@ -70,26 +71,25 @@ class Index(ABC):
             scores = np.where(allowed, shifts.add_to(self.scores(queries)), np.float32(-np.inf))
             items = np.stack([top_k(row, k, self.priority) for row in scores])
             return Found(items, np.take_along_axis(scores, items, axis=1))
-        # Threads share out the queries, or the blocks if there is one query.
-        threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-        shards = 1 if count > 1 else max(1, min(threads, self.blocks.nbytes // _BYTES_PER_THREAD))
-        edges = np.arange(shards + 1) * len(self.blocks) // shards
-        heaps = empty_heaps(count * shards, min(k, len(self)))
+        # One query waits for memory, which a second thread does not cure. Many take turns on a tile while it is cached.
+        edges = np.append(np.arange(0, len(self.blocks), _TILE_BYTES // self.blocks[0].nbytes + 1), len(self.blocks))
+        scores, tags = empty_heaps(count, min(k, len(self)))
         kernel, own = self._scan(queries)
-        grain = max(1, _BYTES_PER_THREAD * shards // self.blocks.nbytes)
-        over_rows(
-            kernel, count * shards, edges, self.blocks, self.priority, allowed, *shifts, *heaps, *own, grain=grain
-        )
-        scores, tags = (part.reshape(count, -1) for part in heaps)
-        best = np.arange(count)[:, None], np.lexsort((tags, -scores))[:, : heaps[0].shape[1]]
+        arguments = (edges, self.blocks, self.priority, allowed, *shifts, scores, tags, *own)
+        over_rows(kernel, count, *arguments, grain=max(1, _BYTES_PER_THREAD // self.blocks.nbytes))
+        best = np.arange(count)[:, None], np.lexsort((tags, -scores))
         return Found(tags[best] % 2**ITEM_BITS, scores[best])
 
     @abstractmethod
     def _scan(self, queries: Any) -> tuple[Callable[..., None], tuple[Any, ...]]:
-        """The kernel that fills a heap per query and shard, and the arguments that are its own."""
+        """The kernel that fills a heap per query, and the arguments that are its own."""
 
 
 def in_blocks(rows: np.ndarray, size: int) -> np.ndarray:
     """Copy [items, parts] to [blocks, parts, size], with zeros after the last item."""
-    padded = np.pad(rows, ((0, -len(rows) % size), (0, 0)))
-    return np.ascontiguousarray(padded.reshape(-1, size, rows.shape[1]).transpose(0, 2, 1))
+    blocks = np.pad(rows, ((0, -len(rows) % size), (0, 0))).reshape(-1, size, rows.shape[1]).transpose(0, 2, 1)
+    # NumPy does not start an array on a cache line, so each of a scan's wide loads would straddle two.
+    memory = np.empty(blocks.nbytes + _CACHE_LINE, dtype=np.uint8)
+    aligned = np.ndarray(blocks.shape, blocks.dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+    aligned[...] = blocks
+    return aligned

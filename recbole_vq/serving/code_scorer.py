@@ -72,4 +72,7 @@ class CodeScorer(Scorer):
         return embedding_bag(torch.from_numpy(rows), self._tables.flatten(0, 1), mode="mean")
 
     def _lookups(self, queries: Tensor) -> np.ndarray:
+        if len(queries) == 1:
+            # Quicker than torch's product, and unlike NumPy's it wakes no second pool of threads to fight torch's.
+            return np.einsum("qh,dch->qdc", queries.numpy(), self._tables.numpy())
         return (queries @ self._tables.flatten(0, 1).T).view(len(queries), *self._tables.shape[:2]).numpy()

@@ -13,10 +13,11 @@ from recbole_vq.search.code_index import CodeIndex, Lookups
 from recbole_vq.search.index import Shifts
 
 
-@pytest.fixture(params=["all scores", "scan", "scan in shards"])
+@pytest.fixture(params=["all scores", "scan", "scan in tiles and threads"])
 def route(request, monkeypatch):
     monkeypatch.setattr(index_module, "FEW_SCORES", 2**40 if request.param == "all scores" else 0)
-    if request.param == "scan in shards":
+    if request.param == "scan in tiles and threads":
+        monkeypatch.setattr(index_module, "_TILE_BYTES", 1)
         monkeypatch.setattr(index_module, "_BYTES_PER_THREAD", 1)
         monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 3)
 
