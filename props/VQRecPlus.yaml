@@ -7,7 +7,6 @@ centroid_projection: True   # add a learned projection of the code's centroids t
 code_dropout_prob: 0.2      # of code positions
 history_term: True          # a learned score, by lag, for items already in the history
 popularity_term: True       # a learned multiple of log(1 + training interactions)
-learn_temperature: False
 
 hidden_size: 256
 n_layers: 1

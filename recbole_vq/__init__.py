@@ -11,6 +11,7 @@ _HOMES = {
     "pretrain": "experiment.pretrain",
     "compare": "experiment.comparison.compare",
     "tune": "experiment.tuning.tune",
+    "evaluate": "experiment.evaluate",
     "load": "serving.recommender",
     "Recommender": "serving.recommender",
     "Config": "config",

@@ -10,7 +10,7 @@ from typing import Any
 import recbole.config
 import torch
 from recbole.evaluator import metric_types
-from recbole.utils import EvaluatorType, ModelType
+from recbole.utils import EvaluatorType, InputType, ModelType
 
 import recbole_vq
 from recbole_vq.checks import check_keys, check_name, check_values, refuse
@@ -23,9 +23,10 @@ OUR_MODELS = ("VQRec", "VQRecPlus", "UniSRec", "ZESRec", "DLPR", "DLPRPlus", "IT
 INHERITED = (
     "text_encoder", "text_pooling", "text_max_tokens", "code_positions", "whitening", "sequence_encoder",
     "hidden_size", "inner_size", "n_layers", "n_heads", "layer_norm_eps", "MAX_ITEM_LIST_LENGTH",
-    "item_embedding", "centroid_projection", "history_term", "popularity_term", "learn_temperature",
+    "item_embedding", "centroid_projection", "history_term", "popularity_term",
 )  # fmt: skip
 """What a pre-trained model fixes for every run that starts from it."""
+_NEGATIVES = "train_neg_sample_args"
 _WHOLE_NUMBERS = {"seed", "epochs", "eval_step", "stopping_step", "n_layers", "embedding_size", "metric_decimal_place"}
 
 
@@ -95,12 +96,22 @@ class Config(recbole.config.Config):
             defaults, self._inherited(defaults), self.given, {"model": self.model, "dataset": self.dataset}
         )
         settings.pop("MODEL_TYPE")
+        # One file may serve several models, and only some of them take their negatives from RecBole's sampler.
+        if ours.get(_NEGATIVES, ...) is None:
+            settings[_NEGATIVES] = None
+        elif settings[_NEGATIVES] is None and self._needs_negatives(settings):
+            settings[_NEGATIVES] = defaults[_NEGATIVES]
         self.settings = copy.deepcopy(settings)
         if "load_col" not in self.given:
             del self.settings["load_col"]
         if self.dataset == "ml-100k" and "data_path" not in self.given:
             del self.settings["data_path"]
         return {**settings, "MODEL_TYPE": self.model_class.type}
+
+    def _needs_negatives(self, settings: Mapping[str, Any]) -> bool:
+        if hasattr(self.model_class, "input_type"):
+            return self.model_class.input_type == InputType.PAIRWISE
+        return settings.get("loss_type") == "BPR"
 
     def _inherited(self, defaults: Mapping[str, Any]) -> dict[str, Any]:
         if self._source is None:

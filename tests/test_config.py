@@ -48,7 +48,9 @@ def test_nested_settings_merge_and_a_split_replaces():
         "order": "TO",
         "mode": {"valid": "uni100", "test": "uni100"},
     }
-    assert Config("BPR", config_dict={"eval_args": {"split": {"RS": [8, 1, 1]}}})["eval_args"]["split"] == {"RS": [8, 1, 1]}
+    assert Config("BPR", config_dict={"eval_args": {"split": {"RS": [8, 1, 1]}}})["eval_args"]["split"] == {
+        "RS": [8, 1, 1]
+    }
 
 
 @pytest.mark.parametrize(
@@ -99,3 +101,17 @@ def test_a_subclass_inherits_defaults_and_may_add_keys():
 @pytest.mark.parametrize("path", sorted((props_folder() / "paper").glob("*.yaml")), ids=lambda path: path.stem)
 def test_paper_settings_load_by_their_short_name(path):
     assert Config(path.stem, config_file_list=[f"paper/{path.name}"]).settings != Config(path.stem).settings
+
+
+def test_one_file_of_negatives_serves_every_model():
+    none, uniform = ({"train_neg_sample_args": value} for value in (None, {"distribution": "uniform", "sample_num": 2}))
+    assert Config("BPR", config_dict=none)["train_neg_sample_args"]["sample_num"] == 1
+    assert Config("BPR", config_dict=uniform)["train_neg_sample_args"]["sample_num"] == 2
+    for model in ("DLPR", "SASRec", "VQRec"):
+        assert Config(model, config_dict=uniform)["train_neg_sample_args"]["distribution"] == "none"
+
+
+def test_a_key_set_twice_in_a_file_is_refused(tmp_path):
+    (tmp_path / "a.yaml").write_text("epochs: 1\nseed: 2\nepochs: 3\n")
+    with pytest.raises(SettingsError, match="(?s)epochs is set twice.*line 3"):
+        Config("BPR", config_file_list=["a.yaml"])

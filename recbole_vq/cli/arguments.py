@@ -17,7 +17,7 @@ def settings_parser(command: str, description: str, epilog: str = "") -> argpars
         allow_abbrev=False,
     )
     parser.add_argument("--data_path", metavar="DIR", help="the folder that holds NAME/NAME.inter (default: dataset)")
-    parser.add_argument("--config_files", metavar="FILES", type=_files, default=[], help="YAML files of settings")
+    parser.add_argument("--config_files", metavar="FILES", type=file_list, default=[], help="YAML files of settings")
     parser.add_argument("--output", metavar="DIR", help="where to write (default: a new folder under runs/)")
     return parser
 
@@ -46,6 +46,6 @@ def print_metrics(label: str, metrics: dict[str, float]) -> None:
     print(f"{label:<6}", *(f"{name} {value:.4f}" for name, value in metrics.items()), sep="  ")
 
 
-def _files(text: str) -> list[str]:
+def file_list(text: str) -> list[str]:
     """RecBole separates files by spaces; commas work too, and so does one file whose name has either."""
     return [text] if os.path.isfile(text) else text.replace(",", " ").split()

@@ -22,4 +22,4 @@ if not hasattr(dok_matrix, "_update"):
 
 # Deprecations inside RecBole are nothing that its users can act on.
 warnings.filterwarnings("ignore", category=FutureWarning, module=r"recbole\.")
-warnings.filterwarnings("ignore", message="The given NumPy array is not writable", module=r"recbole\.")
+warnings.filterwarnings("ignore", message="The given NumPy array is not writable|torch.sparse", module=r"recbole\.")

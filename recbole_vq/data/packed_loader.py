@@ -49,6 +49,11 @@ class PackedLoader:
     def __iter__(self) -> Iterator[Interaction]:
         count, events = len(self.windows.starts), self.dataset.split.items
         order = torch.randperm(count, generator=self.generator).numpy() if self.config["shuffle"] else np.arange(count)
+        if self.config["x_jitter"] or self.config["x_reverse"]:
+            split = self.dataset.split
+            keys = np.arange(len(events)) + (self.config["x_jitter"] or 0) * torch.randn(len(events), generator=self.generator).numpy().astype(float)
+            flip = torch.rand(split.shape[0], generator=self.generator).numpy() < (self.config["x_reverse"] or 0)
+            events = events[np.lexsort((np.where(flip[split.users], -keys, keys), split.stages, split.users))]
         for batch in np.array_split(order, len(self)):
             own = self.windows.take(batch[self.shard :: self.shards])
             weight = self.shards * own.wanted.sum() / self.windows.wanted[batch].sum()

@@ -9,6 +9,7 @@ from recbole.evaluator import Collector
 from recbole.evaluator.collector import DataStruct
 from torch import Tensor
 
+from recbole_vq.errors import SettingsError
 from recbole_vq.evaluation.metrics import RANKS, Ranks
 from recbole_vq.search.ranks import tie_counts, tie_order, top_k
 
@@ -24,6 +25,17 @@ class TieAwareCollector(Collector):
         self.ranks: Ranks | None = None
         self.reset()
 
+    def data_collect(self, train_data: Any) -> None:
+        items = train_data.dataset.item_num - 1
+        if self.needs_lists:
+            if items < max(self.topk):
+                raise SettingsError(
+                    f"Metrics of coverage and popularity need lists of {max(self.topk)}, and there are only {items} "
+                    "items. Lower --topk."
+                )
+            self._tie_order = tie_order(items, self.config["seed"])
+        super().data_collect(train_data)
+
     def reset(self) -> None:
         self._batches: list[Ranks] = []
         self._lists: list[np.ndarray] = []
@@ -35,8 +47,7 @@ class TieAwareCollector(Collector):
         scores, rows = scores_tensor.cpu().numpy(), positive_u.numpy()
         self.collect_ranks(rows, *tie_counts(scores, rows, positive_i.numpy()))
         if self.needs_lists:
-            order = tie_order(scores.shape[1] - 1, self.config["seed"])
-            self._lists += [top_k(row[1:], max(self.topk), order) + 1 for row in scores]
+            self._lists += [top_k(row[1:], max(self.topk), self._tie_order) + 1 for row in scores]
         super().eval_batch_collect(scores_tensor, interaction, positive_u, positive_i)
 
     def collect_ranks(self, rows: np.ndarray, above: np.ndarray, tied: np.ndarray) -> None:

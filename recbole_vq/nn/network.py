@@ -31,7 +31,6 @@ class SequenceNetwork(nn.Module):
         self.gain = 30.0
         self.lag_scores = _zeros(settings["MAX_ITEM_LIST_LENGTH"]) if settings.get("history_term") else None
         self.popularity_weight = _zeros(1) if settings.get("popularity_term") else None
-        self.log_scale = _zeros(1) if settings.get("learn_temperature") else None
         for module in self.modules():
             if isinstance(module, nn.Linear | nn.Embedding):
                 nn.init.normal_(module.weight, std=settings["initializer_range"])
@@ -41,8 +40,7 @@ class SequenceNetwork(nn.Module):
     def queries(self, vectors: Tensor, packed: Packed) -> Tensor:
         """[wanted, hidden]: s / (τ |s|), where `packed.items` index the item vectors [items, hidden]."""
         inputs = vectors.index_select(0, packed.items.flatten()).view(*packed.items.shape, -1)
-        queries = unit(self.encoder(inputs, packed)) / self.temperature
-        return queries if self.log_scale is None else queries * (math.sqrt(self.gain) * self.log_scale).exp()
+        return unit(self.encoder(inputs, packed)) / self.temperature
 
     def item_scores(self, counts: Tensor) -> Tensor:
         """[items]: the part of a score that depends on the item alone, from its number of training interactions."""

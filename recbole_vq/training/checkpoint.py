@@ -16,7 +16,11 @@ from recbole_vq.files import replacing
 def save_checkpoint(path: Path, state: dict[str, Any]) -> None:
     # Given a path, torch reports a full disk as a RuntimeError with no cause.
     with replacing(path) as draft, draft.open("wb") as file:
-        torch.save(state, file)
+        try:
+            torch.save(state, file)
+        except RuntimeError as error:
+            # Its clean-up after a failed write fails too, and hides the first error.
+            raise (error.__context__ or error) from None
 
 
 def load_checkpoint(path: Path, device: torch.device) -> dict[str, Any]:

@@ -50,7 +50,10 @@ def test_a_seed_fixes_the_fit_with_or_without_the_cache(tmp_path, monkeypatch):
 
 
 def test_statistics():
-    assert code_statistics(np.array([[0, 0], [0, 0], [1, 1], [1, 2]])) == {"usage_entropy_bits": 1.25, "colliding_items": 2}
+    assert code_statistics(np.array([[0, 0], [0, 0], [1, 1], [1, 2]])) == {
+        "usage_entropy_bits": 1.25,
+        "colliding_items": 2,
+    }
 
 
 def test_an_index_gives_the_codes_that_faiss_stored(tmp_path):

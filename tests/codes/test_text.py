@@ -65,7 +65,9 @@ def test_a_folder_is_an_encoder_until_it_changes(parts, tmp_path):
         part.save_pretrained(tmp_path / "encoder")
     encoder = TextEncoder.resolve("encoder")
     assert encoder.pooling == "cls"
-    np.testing.assert_allclose(encoder.encode(TITLES), TextEncoder.resolve(MINILM, pooling="cls").encode(TITLES), atol=1e-5)
+    np.testing.assert_allclose(
+        encoder.encode(TITLES), TextEncoder.resolve(MINILM, pooling="cls").encode(TITLES), atol=1e-5
+    )
     shutil.copy(tmp_path / "encoder" / "config.json", tmp_path / "encoder" / "other.json")
     with pytest.raises(SettingsError, match="has changed"):
         encoder.encode(["a new title"])

@@ -40,7 +40,9 @@ def test_leave_one_out_and_every_familys_rows_match_a_naive_split(tmp_path, seed
         histories.setdefault(user, []).append(item)
     fingerprints = set()
     for model in ("BPR", "SASRec"):
-        config = Config(model, config_dict={**files, "exclude_seen": True, "MAX_ITEM_LIST_LENGTH": 4, "eval_batch_size": 5})
+        config = Config(
+            model, config_dict={**files, "exclude_seen": True, "MAX_ITEM_LIST_LENGTH": 4, "eval_batch_size": 5}
+        )
         dataset = create_dataset(config)
         train, _, test = data_preparation(config, dataset)
         fingerprints.add(test.fingerprint())
@@ -66,7 +68,13 @@ def test_an_item_file_changes_nobodys_data(tmp_path, caplog):
     files = write_files(tmp_path, "d", inter=[HEADER, *rows], item=items)
     dataset = load("FDSA", **files)
     assert dataset.describe() == load(**files).describe()
-    assert dataset.id2token("class", dataset.item_feat["class"][:, 0].numpy()).tolist() == ["[PAD]", "y", "[PAD]", "x", "[PAD]"]
+    assert dataset.id2token("class", dataset.item_feat["class"][:, 0].numpy()).tolist() == [
+        "[PAD]",
+        "y",
+        "[PAD]",
+        "x",
+        "[PAD]",
+    ]
     assert "lacks 2 items" in caplog.text
     assert "repeat an id, the first on line 5" in caplog.text
 
@@ -111,21 +119,29 @@ def test_files_split_with_histories(tmp_path):
         tmp_path,
         "d",
         train_inter=[LISTS, ("u", "0 1", "2"), ("u", "0", "1")],
-        valid_inter=[LISTS, ("u", "1 2", "3")],
-        test_inter=[LISTS, ("u", "2 3", "4"), ("new", "1 5 2", "0")],
+        valid_inter=[LISTS, ("u", "0 1 2", "3")],
+        test_inter=[LISTS, ("u", "1 2 3", "4"), ("new", "1 5 2", "0")],
     )
     with pytest.raises(DataError, match="--benchmark_filename"):
         load(**files)
-    config = Config("SASRec", config_dict={**files, "benchmark_filename": "train,valid,test", "MAX_ITEM_LIST_LENGTH": 2})
+    config = Config(
+        "SASRec", config_dict={**files, "benchmark_filename": "train,valid,test", "MAX_ITEM_LIST_LENGTH": 2}
+    )
     dataset = create_dataset(config)
     assert staged(dataset) == {"u": "0 1 2 | 3 | 4", "new": "1 5 2 | 0"}
     train, _, test = data_preparation(config, dataset)
     assert len(train.dataset) == 2
-    assert dataset.id2token("item_id", next(iter(test)).interaction["item_id_list"].numpy()).tolist() == [["2", "3"], ["5", "2"]]
+    assert dataset.id2token("item_id", next(iter(test)).interaction["item_id_list"].numpy()).tolist() == [
+        ["2", "3"],
+        ["5", "2"],
+    ]
 
 
 def test_a_train_and_a_test_file_of_plain_rows(tmp_path):
-    parts = {"train_inter": [HEADER, ("u", "b", 2), ("u", "a", 1)], "test_inter": [HEADER, ("u", "c", 3), ("u", "d", 4)]}
+    parts = {
+        "train_inter": [HEADER, ("u", "b", 2), ("u", "a", 1)],
+        "test_inter": [HEADER, ("u", "c", 3), ("u", "d", 4)],
+    }
     dataset = load("SASRec", **write_files(tmp_path, "d", **parts), benchmark_filename=["train", "test"])
     assert staged(dataset) == {"u": "a b | c d"}
     assert not data_preparation(dataset.config, dataset)[1]
@@ -147,7 +163,10 @@ def test_baskets_and_cutoffs(tmp_path, caplog):
 
 
 def test_a_training_share_keeps_the_test_rows(ring):
-    whole, fifth = (data_preparation(config, create_dataset(config)) for config in (Config("BPR", config_dict={**ring, "train_share": share}) for share in (1, 0.2)))
+    whole, fifth = (
+        data_preparation(config, create_dataset(config))
+        for config in (Config("BPR", config_dict={**ring, "train_share": share}) for share in (1, 0.2))
+    )
     assert len(fifth[0].dataset) / len(whole[0].dataset) == pytest.approx(0.2, abs=0.04)
     assert (fifth[2].positives != whole[2].positives).nnz == (fifth[2].hidden != whole[2].hidden).nnz == 0
 

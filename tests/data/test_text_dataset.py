@@ -15,7 +15,10 @@ def load(**settings):
 
 def test_text_is_the_fields_with_words_whatever_the_files_order(tmp_path, caplog):
     header = "item_id:token\ttitle:token_seq\tyear:token\tsku:token\tlink:token\tbrand:token"
-    rows = [(item, title, 1995, "B00X41", "https://example.org/a", "Acme") for item, title in [(3, '"Heat" (1995)'), (0, "茶壶"), (2, "")]]
+    rows = [
+        (item, title, 1995, "B00X41", "https://example.org/a", "Acme")
+        for item, title in [(3, '"Heat" (1995)'), (0, "茶壶"), (2, "")]
+    ]
     files = write_files(tmp_path, "d", inter=INTER, item=[header, *rows])
     assert item_texts(load(**files), required=True) == ["Acme", "茶壶. Acme", '"Heat" (1995). Acme', ""]
     assert "1 items have no text, such as 1" in caplog.text
@@ -58,4 +61,6 @@ def test_a_strict_index_holds_the_training_items_by_rising_id(tmp_path, caplog):
     files, expected = write_files(tmp_path, "d", inter=INTER), index.sa_encode(vectors[[2, 0, 3, 1]])
     np.testing.assert_array_equal(load(**files, item_index="v.index").item_codes().codes[:2], expected[:2])
     assert "lacks 2 items" in caplog.text
-    np.testing.assert_array_equal(load(**files, item_index="v.index", item_vectors="v.npy").item_codes().codes, expected)
+    np.testing.assert_array_equal(
+        load(**files, item_index="v.index", item_vectors="v.npy").item_codes().codes, expected
+    )

@@ -29,7 +29,9 @@ def test_equal_to_recboles_without_ties(config):
     random = np.random.default_rng(0)
     scores, relevant = random.random((40, 12)), random.random((40, 12)) < 0.3
     relevant[:, 4] = True
-    assert evaluate(config, scores, relevant)[0] == pytest.approx(dict(evaluate(config, scores, relevant, Collector, Evaluator)[0]))
+    assert evaluate(config, scores, relevant)[0] == pytest.approx(
+        dict(evaluate(config, scores, relevant, Collector, Evaluator)[0])
+    )
 
 
 @pytest.mark.parametrize("seed", range(12))

@@ -25,7 +25,10 @@ def domains(tmp_path):
 @pytest.mark.parametrize("model", ["VQRec", "VQRecPlus"])
 def test_both_domains_are_learned_and_stay_distinct(domains, model):
     run = recbole_vq.pretrain(model, **domains, epochs=20, learning_rate=0.01, hidden_dropout_prob=0.1)
-    assert [(name, metrics["ndcg@10"] > 0.9) for name, metrics in run.result["valid_by_domain"].items()] == [("A", True), ("B", True)]
+    assert [(name, metrics["ndcg@10"] > 0.9) for name, metrics in run.result["valid_by_domain"].items()] == [
+        ("A", True),
+        ("B", True),
+    ]
     ids = read_folder(run.output / "model").parts["item_ids.json"]
     assert len(set(ids)) == 70
     assert {"A/i0", "B/i0"} < set(ids)
@@ -71,10 +74,20 @@ def test_two_processes_step_along_the_target_weighted_mean_gradient_and_one_writ
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    launch = [sys.executable, "-m", "torch.distributed.run", "--nproc_per_node=2", "--master_addr=127.0.0.1", f"--master_port={port}"]
+    launch = [
+        sys.executable,
+        "-m",
+        "torch.distributed.run",
+        "--nproc_per_node=2",
+        "--master_addr=127.0.0.1",
+        f"--master_port={port}",
+    ]
     loopback = {"GLOO_SOCKET_IFNAME": socket.if_nameindex()[0][1]}
     done = subprocess.run(
-        [*launch, "worker.py", json.dumps(settings | {"output": "two"})], capture_output=True, text=True, env=os.environ | loopback
+        [*launch, "worker.py", json.dumps(settings | {"output": "two"})],
+        capture_output=True,
+        text=True,
+        env=os.environ | loopback,
     )
     assert done.returncode == 0, done.stderr
     assert set(done.stdout.splitlines()) == {"wrote by 0"}
@@ -82,6 +95,8 @@ def test_two_processes_step_along_the_target_weighted_mean_gradient_and_one_writ
 
     recbole_vq.pretrain("VQRec", **settings, output="one")
     recbole_vq.pretrain("VQRec", **settings | {"epochs": 0}, output="start")
-    start, one, two = (read_folder(Path(name, "model")).parts["weights.safetensors"] for name in ("start", "one", "two"))
+    start, one, two = (
+        read_folder(Path(name, "model")).parts["weights.safetensors"] for name in ("start", "one", "two")
+    )
     assert abs(one["items.table"] - start["items.table"]).max() > 1e-2
     torch.testing.assert_close(two, one, atol=1e-5, rtol=1e-4)

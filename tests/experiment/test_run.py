@@ -6,7 +6,16 @@ import pytest
 from planted import SMALL, write_files, write_ring
 
 import recbole_vq
-from recbole_vq import Config, DataError, RecboleVQError, SettingsError, VQRec, create_dataset, data_preparation, get_trainer
+from recbole_vq import (
+    Config,
+    DataError,
+    RecboleVQError,
+    SettingsError,
+    VQRec,
+    create_dataset,
+    data_preparation,
+    get_trainer,
+)
 from recbole_vq.cli import main
 from recbole_vq.serving.folder import read_folder
 from recbole_vq.training.base import ProtocolTrainer
@@ -34,7 +43,11 @@ def test_mostpop_is_a_true_count_and_masking_is_a_setting(tmp_path):
     rows = [(user, item, time) for user, items in histories.items() for time, item in enumerate(items)]
     files = write_files(tmp_path, "d", inter=["user_id:token\titem_id:token\ttimestamp:float", *rows])
     # Training counts: a 4, b 2, e 1, c 0, d 0. The targets are c, a and b, and there are fewer items than k.
-    shown = recbole_vq.train("MostPop", **files, exclude_seen=False, metrics="MRR,ItemCoverage,AveragePopularity,GAUC")
+    shown = recbole_vq.train("MostPop", **files, exclude_seen=False, metrics="MRR,GAUC")
+    lists = {**files, "exclude_seen": False, "metrics": "MRR,ItemCoverage,AveragePopularity"}
+    assert recbole_vq.train("MostPop", **lists, topk=2).test["averagepopularity@2"] == 3
+    with pytest.raises(SettingsError, match="only 5 items"):
+        recbole_vq.train("MostPop", **lists)
     assert shown.test["mrr@10"] == pytest.approx(((1 / 4 + 1 / 5) / 2 + 1 + 1 / 2) / 3, abs=1e-6)
     assert recbole_vq.train("MostPop", **files).test["mrr@10"] == pytest.approx((1 / 2 + 1 / 3) / 2 / 3, abs=1e-6)
 
@@ -74,7 +87,9 @@ def test_a_killed_run_resumes_to_the_same_result(ring, monkeypatch, model, kille
         recbole_vq.train(model, **settings, output="killed")
     resumed = recbole_vq.train(model, **settings, output="killed", resume=True)
     assert ("Resuming after epoch 2" in Path("killed/log.txt").read_text()) == (killed_in == 3)
-    assert [entry["loss"] for entry in resumed.result["history"]] == [entry["loss"] for entry in whole.result["history"]]
+    assert [entry["loss"] for entry in resumed.result["history"]] == [
+        entry["loss"] for entry in whole.result["history"]
+    ]
     assert (resumed.valid, resumed.test) == (whole.valid, whole.test)
 
 
@@ -104,7 +119,10 @@ def test_a_flat_metric_stops_and_a_diverging_loss_is_named(ring):
 
 def test_refit_serves_all_interactions_and_reports_the_held_out_run(ring):
     plain, refitted = (recbole_vq.train("VQRecPlus", **ring, **SMALL, epochs=2, refit=refit) for refit in (False, True))
-    counts = [read_folder(run.output / "model").parts["items.safetensors"]["training_counts"].sum() for run in (plain, refitted)]
+    counts = [
+        read_folder(run.output / "model").parts["items.safetensors"]["training_counts"].sum()
+        for run in (plain, refitted)
+    ]
     assert refitted.test == plain.test
     assert counts[0] + 2 * 150 == counts[1] == plain.result["dataset"]["interactions"]
 

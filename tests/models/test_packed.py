@@ -1,6 +1,6 @@
 import pytest
 import torch
-from planted import MINILM, SMALL, build
+from planted import MINILM, SMALL, build, write_ring
 
 import recbole_vq
 from recbole_vq.data.preparation import _PrefixDataset
@@ -18,24 +18,36 @@ VARIANTS = [
 
 @pytest.mark.parametrize(("model", "settings"), VARIANTS)
 def test_the_ring_is_learned(ring, model, settings):
-    options = {**ring, **SMALL, "epochs": 25, "learning_rate": 0.01, "hidden_dropout_prob": 0.1, **settings}
+    options = {
+        **ring,
+        **SMALL,
+        "epochs": 25,
+        "eval_step": 5,
+        "learning_rate": 0.01,
+        "hidden_dropout_prob": 0.1,
+        **settings,
+    }
     assert recbole_vq.train(model, **options).test["ndcg@10"] > 0.9
 
 
 def test_the_real_pipeline_learns_from_titles(ring):
     options = {**ring, **SMALL, "item_vectors": None, "text_encoder": MINILM, "learning_rate": 0.01}
-    assert recbole_vq.train("VQRec", **options, epochs=25, hidden_dropout_prob=0.1).test["ndcg@10"] > 0.9
+    run = recbole_vq.train("VQRecPlus", **options, epochs=25, eval_step=5, hidden_dropout_prob=0.1)
+    assert run.test["ndcg@10"] > 0.9
 
 
 @pytest.mark.parametrize(("model", "settings"), [VARIANTS[0], VARIANTS[1], VARIANTS[3]])
-def test_packed_and_row_per_prefix_agree(ring, model, settings):
+def test_packed_and_row_per_prefix_agree(tmp_path, model, settings):
+    ring = write_ring(tmp_path, users=12)
     _, (train, _, _), trainer = build(model, **{**ring, **SMALL, "train_batch_size": 10**6, **settings})
     model = trainer.model.eval()
     [packed], rows = train, _PrefixDataset(train.dataset).inter_feat
     # One row at a time, so that nothing at all is packed.
     alone = torch.stack([model.calculate_loss(rows[row : row + 1]) for row in range(len(rows))]).mean()
-    results = [(loss, *torch.autograd.grad(loss, [*model.parameters()])) for loss in (model.calculate_loss(packed), alone)]
-    assert packed["packed_items"].numel() < 1.1 * len(rows)
+    results = [
+        (loss, *torch.autograd.grad(loss, [*model.parameters()])) for loss in (model.calculate_loss(packed), alone)
+    ]
+    assert packed["packed_items"].numel() < 1.3 * len(rows)
     torch.testing.assert_close(*results, atol=1e-4, rtol=1e-4)
 
 

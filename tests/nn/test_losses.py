@@ -21,7 +21,11 @@ def setting(model, items=30):
         parameter.data += 0.02 * torch.randn_like(parameter)
     counts = torch.randint(1, 9, (items,)).float()
     counts[[0, 20]] = 0
-    return network, losses.Catalogue(torch.randint(256, (items, 4), dtype=torch.uint8), counts), pack_rows(HISTORIES, LENGTHS)
+    return (
+        network,
+        losses.Catalogue(torch.randint(256, (items, 4), dtype=torch.uint8), counts),
+        pack_rows(HISTORIES, LENGTHS),
+    )
 
 
 def assert_same(network, ours, naive):
@@ -74,7 +78,8 @@ def test_sampled_loss_estimates_the_full_one():
     network, catalogue, packed = setting("VQRecPlus", items=3000)
     total = float(catalogue.counts.sum())
     draws = [losses.sampled_loss(network, catalogue, packed, TARGETS, samples=300, total=total) for _ in range(30)]
-    assert torch.stack(draws).mean() == pytest.approx(losses.catalogue_loss(network, catalogue, packed, TARGETS), abs=0.15)
+    exact = losses.catalogue_loss(network, catalogue, packed, TARGETS).item()
+    assert torch.stack(draws).mean().item() == pytest.approx(exact, abs=0.15)
 
 
 def test_a_pretraining_step_embeds_only_its_own_items():

@@ -16,7 +16,9 @@ def test_every_target_is_trained_once_on_its_own_history(seed):
     packed = pack(events, windows)
 
     wanted = windows.wanted_events()
-    assert wanted.tolist() == [at for start, size in zip(starts, lengths, strict=True) for at in range(start, start + size - 1)]
+    assert wanted.tolist() == [
+        at for start, size in zip(starts, lengths, strict=True) for at in range(start, start + size - 1)
+    ]
     assert packed.items.shape[1] <= width
     states, slots, lags = earlier_slots(packed)
     for state, at in enumerate(wanted):

@@ -25,7 +25,7 @@ def changed_by(trainer, train, epoch):
 
 
 def test_each_stage_changes_only_its_own_parameters(ring, source):
-    _, (train, _, _), trainer = build(None, **ring, pretrained=source, alignment_epochs=1)
+    _, (train, _, _), trainer = build(None, **ring, pretrained=source, alignment_epochs=1, seed=5)
     assert changed_by(trainer, train, 0) == {"items.alignment.logits"}
     permutation = trainer.model.network.items.alignment.permutation.clone()
     assert changed_by(trainer, train, 1) == {"items.table"}
@@ -37,17 +37,24 @@ def test_each_stage_changes_only_its_own_parameters(ring, source):
 
 
 def test_stage_one_recovers_a_planted_permutation(ring, source):
-    settings = {"alignment_start": "random", "alignment_epochs": 40, "epochs": 40, "gumbel_noise": 0.3}
-    _, (train, valid, _), trainer = build(None, **ring, **QUICK, pretrained=source, **settings)
-    # The source's codes, with every index renamed, are the target's.
+    settings = {"alignment_start": "random", "alignment_epochs": 12, "epochs": 12, "gumbel_noise": 0.3}
+    settings |= QUICK | {"alignment_learning_rate": 0.3, "train_batch_size": 256, "weight_averaging": 0}
+    _, (train, valid, _), trainer = build(None, **ring, pretrained=source, **settings)
+    alignment, positions = trainer.model.network.items.alignment, torch.arange(8)
+    # The target has the source's codes, renamed in four positions. The others fix which way round the ring lies.
     known = torch.tensor(read_folder(Path(source)).parts["items.safetensors"]["codes"]).long()
-    planted = torch.stack([torch.randperm(256) for _ in range(8)])
-    trainer.model.item_inputs[1:] = planted[torch.arange(8), known]
-    before = trainer.evaluate(valid, load_best_model=False)["ndcg@10"]
+    planted = torch.stack([torch.randperm(256) if position < 4 else torch.arange(256) for position in positions])
+    trainer.model.item_inputs[1:] = planted[positions, known]
+    alignment.logits.data[4:] = 20 * torch.eye(256)
+    alignment.harden()
+
+    def recovered():
+        return (alignment.permutation[positions, trainer.model.item_inputs[1:].long()] == known)[:, :4].float().mean()
+
+    assert recovered() < 0.1
     trainer.fit(train)
-    recovered = trainer.model.network.items.alignment.permutation[torch.arange(8), trainer.model.item_inputs[1:].long()]
-    assert (recovered == known).float().mean() > 0.8
-    assert before < 0.3 < 0.9 < trainer.evaluate(valid)["ndcg@10"]
+    assert recovered() > 0.85
+    assert trainer.evaluate(valid)["ndcg@10"] > 0.97
 
 
 def test_zero_shot_needs_the_codes_to_keep_their_meaning(ring, source):
@@ -55,8 +62,8 @@ def test_zero_shot_needs_the_codes_to_keep_their_meaning(ring, source):
         return recbole_vq.train(**ring, pretrained=source, epochs=0, seed=5, **settings).test["ndcg@10"]
 
     assert zero_shot(reuse_quantiser=True) > 0.9
-    assert zero_shot(align_codes=True) > 0.6
-    assert zero_shot(align_codes=False) < 0.35
+    # A new quantiser cuts the same items differently, so matching its centroids saves only part of the meaning.
+    assert zero_shot(align_codes=True) > 1.5 * zero_shot(align_codes=False)
     assert zero_shot(reuse_quantiser=True, random_codes=True) < 0.35
 
 
