@@ -4,6 +4,7 @@ import hashlib
 import inspect
 import json
 import re
+import sys
 from collections.abc import Iterator, Mapping
 from functools import cache
 from pathlib import Path
@@ -37,7 +38,9 @@ def foreign_keys(model: str) -> frozenset[str]:
     keys = {key for path in files for key in re.findall(r"(?m)^(\w+) *:", path.read_text(encoding="utf-8"))}
     for kind in model_class(model).__mro__:
         if kind.__module__.startswith("recbole."):
-            source = Path(inspect.getfile(kind)).read_text(encoding="utf-8")
+            # A model's file may hold its layers too, while the base classes of all families share one.
+            shared = kind.__module__.endswith(".abstract_recommender")
+            source = inspect.getsource(kind if shared else sys.modules[kind.__module__])
             keys -= {*re.findall(r"config\[[\"'](\w+)[\"']\]", source)}
     return frozenset(keys - {*Config(model).settings, "load_col", "data_path"})
 
