@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from recbole_vq.cli.arguments import comma_list, parse_settings, print_metrics
+from recbole_vq.cli.arguments import file_list, parse_settings, print_metrics
 from recbole_vq.cli.serving import folder_parser
 from recbole_vq.files import write_json
 
@@ -16,7 +16,7 @@ def main(argv: list[str]) -> None:
     )
     parser.add_argument("--dataset", metavar="NAME")
     parser.add_argument("--data_path", metavar="DIR", help="the folder that holds NAME/NAME.inter")
-    parser.add_argument("--config_files", metavar="FILES", type=comma_list, default=[], help="YAML files of settings")
+    parser.add_argument("--config_files", metavar="FILES", type=file_list, default=[], help="YAML files of settings")
     parser.add_argument("--output", metavar="FILE", type=Path, help="also write the result as JSON")
     settings = parse_settings(parser, argv)
     output = settings.pop("output", None)

@@ -3,6 +3,7 @@
 import io
 import sys
 from pathlib import Path
+from typing import Any
 
 import recbole_vq
 from recbole_vq.cli.serving import add_switch, add_unknown, folder_parser, ids
@@ -14,7 +15,7 @@ def main(argv: list[str]) -> None:
         "Print recommendations as CSV. IDS is ID,ID or @FILE, a file with an id on each line.",
         "--history=85123A,71053",
     )
-    many = {"type": ids, "action": "extend", "metavar": "IDS"}
+    many: dict[str, Any] = {"type": ids, "action": "extend", "metavar": "IDS"}
     add = parser.add_mutually_exclusive_group(required=True).add_argument
     add("--history", **many, help="items, oldest first; none gives the most popular")
     add("--user", **many, help="users that the model was trained on")

@@ -102,7 +102,7 @@ def _scan_codes(
                 offer(scores, tags, _score(table, blocks, terms, weight, item) + shifts[at], item, priority[item])
         at = starts[q]
         for block in range(edges[tile], edges[tile + 1]):
-            byte_sums(small, blocks, block, sums)
+            byte_sums(small, blocks, block, sums)  # type: ignore[call-arg]
             worst, promising = scores[0], False
             for lane in range(LANES):
                 bound = (base + step * np.float32(sums[lane])) * terms[block, 0, lane] + weight * terms[block, 1, lane]

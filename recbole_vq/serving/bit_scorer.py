@@ -20,7 +20,7 @@ class BitScorer(Scorer):
 
     def for_histories(self, histories: Histories, users: np.ndarray) -> Queries:
         codes = self._user_codes[users]
-        for row in np.flatnonzero(users < 0):
+        for row in np.flatnonzero(users < 0).tolist():
             codes[row] = fold_in(self.index.codes(np.unique(histories[row])), self._shares)
         return Queries(codes)
 

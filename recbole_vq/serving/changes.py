@@ -4,7 +4,7 @@ import logging
 import re
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -19,7 +19,7 @@ logger = logging.getLogger(__name__)
 
 MAX_TEXT_LENGTH = 1_000_000
 
-NewItems = Mapping[Id, str] | Mapping[str, str] | pd.Series | Ids
+NewItems: TypeAlias = Mapping[Id, str] | Mapping[str, str] | pd.Series | Ids
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BAD_ID = re.compile(r"^$|^\s|\s$|[\x00-\x1f\ud800-\udfff]")
 

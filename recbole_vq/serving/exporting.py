@@ -4,6 +4,7 @@ import json
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import faiss
 import numpy as np
@@ -54,12 +55,13 @@ def _write(catalogue: Catalogue, scorer: Scorer, folder: Path, vectors: bool) ->
     packed = binary and not vectors
     rows_of = scorer.index.codes if packed else scorer.item_vectors
     width = rows_of(items[:1]).shape[1]
-    index = faiss.IndexBinaryFlat(8 * width) if packed else faiss.IndexFlatIP(width)
+    index: Any = faiss.IndexBinaryFlat(8 * width) if packed else faiss.IndexFlatIP(width)
     for start in range(0, len(items), _ROWS_PER_BLOCK):
         index.add(rows_of(items[start : start + _ROWS_PER_BLOCK]))
     # Through Python's file, so that a full disk is an OSError.
     with (folder / "items.faiss").open("wb") as file:
-        (faiss.write_index_binary if packed else faiss.write_index)(index, faiss.PyCallbackIOWriter(file.write))
+        writer = faiss.PyCallbackIOWriter(file.write)  # type: ignore[attr-defined]
+        (faiss.write_index_binary if packed else faiss.write_index)(index, writer)
 
 
 def _save(path: Path, rows_of: Callable[[np.ndarray], np.ndarray], numbers: np.ndarray) -> None:

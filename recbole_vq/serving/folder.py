@@ -109,7 +109,9 @@ def _read_part(folder: Path, name: str, digest: str) -> Any:
 def _read_manifest(folder: Path) -> dict[str, Any]:
     path = folder / _MANIFEST
     if not path.is_file():
-        hint = f"Use {folder / 'model'}." if (folder / "model" / _MANIFEST).is_file() else "Give a run's model/ folder."
+        hint = "Give the model/ folder of a VQRec, VQRecPlus, DLPR, DLPRPlus or ITQ run."
+        if (folder / "model" / _MANIFEST).is_file():
+            hint = f"Use {folder / 'model'}."
         raise ModelFolderError(f"{folder} is no model folder: it has no {_MANIFEST}. {hint}")
     try:
         manifest = json.loads(path.read_bytes())
