@@ -91,7 +91,8 @@ def _markdown_table(table: Table) -> str:
 
 def _latex_table(table: Table, caption: str) -> str:
     header, *rows = (" & ".join(line) + r" \\" for line in _aligned(table, _latex, r"\textbf{%s}"))
-    lines = [r"\begin{table*}", r"\centering\small", rf"\caption{{{_latex(f'{caption}. {table.note}')}}}"]
+    lines = [r"\begin{table*}", r"\centering\small\setlength{\tabcolsep}{4pt}"]
+    lines += [rf"\caption{{{_latex(f'{caption}. {table.note}')}}}"]
     lines += [rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}", r"\toprule", header, r"\midrule"]
     return "\n".join([*lines, *rows, r"\bottomrule", r"\end{tabular}", r"\end{table*}"])
 
