@@ -7,9 +7,8 @@ import pytest
 from planted import SMALL, write_ring
 
 import recbole_vq
-from recbole_vq import DataError, SettingsError
+from recbole_vq import DataError, SettingsError, evaluate
 from recbole_vq.cli import main
-from recbole_vq.experiment.evaluate import evaluate
 
 METRICS = {"metrics": ["Recall", "NDCG", "ItemCoverage"], "topk": [3], "epochs": 4}
 
@@ -79,3 +78,16 @@ def test_refusals(runs, ring):
         evaluate(runs["VQRecPlus"].output / "model", hidden_size=64)
     with pytest.raises(DataError, match="knows no item"):
         evaluate(runs["DLPRPlus"].output / "model", data_path=edited(ring, r"\bi(\d)", r"x\1"))
+
+
+def test_a_pretrained_folder_is_scored_on_a_catalogue_that_it_never_saw():
+    for seed, name in enumerate("AB"):
+        settings = write_ring(Path("data"), name, seed=seed)
+    # The same ring and vectors as B's, under ids that the folder spells B/i0, B/i1, ...
+    write_ring(Path("data"), "C", seed=1)
+    del settings["dataset"]
+    folder = recbole_vq.pretrain("VQRecPlus", datasets=["A", "B"], **settings, **SMALL, epochs=8).output / "model"
+    with pytest.raises(SettingsError, match="--dataset"):
+        evaluate(folder)
+    assert evaluate(folder, dataset="C")["test"]["recall@10"] > 0.9
+    assert recbole_vq.load(folder).info()["added_items"] == 0
