@@ -3,11 +3,11 @@
 # The loss
 list_loss: smooth_ap        # or pairwise, the paper's ablation PL
 ap_cutoff: 10               # K
-temperature: 3.0            # tau of the soft sort; longer lists want more
+temperature: 2.0            # tau of the soft sort; longer lists want more
 pairwise_temperature: 0.05  # divides the difference of two scores in the pairwise loss
 
 # The lists, drawn afresh for every step
-list_positives: ~           # a user with more items has them dealt into several lists; ~ keeps one list per user
+list_positives: 30          # a user with more items has them dealt into several lists; 0 keeps one list per user
 list_negatives: 300         # negatives in each list,
 negatives_per_positive: 0   # and this many more for each of its positives
 
@@ -21,5 +21,5 @@ penalty_scale: 0.001        # c in (1 - |zeta|) L + zeta c |B|^2, where L is sum
 solver: minibatch           # projected Adam, or frank_wolfe
 learning_rate: 0.1          # minibatch only
 longest_step: 0.25          # frank_wolfe only: the line search starts at this share of the way to the corner
-epochs: 1000                # a cap; the path has (2 / path_step - 1) * epochs_per_step
-stopping_step: 100          # the codes validate poorly until the penalty has turned concave
+epochs: 1000                # a cap; the path has (2 / path_step - 1) * epochs_per_step, and shrinks to fit
+stopping_step: 30           # counted only once zeta has reached 0

@@ -9,7 +9,6 @@ import torch
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
-from recbole_vq.checks import refuse
 from recbole_vq.errors import SettingsError
 from recbole_vq.models.hashing import HashingRecommender, Phase, choice, fresh_rng, number, signs
 from recbole_vq.nn.lists import RankingLists, draw_lists
@@ -29,25 +28,24 @@ class DLPR(HashingRecommender):
         self.k = number(config, "ap_cutoff", at_least=1)
         self.tau = number(config, "pairwise_temperature" if self.pairwise else "temperature", above=0)
 
-        self.list_positives = config["list_positives"]
-        if self.list_positives is not None and (type(self.list_positives) is not int or self.list_positives < 1):
-            raise refuse("list_positives", self.list_positives, "a whole number, at least 1, or ~ for a user's all")
+        self.list_positives = number(config, "list_positives", at_least=0) or None
         self.list_negatives = number(config, "list_negatives", at_least=0)
         self.negatives_per_positive = number(config, "negatives_per_positive", at_least=0)
         if not self.list_negatives + self.negatives_per_positive:
             raise SettingsError("A list needs negatives. Set list_negatives or negatives_per_positive above 0.")
 
         self.path_step = number(config, "path_step", above=0, at_most=1)
-        self.epochs_per_step = number(config, "epochs_per_step", at_least=1)
         self.penalty_scale = number(config, "penalty_scale", above=0)
-        self.last_epoch = (math.ceil(round(2 / self.path_step, 9)) - 1) * self.epochs_per_step
+        self.path_length = math.ceil(round(2 / self.path_step, 9)) - 1
+        self.last_epoch: int = min(self.path_length * number(config, "epochs_per_step", at_least=1), config["epochs"])
 
     def zeta(self, epoch: int) -> float:
         """The place on the path from 1 to -1. Both ends are left out, since the loss has no weight there.
 
-        Solving zeta = 1 would zero the codes, where the gradient vanishes; zeta = -1 is `end_path`.
+        Solving zeta = 1 would zero the codes, where the gradient vanishes; zeta = -1 is `end_path`. Under a cap on
+        the epochs, steps are skipped evenly, since a path that stopped while convex would leave the codes near chance.
         """
-        return 1 - self.path_step * (1 + epoch // self.epochs_per_step)
+        return 1 - self.path_step * (1 + self.path_length * (2 * epoch + 1) // (2 * self.last_epoch))
 
     def begin_epoch(self, epoch: int) -> Phase:
         """The objective (1 - |zeta|) L + zeta c |B|^2, divided by 1 - |zeta|. The paper's `penalty_scale` c is 1."""

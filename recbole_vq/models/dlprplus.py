@@ -14,6 +14,8 @@ from recbole_vq.nn.hamming_softmax import Targets, hamming_softmax_loss
 from recbole_vq.nn.itq import RotatedFactors
 from recbole_vq.nn.teacher import item_weights, top_unseen
 
+_TEACHER_ENTRIES = 2**28  # 1 GiB
+
 
 class DLPRPlus(HashingRecommender):
     """Starts from ITQ's codes, then fits a softmax over the catalogue to each user's history and teacher's list."""
@@ -34,13 +36,13 @@ class DLPRPlus(HashingRecommender):
         self.temperature = number(config, "temperature", at_least=0.02)
         self.softmax_items = number(config, "softmax_items", at_least=1)
         self.gradient_draws = number(config, "gradient_draws", at_least=1)
-        self.last_epoch = self.decay_epochs = number(config, "decay_epochs", at_least=1)
+        self.last_epoch: int = min(number(config, "decay_epochs", at_least=1), config["epochs"])
 
     def begin_epoch(self, epoch: int) -> Phase:
         if epoch == 0 and self.warm_start_epochs:
             self.warm_start()
         # Bits flip back and forth for as long as the rate is high, so it falls to zero.
-        return Phase(rate=1 - epoch / self.decay_epochs)
+        return Phase(rate=1 - epoch / self.last_epoch)
 
     @torch.no_grad()
     def warm_start(self) -> None:
@@ -56,8 +58,9 @@ class DLPRPlus(HashingRecommender):
         """The teacher's n-th item has weight n^-decay: ranks, unlike its scores, mean the same on every data set."""
         ranked = np.empty((self.n_users, 0), dtype=np.int32)
         if self.teacher_share:
+            length = min(self.teacher_items, self.n_items, _TEACHER_ENTRIES // self.n_users)
             weights = item_weights(self.interactions, **self.teacher)
-            ranked = top_unseen(self.interactions, weights, min(self.teacher_items, self.n_items))
+            ranked = top_unseen(self.interactions, weights, length)
         rank_weights = np.arange(1.0, ranked.shape[1] + 1) ** -self.rank_decay
         seen = self.interactions
         return Targets(seen.indptr, seen.indices, ranked, rank_weights, 1.0 - self.teacher_share)

@@ -32,7 +32,7 @@ class HashingRecommender(GeneralRecommender):
     bounded = True
     """Whether the relaxed codes are kept within [-1, 1]."""
     last_epoch: int | None = None
-    """The length of the model's own schedule, if it has one. `epochs` can only cut it short."""
+    """The length of the model's own schedule, if it has one. It shrinks to fit a smaller `epochs`."""
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)

@@ -24,7 +24,7 @@ class HashingTrainer(ProtocolTrainer):
     def __init__(self, config: Any, model: HashingRecommender) -> None:
         super().__init__(config, model)
         if model.last_epoch is not None:
-            self.epochs: int = min(self.epochs, model.last_epoch)
+            self.epochs: int = model.last_epoch
         self._frank_wolfe = isinstance(model, DLPR) and model.solver == "frank_wolfe"
         if self._frank_wolfe:
             self._longest_step = number(config, "longest_step", above=0, at_most=1)
@@ -50,6 +50,9 @@ class HashingTrainer(ProtocolTrainer):
     def _run_epoch(self, train_data: Any, epoch_idx: int, show_progress: bool = False) -> float:
         model = self.model.train()
         phase = model.begin_epoch(epoch_idx)
+        if phase.penalty > 0:
+            # A convex penalty can hold the codes at zero, so patience runs out only on the concave half of the path.
+            self.cur_step = 0
         if isinstance(model, ITQ):
             return model.improve().item()
         loss = self._frank_wolfe_pass(phase) if self._frank_wolfe else self._minibatch_pass(phase)

@@ -1,0 +1,71 @@
+import numba
+import numpy as np
+import pytest
+import torch
+from planted import build
+
+import recbole_vq
+from recbole_vq.serving.folder import read_folder
+from recbole_vq.training.hashing import HashingTrainer
+
+VARIANTS = [
+    ("DLPR", {"train_batch_size": 64}),
+    ("DLPR", {"config_files": "paper/DLPR.yaml"}),
+    ("DLPRPlus", {"train_batch_size": 64}),
+    ("ITQ", {}),
+]
+
+
+def outcome(run):
+    parts = read_folder(run.output / "model").parts
+    codes = [parts[f"{side}.safetensors"]["codes"].tobytes() for side in ("users", "items")]
+    return run.test, [(entry["loss"], entry["valid"]) for entry in run.result["history"]], codes
+
+
+@pytest.mark.parametrize(("model", "settings"), VARIANTS, ids=str)
+def test_a_killed_run_resumes_to_the_same_codes(ring, monkeypatch, model, settings):
+    settings = {**ring, **settings, "epochs": 6}
+    whole = recbole_vq.train(model, **settings)
+    run_epoch, epochs = HashingTrainer._run_epoch, []
+
+    def dying_once(trainer, data, epoch, *others):
+        loss = run_epoch(trainer, data, epoch, *others)
+        epochs.append(epoch)
+        if len(epochs) == 4:
+            raise KeyboardInterrupt
+        return loss
+
+    monkeypatch.setattr(HashingTrainer, "_run_epoch", dying_once)
+    with pytest.raises(KeyboardInterrupt):
+        recbole_vq.train(model, **settings, output="killed")
+    assert outcome(recbole_vq.train(model, **settings, output="killed", resume=True)) == outcome(whole)
+    assert epochs == [0, 1, 2, 3, 3, 4, 5]
+
+
+@pytest.mark.parametrize("model", ["DLPR", "DLPRPlus", "ITQ"])
+def test_the_seed_decides_the_codes_and_the_kernels_threads_do_not(ring, monkeypatch, model):
+    outcomes = []
+    for seed, threads in ((1, 1), (1, 2), (2, 1)):
+        monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
+        outcomes.append(outcome(recbole_vq.train(model, **ring, epochs=3, seed=seed)))
+    assert outcomes[0] == outcomes[1] != outcomes[2]
+
+
+def test_validation_sees_the_signs_and_not_the_sizes_of_relaxed_codes(ring):
+    _, (train, valid, _), trainer = build("DLPR", **ring, epochs=5)
+    trainer._run_epoch(train, 0)
+    before = trainer.evaluate(valid, load_best_model=False)
+    assert trainer.model.item_codes.abs().max() < 1
+    with torch.no_grad():
+        trainer.model.item_codes.mul_(torch.rand_like(trainer.model.item_codes) + 0.01)
+        assert trainer.evaluate(valid, load_best_model=False) == before
+        trainer.model.item_codes.neg_()
+        assert trainer.evaluate(valid, load_best_model=False) != before
+
+
+def test_the_result_has_the_tie_range_and_the_diagnostics_of_the_stored_codes(ring):
+    run = recbole_vq.train("DLPRPlus", **ring, code_length=8, epochs=5)
+    ties, found = run.result["test_ties"], run.result["diagnostics"]
+    assert ties["worst"]["ndcg@10"] < run.test["ndcg@10"] < ties["best"]["ndcg@10"]
+    codes = read_folder(run.output / "model").parts["items.safetensors"]["codes"]
+    assert (found["bytes_per_item"], found["items"]["distinct_codes"]) == (1, len(np.unique(codes)))
