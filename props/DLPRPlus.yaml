@@ -14,7 +14,7 @@ teacher_regularization: 4.0
 teacher_damping: 0.25       # users and items are weighted by their number of interactions to minus this power
 
 # The loss
-temperature: 0.11           # a logit is b.d / (code_length * temperature)
+temperature: 0.11           # at 64 bits; a logit is b.d / (f * temperature * (64 / f)^(1/3)) for f bits
 softmax_items: 32768        # in a larger catalogue, each batch samples this many items for its softmax
 gradient_draws: 64          # items per user that estimate the gradient
 

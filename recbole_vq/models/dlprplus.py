@@ -32,8 +32,8 @@ class DLPRPlus(HashingRecommender):
         self.teacher_items = number(config, "teacher_items", at_least=1)
         self.teacher_share = number(config, "teacher_share", at_least=0, at_most=1)
         self.rank_decay = number(config, "teacher_rank_decay", at_least=0)
-        # The loss keeps exp(1 / temperature) in float32.
-        self.temperature = number(config, "temperature", at_least=0.02)
+        # The scores of longer codes lie closer together. The floor keeps exp(1 / temperature) within float32.
+        self.temperature = number(config, "temperature", at_least=0.04) * (64 / self.code_length) ** (1 / 3)
         self.softmax_items = number(config, "softmax_items", at_least=1)
         self.gradient_draws = number(config, "gradient_draws", at_least=1)
         self.last_epoch: int = min(number(config, "decay_epochs", at_least=1), config["epochs"])
