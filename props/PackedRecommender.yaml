@@ -16,7 +16,7 @@ hidden_dropout_prob: 0.5
 attn_dropout_prob: 0.2
 layer_norm_eps: 1.0e-12
 initializer_range: 0.02
-temperature: 0.07           # a score is a cosine over this
+temperature: 0.1            # a score is a cosine over this
 
 # Training
 train_neg_sample_args: ~

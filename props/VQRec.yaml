@@ -9,8 +9,6 @@ whitening: 0.0              # from 0, none, to 1, equal variance in every direct
 item_index: ~               # an OPQ32,IVF1,PQ32x8 faiss index to take the quantiser and codes from
 random_codes: False         # deal the codes out to the items at random
 
-hidden_size: 300
-n_layers: 2
 table_initializer_range: 0.02
 
 # Pre-training

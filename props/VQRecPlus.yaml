@@ -4,13 +4,13 @@ text_encoder: sentence-transformers/all-MiniLM-L6-v2
 item_embedding: codes       # or ids: a vector per item and no text, for comparison
 whitening: 1.0
 centroid_projection: True   # add a learned projection of the code's centroids to the item vector
-code_dropout_prob: 0.2      # of code positions
+code_dropout_prob: 0.4      # of code positions
 history_term: True          # a learned score, by lag, for items already in the history
 popularity_term: True       # a learned multiple of log(1 + training interactions)
+order_noise: 2.5            # every second batch has its events moved by about this many places; 0 for none
 
-hidden_size: 256
-n_layers: 1
-temperature: 0.1
+hidden_dropout_prob: 0.4
+learning_rate: 0.002
 
 pretrain_loss: softmax
 reuse_quantiser: True

@@ -29,7 +29,10 @@ _RANGES = {
         "MAX_ITEM_LIST_LENGTH code_positions eval_batch_size hidden_size inner_size n_exps n_heads sinkhorn_rounds "
         "softmax_samples text_max_tokens train_batch_size valid_users window_stride",
     ),
-    "at least 0": (lambda value: value >= 0, "alignment_epochs epochs gumbel_noise stopping_step weight_decay"),
+    "at least 0": (
+        lambda value: value >= 0,
+        "alignment_epochs epochs gumbel_noise order_noise stopping_step weight_decay",
+    ),
     "above 0": (lambda value: value > 0, "alignment_learning_rate learning_rate sinkhorn_temperature temperature"),
     "from 0 to 1": (lambda value: 0 <= value <= 1, "synthetic_share weight_averaging whitening"),
     "from 0 to below 1": (

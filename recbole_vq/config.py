@@ -96,7 +96,11 @@ class Config(recbole.config.Config):
             defaults, self._inherited(defaults), self.given, {"model": self.model, "dataset": self.dataset}
         )
         settings.pop("MODEL_TYPE")
-        # One file may serve several models, and only some of them take their negatives from RecBole's sampler.
+        # One file may serve several models: it must not switch on a part of VQRecPlus under the name VQRec,
+        if self.model_class.__module__.startswith("recbole_vq."):
+            for key in read_settings(props_folder() / "VQRecPlus.yaml").keys() - defaults.keys():
+                settings.pop(key, None)
+        # nor give negatives to a model that draws its own, nor take them from one that needs them.
         if ours.get(_NEGATIVES, ...) is None:
             settings[_NEGATIVES] = None
         elif settings[_NEGATIVES] is None and self._needs_negatives(settings):

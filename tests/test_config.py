@@ -115,3 +115,9 @@ def test_a_key_set_twice_in_a_file_is_refused(tmp_path):
     (tmp_path / "a.yaml").write_text("epochs: 1\nseed: 2\nepochs: 3\n")
     with pytest.raises(SettingsError, match="(?s)epochs is set twice.*line 3"):
         Config("BPR", config_file_list=["a.yaml"])
+
+
+def test_a_papers_name_never_hides_a_part_of_the_plus_model():
+    parts = {"history_term": True, "order_noise": 1.0, "hidden_dropout_prob": 0.1}
+    assert [Config("VQRecPlus", config_dict=parts)[key] for key in parts] == [True, 1.0, 0.1]
+    assert [Config("VQRec", config_dict=parts)[key] for key in parts] == [None, None, 0.1]

@@ -140,13 +140,15 @@ class InteractionDataset(AtomicDataset):
             latest_known = (split.starts() + known - 1)[split.users[tested]]
             if (share := np.mean(times[tested] == times[latest_known])) >= _WORTH_A_WARNING:
                 logger.warning(
-                    f"{share:.0%} of the test interactions share their time with one in the history, so the split "
-                    "leaks baskets. --split_by=basket or --split_by=time keeps them together."
+                    f"{self.dataset_name}: {share:.0%} of the test interactions share their time with one in the "
+                    "history, so the split leaks baskets. --split_by=basket or --split_by=time keeps them together."
                 )
-        if self.config["exclude_seen"]:
-            seen = split.matrix(split.stages < Stage.TEST)
-            if (share := seen[split.users[tested], split.items[tested]].mean()) >= _WORTH_A_WARNING:
+        seen = split.matrix(split.stages < Stage.TEST)
+        if (share := seen[split.users[tested], split.items[tested]].mean()) >= _WORTH_A_WARNING:
+            repeats = f"{self.dataset_name}: {share:.0%} of the test interactions repeat an earlier item"
+            if self.config["exclude_seen"]:
                 logger.warning(
-                    f"{share:.0%} of the test interactions repeat an earlier item, and hiding earlier items makes "
-                    "each a miss. --exclude_seen=False ranks them."
+                    f"{repeats}, and hiding earlier items makes each a miss. --exclude_seen=False ranks them."
                 )
+            if not self.config["recommend_seen"] and not self.config.model_class.__module__.startswith("recbole."):
+                logger.warning(f"{repeats}, which served lists hide. --recommend_seen=True keeps them in.")

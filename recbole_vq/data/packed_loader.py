@@ -12,7 +12,7 @@ from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.nn.packing import Packed, pack, training_windows
 
 PACKED_FIELDS = tuple(f"packed_{name}" for name in Packed._fields)
-SHARD_WEIGHT = "shard_weight"
+SHARD_WEIGHT, SHUFFLED = "shard_weight", "shuffled"
 
 
 class PackedLoader:
@@ -20,6 +20,8 @@ class PackedLoader:
 
     With `shards` processes, each draws the same batches and packs its own share of the windows. `SHARD_WEIGHT` is
     the factor on its mean loss that makes the processes' average gradient that of the whole batch.
+
+    With `order_noise`, every second batch holds its histories in a slightly shuffled order, and `SHUFFLED` says so.
     """
 
     def __init__(self, config: Any, dataset: Any, *, shard: int = 0, shards: int = 1) -> None:
@@ -47,16 +49,23 @@ class PackedLoader:
         return int(np.clip(steps, 1, len(self.windows.starts) // self.shards))
 
     def __iter__(self) -> Iterator[Interaction]:
-        count, events = len(self.windows.starts), self.dataset.split.items
+        count = len(self.windows.starts)
         order = torch.randperm(count, generator=self.generator).numpy() if self.config["shuffle"] else np.arange(count)
-        if self.config["x_jitter"] or self.config["x_reverse"]:
-            split = self.dataset.split
-            keys = np.arange(len(events)) + (self.config["x_jitter"] or 0) * torch.randn(len(events), generator=self.generator).numpy().astype(float)
-            flip = torch.rand(split.shape[0], generator=self.generator).numpy() < (self.config["x_reverse"] or 0)
-            events = events[np.lexsort((np.where(flip[split.users], -keys, keys), split.stages, split.users))]
-        for batch in np.array_split(order, len(self)):
-            own = self.windows.take(batch[self.shard :: self.shards])
+        versions, turn = [self.dataset.split.items], 0
+        if self.config["order_noise"]:
+            versions.append(self._shuffled_events(self.config["order_noise"]))
+            turn = int(torch.randint(2, (), generator=self.generator))
+        for number, batch in enumerate(np.array_split(order, len(self)), turn):
+            version = number % len(versions)
+            events, own = versions[version], self.windows.take(batch[self.shard :: self.shards])
             weight = self.shards * own.wanted.sum() / self.windows.wanted[batch].sum()
             fields = dict(zip(PACKED_FIELDS, pack(events, own), strict=True))
             fields[self.config["ITEM_ID_FIELD"]] = torch.from_numpy(events[own.wanted_events() + 1])
-            yield Interaction({**fields, SHARD_WEIGHT: torch.tensor([weight], dtype=torch.float32)})
+            fields[SHARD_WEIGHT] = torch.tensor([weight], dtype=torch.float32)
+            yield Interaction({**fields, SHUFFLED: torch.tensor([version == 1])})
+
+    def _shuffled_events(self, noise: float) -> np.ndarray:
+        """Each event moves by a normal number of places, but stays with its user and on its side of the split."""
+        split = self.dataset.split
+        moves = noise * torch.randn(len(split.items), generator=self.generator).numpy()
+        return split.items[np.lexsort((np.arange(len(moves)) + moves, split.stages, split.users))]

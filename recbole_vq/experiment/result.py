@@ -55,7 +55,7 @@ def finish(folder: Path, config: Config, trainer: ProtocolTrainer, started: floa
         "valid": trainer.best_valid_result or {},
         **facts,
         "seconds": {name: round(value, 3) for name, value in seconds.items()},
-        "peak_memory_mb": _peak_memory_mb(),
+        "peak_memory_mb": peak_memory_mb(),
         "diagnostics": trainer.diagnostics(),
         "history": trainer.history,
     }
@@ -63,7 +63,7 @@ def finish(folder: Path, config: Config, trainer: ProtocolTrainer, started: floa
     return Run(folder, result)
 
 
-def _peak_memory_mb() -> int:
+def peak_memory_mb() -> int:
     if sys.platform == "win32":
         return psutil.Process().memory_info().peak_wset >> 20
     if sys.platform == "linux":

@@ -62,7 +62,7 @@ def run(config: Config, *, on_validation: Callable[[int, float], None] | None = 
 
         served, served_data = trainer.model, train_data
         if config["refit"]:
-            logger.info("Refitting on all interactions, for %d epochs", trainer.best_epoch)
+            logger.info("Refitting on all interactions, up to epoch %d", trainer.best_epoch)
             again = changed(config, epochs=trainer.best_epoch, checkpoint_dir=str(folder / "checkpoints" / "refit"))
             served_data = training_loader(again, dataset.with_nothing_held_out())
             served = fit_model(again, served_data, None).model

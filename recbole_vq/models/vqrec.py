@@ -45,8 +45,6 @@ class VQRec(PackedRecommender):
         settings = self.settings
         weights = {name: torch.tensor(array) for name, array in source.parts["weights.safetensors"].items()}
         network.load_state_dict(network.state_dict() | weights)
-        if settings.get("x_scale"):
-            network.items.table.data *= settings["x_scale"]
         if settings["reuse_quantiser"] or not settings["align_codes"]:
             return
         # Centroids can be matched only if both quantisers cut the same sub-spaces.

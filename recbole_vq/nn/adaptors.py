@@ -26,4 +26,4 @@ class MixtureAdaptor(nn.Module):
         shifts = torch.einsum("ew,ehw->eh", self.shifts, self.maps.weight.view(experts, -1, width))
         outputs = self.maps(self.dropout(vectors)).view(len(vectors), experts, -1)
         gates = logits.softmax(-1)
-        return (gates.unsqueeze(-1) * outputs).sum(1) - gates @ shifts
+        return (gates.to(outputs.dtype).unsqueeze(-1) * outputs).sum(1) - gates @ shifts

@@ -1,0 +1,18 @@
+# VQRecPlus with one part switched off at a time, and pre-trained as pretraining.yaml says.
+title: The parts of VQRecPlus
+baseline: VQRecPlus
+show_valid: True
+datasets:
+  Scientific:
+  Scientific, a fifth: {dataset: Scientific, train_share: 0.2, eval_step: 2, stopping_step: 1}
+models:
+  VQRecPlus:
+  Pre-trained: {model: VQRecPlus, pretrained: runs/pretrained/VQRecPlus/model}
+  Zero-shot: {model: VQRecPlus, pretrained: runs/pretrained/VQRecPlus/model, epochs: 0, datasets: [Scientific]}
+  No order noise: {model: VQRecPlus, datasets: [Scientific], order_noise: 0}
+  No history term: {model: VQRecPlus, datasets: [Scientific], history_term: False}
+  No popularity term: {model: VQRecPlus, datasets: [Scientific], popularity_term: False}
+  No centroid projection: {model: VQRecPlus, datasets: [Scientific], centroid_projection: False}
+  No whitening: {model: VQRecPlus, datasets: [Scientific], whitening: 0}
+  No code dropout: {model: VQRecPlus, datasets: [Scientific], code_dropout_prob: 0}
+  No weight averaging: {model: VQRecPlus, datasets: [Scientific], weight_averaging: 0}

@@ -1,0 +1,4 @@
+# ZESRec (Ding et al., 2021), without pre-training. Its one linear map wants gentler training than tables do.
+
+learning_rate: 0.001
+hidden_dropout_prob: 0.3
