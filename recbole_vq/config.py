@@ -23,7 +23,7 @@ OUR_MODELS = ("VQRec", "VQRecPlus", "UniSRec", "ZESRec", "DLPR", "DLPRPlus", "IT
 INHERITED = (
     "text_encoder", "text_pooling", "text_max_tokens", "code_positions", "whitening", "sequence_encoder",
     "hidden_size", "inner_size", "n_layers", "n_heads", "layer_norm_eps", "MAX_ITEM_LIST_LENGTH",
-    "item_embedding", "centroid_projection", "history_term", "popularity_term",
+    "item_embedding", "centroid_projection", "similarity_term", "history_term", "popularity_term",
 )  # fmt: skip
 """What a pre-trained model fixes for every run that starts from it."""
 _NEGATIVES = "train_neg_sample_args"

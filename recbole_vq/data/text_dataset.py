@@ -1,7 +1,6 @@
 """The data set of the text models: each item also has a vector and a code."""
 
 import logging
-from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -87,8 +86,6 @@ class TextDataset(InteractionDataset):
                 f"item_vectors has width {vectors.shape[1]}, and {config['pretrained']} was trained on width "
                 f"{len(source.transform)}. Use vectors from the same encoder."
             )
-        if source and config["x_center"]:
-            source = replace(source, offset=source.offset + config["x_center"] * source.project(vectors).mean(0))
         if source and config["reuse_quantiser"]:
             return ItemCodes(source, source.encode(vectors))
         options: dict[str, Any] = {"whitening": config["whitening"], "seed": config["seed"]}

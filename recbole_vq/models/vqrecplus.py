@@ -16,6 +16,9 @@ class VQRecPlus(VQRec):
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
+        if self.pretraining and config["centroid_projection"]:
+            # Trained, it would keep only those directions of the text that matter in the source catalogues.
+            self.network.items.projection.requires_grad_(False)
         if config["order_noise"]:
             self.shuffled_head = nn.Linear(config["hidden_size"], config["hidden_size"], bias=False).to(self.device)
             nn.init.normal_(self.shuffled_head.weight, std=config["initializer_range"])

@@ -15,7 +15,8 @@ class CodeEmbedding(nn.Module):
     """v = mean over k of E_k[c_k], for codes [items, D].
 
     With `centroids` [D, at most 256, part], each row also gets a learned projection of its centroid. That is the same
-    as projecting the item's whole quantised text vector, but costs nothing per item.
+    as projecting the item's whole quantised text vector, but costs nothing per item. It starts orthogonal, so that
+    the item vectors start with the text's own similarities.
     """
 
     def __init__(
@@ -27,7 +28,8 @@ class CodeEmbedding(nn.Module):
         self.alignment: Alignment | None = None
         self.projection: nn.Parameter | None = None
         if centroids is not None:
-            self.projection = nn.Parameter(scale * torch.randn(positions, centroids.shape[2], hidden))
+            self.projection = nn.Parameter(torch.empty(positions, centroids.shape[2], hidden))
+            nn.init.orthogonal_(self.projection.data.flatten(0, 1))
             padded = np.pad(centroids, ((0, 0), (0, CENTROIDS - centroids.shape[1]), (0, 0)))
             self.centroids: Tensor
             self.register_buffer("centroids", torch.from_numpy(padded), persistent=False)

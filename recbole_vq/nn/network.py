@@ -9,17 +9,22 @@ import torch
 from torch import Tensor, nn
 
 from recbole_vq.nn.code_embedding import CodeEmbedding
-from recbole_vq.nn.encoders import ENCODERS
+from recbole_vq.nn.encoders import ENCODERS, block_causal_mask
 from recbole_vq.nn.packing import Packed, earlier_slots
 from recbole_vq.nn.softmax import Corrections
 from recbole_vq.nn.unit import unit
 
+_FADING = 0.8
+"""In the similarity term, each item of a history counts this share of the one after it."""
+
 
 class SequenceNetwork(nn.Module):
-    """score(history, i) = cos(s, v_i) / τ + a · log(1 + count_i) + the history term of i.
+    """score(history, i) = cos(s, v_i) / τ + a · cos(h, v_i) + b · log(1 + count_i) + the history term of i.
 
-    `items` turns an item's input, such as its code, into v. The last two terms are VQRecPlus's, and are absent
-    unless `settings` switch them on. No parameter belongs to one item, so the catalogue can change after training.
+    `items` turns an item's input, such as its code, into v. s is the encoder's state, and h a fading sum of the
+    history's v. The last three terms are VQRecPlus's, and are absent unless `settings` switch them on. They start
+    at values that favour popular, unseen items like the history's, so they rank well before any training.
+    No parameter belongs to one item, so the catalogue can change after training.
     """
 
     def __init__(self, settings: Mapping[str, Any], items: nn.Module) -> None:
@@ -29,8 +34,15 @@ class SequenceNetwork(nn.Module):
         self.temperature = settings["temperature"]
         # Adam moves a parameter by about the learning rate a step, too slowly for terms that are whole logits.
         self.gain = 30.0
-        self.lag_scores = _zeros(settings["MAX_ITEM_LIST_LENGTH"]) if settings.get("history_term") else None
-        self.popularity_weight = _zeros(1) if settings.get("popularity_term") else None
+
+        def term(setting: str, size: int, start: float) -> nn.Parameter | None:
+            return nn.Parameter(torch.full((size,), start)) if settings.get(setting) else None
+
+        self.similarity_weight = term("similarity_term", 1, 8 / self.gain)
+        self.popularity_weight = term("popularity_term", 1, 0.9 / math.sqrt(self.gain))
+        # At first this only has to outweigh the similarity of an item to itself.
+        against_itself = -8 / self.gain if settings.get("similarity_term") else 0.0
+        self.lag_scores = term("history_term", settings["MAX_ITEM_LIST_LENGTH"], against_itself)
         for module in self.modules():
             if isinstance(module, nn.Linear | nn.Embedding):
                 nn.init.normal_(module.weight, std=settings["initializer_range"])
@@ -38,9 +50,12 @@ class SequenceNetwork(nn.Module):
                 nn.init.zeros_(module.bias)
 
     def queries(self, vectors: Tensor, packed: Packed) -> Tensor:
-        """[wanted, hidden]: s / (τ |s|), where `packed.items` index the item vectors [items, hidden]."""
+        """[wanted, hidden]: s / (τ |s|) + a h / |h|, where `packed.items` index the item vectors [items, hidden]."""
         inputs = vectors.index_select(0, packed.items.flatten()).view(*packed.items.shape, -1)
-        return unit(self.encoder(inputs, packed)) / self.temperature
+        queries = unit(self.encoder(inputs, packed)) / self.temperature
+        if self.similarity_weight is None:
+            return queries
+        return queries + self.gain * self.similarity_weight * unit(fading_sums(inputs, packed))
 
     def item_scores(self, counts: Tensor) -> Tensor:
         """[items]: the part of a score that depends on the item alone, from its number of training interactions."""
@@ -61,6 +76,13 @@ class SequenceNetwork(nn.Module):
         return self.gain * (self.lag_scores + self.lag_scores.mean())
 
 
+def fading_sums(vectors: Tensor, packed: Packed) -> Tensor:
+    """[wanted, hidden]: the sum of each history's vectors [rows, width, hidden], in which older ones fade."""
+    slots = torch.arange(vectors.shape[1], device=vectors.device)
+    weights = _FADING ** (slots[:, None] - slots).clamp_min(0) * (block_causal_mask(packed.positions)[:, 0] == 0)
+    return (weights.to(vectors.dtype) @ vectors).flatten(0, 1).index_select(0, packed.readout)
+
+
 def code_network(settings: Mapping[str, Any], centroids: np.ndarray) -> SequenceNetwork:
     """The network of VQRec and VQRecPlus, for a quantiser with these centroids [D, at most 256, part]."""
     items = CodeEmbedding(
@@ -71,7 +93,3 @@ def code_network(settings: Mapping[str, Any], centroids: np.ndarray) -> Sequence
         centroids=centroids if settings.get("centroid_projection") else None,
     )
     return SequenceNetwork(settings, items)
-
-
-def _zeros(size: int) -> nn.Parameter:
-    return nn.Parameter(torch.zeros(size))
