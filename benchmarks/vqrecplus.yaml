@@ -3,10 +3,10 @@ title: VQRecPlus and its rivals, on the same text vectors
 baseline: VQRecPlus
 datasets:
   Scientific: {seeds: 3}
-  Beauty: {eval_step: 2, stopping_step: 1}    # the default patience of four epochs, at half the cost of validation
-  OnlineRetail: {exclude_seen: False, epochs: 12}
+  Beauty: {eval_step: 2, stopping_step: 0, epochs: 20}    # to fit a small budget of computing
+  OnlineRetail: {exclude_seen: False, epochs: 10}
 models:
   VQRecPlus:
-  Ids only: {model: VQRecPlus, item_embedding: ids, datasets: [Scientific, Beauty]}
-  UniSRec: {datasets: [Scientific, Beauty]}
-  ZESRec: {datasets: [Scientific, Beauty]}
+  Ids only: {model: VQRecPlus, item_embedding: ids, seeds: 1, datasets: [Scientific, Beauty]}
+  UniSRec: {seeds: 1, datasets: [Scientific, Beauty]}
+  ZESRec: {seeds: 1, datasets: [Scientific, Beauty]}

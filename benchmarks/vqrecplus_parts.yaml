@@ -4,7 +4,7 @@ baseline: VQRecPlus
 show_valid: True
 datasets:
   Scientific:
-  Scientific, a fifth: {dataset: Scientific, train_share: 0.2, eval_step: 2, stopping_step: 1}
+  A fifth of Scientific: {dataset: Scientific, train_share: 0.2, eval_step: 2, stopping_step: 1}
 models:
   VQRecPlus:
   Pre-trained: {model: VQRecPlus, pretrained: runs/pretrained/VQRecPlus/model}

@@ -71,7 +71,7 @@ class Config(recbole.config.Config):
         given = merge(*self._layers)
         pretrained = parse_value("pretrained", given.get("pretrained"), None)
         self._source = read_info(Path(pretrained)) if pretrained else None
-        model = model or given.get("model") or (self._source and self._source["model"])
+        model = model or given.get("model") or (self._source or {}).get("model")
         if not model:
             raise SettingsError(f"Name a model with --model: {', '.join(OUR_MODELS)}, or one of RecBole's.")
         chosen = model if isinstance(model, type) else model_class(model)

@@ -1,6 +1,7 @@
 """Vectors and codes that were computed elsewhere: `.npy` files, and the VQ-Rec authors' two formats."""
 
 from pathlib import Path
+from typing import Any
 
 import faiss
 import numpy as np
@@ -32,8 +33,8 @@ def read_index(path: Path) -> tuple[Quantiser, np.ndarray]:
     """Return the quantiser of an `OPQ32,IVF1,PQ32x8` faiss index, and its codes in the order they were added."""
     remedy = "Give --item_index a faiss index of the form OPQ32,IVF1,PQ32x8."
     try:
-        index = faiss.read_index(str(path))
-        inverted = faiss.downcast_index(faiss.extract_index_ivf(index))
+        index: Any = faiss.read_index(str(path))
+        inverted: Any = faiss.downcast_index(faiss.extract_index_ivf(index))
     except RuntimeError as error:
         raise DataError(f"{path}: is missing or is no inverted faiss index. {remedy}") from error
     if not isinstance(inverted, faiss.IndexIVFPQ) or inverted.nlist != 1 or inverted.pq.ksub != CENTROIDS:
@@ -48,6 +49,7 @@ def read_index(path: Path) -> tuple[Quantiser, np.ndarray]:
     transform = rotate(np.eye(index.d, dtype=np.float32)) - shift
     offset = inverted.quantizer.reconstruct(0) * inverted.by_residual - shift
     centroids = faiss.vector_to_array(inverted.pq.centroids).reshape(inverted.pq.M, CENTROIDS, -1)
-    lists, size = inverted.invlists, inverted.invlists.list_size(0)
+    lists: Any = inverted.invlists
+    size = lists.list_size(0)
     codes = faiss.rev_swig_ptr(lists.get_codes(0), size * lists.code_size).reshape(size, -1)
     return Quantiser(transform, offset, centroids), codes[np.argsort(faiss.rev_swig_ptr(lists.get_ids(0), size))]

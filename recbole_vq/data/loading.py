@@ -24,6 +24,8 @@ class AtomicDataset(Dataset):
     `file_stages` holds each row's stage where the files are already split.
     """
 
+    alias: dict[str, np.ndarray]
+
     def atomic_file(self, suffix: str) -> Path:
         return Path(self.dataset_path, f"{self.dataset_name}.{suffix}")
 
@@ -94,7 +96,8 @@ class AtomicDataset(Dataset):
         columns = [field for field in [*asked, *filter(header.__contains__, needed)] if field not in unloaded]
         return list(dict.fromkeys(ids.get(source, []) + columns)) if columns or source == "inter" else []
 
-    def _load_feat(self, filepath: str | Path, source: Any) -> pd.DataFrame | None:
+    def _load_feat(self, filepath: str | Path, source: Any) -> Any:
+        """A DataFrame, or None for a file of features that nothing needs."""
         path, name = Path(filepath), getattr(source, "value", source)
         header = self.read_header(path)
         columns = self._columns(header, name)

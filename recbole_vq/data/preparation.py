@@ -65,7 +65,7 @@ class _PrefixDataset(SequentialDataset):
     """The training interactions as RecBole's sequential models take them: a row per prefix."""
 
     def __init__(self, train: InteractionDataset) -> None:
-        vars(self).update(
+        self.__dict__.update(
             {name: value.copy() if isinstance(value, dict) else value for name, value in vars(train).items()}
         )
         self.max_item_list_len = self.config["MAX_ITEM_LIST_LENGTH"]

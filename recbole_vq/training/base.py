@@ -27,6 +27,9 @@ class ProtocolTrainer(RankingTrainer):
     `history` has an entry per epoch, and `seconds` counts the time in `fit`, validation included.
     """
 
+    best_valid_result: Any
+    item_tensor: Any
+
     def __init__(self, config: Any, model: Any) -> None:
         folder = Path(config["checkpoint_dir"])
         with tensorboard_in(folder / "tensorboard" if self.writes else None):
@@ -125,7 +128,7 @@ class ProtocolTrainer(RankingTrainer):
         checkpoint.load_model_state(self.model, state)
         for name, optimizer_state in state["optimizers"].items():
             getattr(self, name).load_state_dict(optimizer_state)
-        vars(self).update(state["counters"])
+        self.__dict__.update(state["counters"])
         checkpoint.load_random_state(state["random"])
         self._loader_state = state["loader"]
 

@@ -21,7 +21,7 @@ class PackedTrainer(ProtocolTrainer):
         self._steps = 0
         self._other_weights = [parameter.detach().clone() for parameter in self.model.parameters()]
         self.optimizer.register_step_post_hook(self._update_average)
-        self._alignment = getattr(model.network.items, "alignment", None)
+        self._alignment: Any = getattr(model.network.items, "alignment", None)
         self._alignment_epochs = config["alignment_epochs"] if self._alignment is not None else 0
 
     def diagnostics(self) -> dict[str, Any]:

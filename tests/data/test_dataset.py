@@ -154,9 +154,13 @@ def test_baskets_and_cutoffs(tmp_path, caplog):
     with caplog.at_level(logging.WARNING):
         load(**files)
     assert "100% of the test interactions share their time" in caplog.text
-    assert "50% of the test interactions repeat an earlier item" in caplog.text
+    assert "50% of the test interactions repeat an earlier item, and hiding" in caplog.text
+    assert "--recommend_seen=True" in caplog.text
     caplog.clear()
-    assert staged(load(**files, split_by="basket", exclude_seen=False)) == {"u": "a b | c d | e a", "v": "a b"}
+    assert staged(load(**files, split_by="basket", exclude_seen=False, recommend_seen=True)) == {
+        "u": "a b | c d | e a",
+        "v": "a b",
+    }
     assert not [record for record in caplog.records if record.levelno >= logging.WARNING]
     for cutoffs in ("[1970-01-03, 1970-01-05]", [2 * day, 4 * day], [0.4, 0.8]):
         assert staged(load(**files, split_by="time", time_cutoffs=cutoffs)) == {"u": "a | b c d | e a", "v": "a b"}

@@ -1,6 +1,7 @@
+import numpy as np
 import pytest
 import torch
-from planted import MINILM, SMALL, build, write_ring
+from planted import MINILM, SMALL, build, write_files, write_ring
 
 import recbole_vq
 from recbole_vq.data.preparation import _PrefixDataset
@@ -36,7 +37,7 @@ def test_the_real_pipeline_learns_from_titles(ring):
     assert run.test["ndcg@10"] > 0.9
 
 
-@pytest.mark.parametrize(("model", "settings"), [VARIANTS[0], VARIANTS[1], VARIANTS[3]])
+@pytest.mark.parametrize(("model", "settings"), [*VARIANTS[:2], ("VQRecPlus", {"order_noise": 0})])
 def test_packed_and_row_per_prefix_agree(tmp_path, model, settings):
     ring = write_ring(tmp_path, users=12)
     _, (train, _, _), trainer = build(model, **{**ring, **SMALL, "train_batch_size": 10**6, **settings})
@@ -64,3 +65,19 @@ def test_predict_is_a_column_of_full_sort_predict_and_follows_the_weights(ring):
     for items in (rows["item_id"], rows["item_id_list"][:, 1]):
         rows["item_id"] = items
         torch.testing.assert_close(model.predict(rows), after[torch.arange(len(rows)), items], atol=1e-4, rtol=1e-4)
+
+
+def test_untrained_vqrecplus_follows_the_text_and_untrained_vqrec_cannot(tmp_path):
+    """Users keep to one of ten topics, whose items have close vectors."""
+    random = np.random.default_rng(0)
+    rows = [
+        (user, 10 * (user % 10) + item, time)
+        for user in range(100)
+        for time, item in enumerate(random.permutation(10)[:6])
+    ]
+    files = write_files(tmp_path, "d", inter=["user_id:token\titem_id:token\ttimestamp:float", *rows])
+    np.save("vectors.npy", random.standard_normal((10, 32)).repeat(10, 0) + 0.1 * random.standard_normal((100, 32)))
+    settings = {**files, "item_vectors": "vectors.npy", "epochs": 0, "topk": 5, "whitening": 0}
+    # Five items of each user's topic are unseen, so only hiding the history makes room for the target.
+    assert recbole_vq.train("VQRecPlus", **settings).test["recall@5"] > 0.9
+    assert recbole_vq.train("VQRec", **settings).test["recall@5"] < 0.5

@@ -43,7 +43,10 @@ def test_catalogue_loss_is_cross_entropy_over_the_items_seen_in_training(model):
         counts = catalogue.counts - (torch.arange(30) == target).float()
         scores = cosine_similarity(states[[row]], vectors) / 0.5 + network.item_scores(counts)
         if model == "VQRecPlus":
-            for lag, item in enumerate(HISTORIES[row, : LENGTHS[row]].flip(0)):
+            latest_first = HISTORIES[row, : LENGTHS[row]].flip(0)
+            faded = sum(0.8**lag * vectors[item] for lag, item in enumerate(latest_first))
+            scores = scores + network.gain * network.similarity_weight * cosine_similarity(faded[None], vectors)
+            for lag, item in enumerate(latest_first):
                 scores = scores + (torch.arange(30) == item) * network.lag_values()[lag]
         terms.append(scores[catalogue.counts > 0].logsumexp(0) - scores[target])
     assert_same(network, losses.catalogue_loss(network, catalogue, packed, TARGETS), torch.stack(terms).mean())
