@@ -29,8 +29,8 @@ from recbole_vq.serving.recommender import State
 
 K = 10
 BATCH = 256
-SINGLE_QUERIES = 50
-BATCHES = 3
+SINGLE_QUERIES = 15
+ROUNDS = 3
 
 Search = Callable[[np.ndarray], object]
 """Takes rows of the sampled users."""
@@ -102,11 +102,8 @@ def measure(content: ModelFolder, threads: int, *, batches: bool) -> None:
         ours[network] = lambda rows: scorer.user_vectors([histories[row] for row in rows], users[rows])
 
     loads = {"one query": [*np.arange(SINGLE_QUERIES)[:, None]]}
-    loads |= {f"batch of {BATCH}": [np.arange(BATCH)] * BATCHES} if batches else {}
-    times = {
-        load: {name: median_ms(search, calls) for name, search in (dense | ours).items()}
-        for load, calls in loads.items()
-    }
+    loads |= {f"batch of {BATCH}": [np.arange(BATCH)]} if batches else {}
+    times = {load: best_ms(dense | ours, calls) for load, calls in loads.items()}
     print(f"\n{content.info['model']}, {size:,} items, width {vectors.shape[1]}, {threads} threads\n")
     print("| Search | Bytes per item |", *(f"{load}, ms | Speed-up |" for load in loads))
     print("|---|---:|" + "---:|---:|" * len(loads))
@@ -123,8 +120,13 @@ def torch_top_k(queries: np.ndarray, vectors: np.ndarray, block: int) -> torch.T
     return items.gather(1, torch.cat([best.values for best in found], dim=1).topk(K).indices)
 
 
+def best_ms(searches: dict[str, Search], calls: list[np.ndarray]) -> dict[str, float]:
+    """Each search's best round. They take turns, so that a busy spell of the machine cannot fall on one alone."""
+    rounds = [{name: median_ms(search, calls) for name, search in searches.items()} for _ in range(ROUNDS)]
+    return {name: min(times[name] for times in rounds) for name in searches}
+
+
 def median_ms(search: Search, calls: list[np.ndarray]) -> float:
-    """The median leaves out a first call that warms up."""
     seconds = []
     for rows in calls:
         started = time.perf_counter()
