@@ -44,14 +44,16 @@ def as_planes(packed: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(as_words(packed).T)
 
 
-@intrinsic
-def popcount(typing_context: Any, word: Any) -> Any:
+def _popcount(typing_context: Any, word: Any) -> Any:
     """The number of set bits in a uint64, as one instruction. Callable from numba kernels only."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         return builder.ctpop(arguments[0])
 
     return types.int64(types.uint64), generate
+
+
+popcount: Any = intrinsic(_popcount)
 
 
 @numba.njit(cache=True, nogil=True)

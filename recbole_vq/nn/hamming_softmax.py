@@ -115,7 +115,7 @@ def _block_sums(row: np.ndarray, table: np.ndarray, out: np.ndarray) -> float:
         for j in range(_BLOCK):
             mass += table[row[np.uint64(block * _BLOCK + j)]]
         out[block] = mass
-        total += mass
+        total += float(mass)
     return total
 
 
