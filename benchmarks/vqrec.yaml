@@ -1,10 +1,8 @@
-# VQRec with its defaults, BERT included, under the paper's protocol.
+# VQRec with its defaults, under the paper's protocol.
 title: VQRec from scratch
 baseline: MostPop
 settings: {exclude_seen: False}
 datasets:
-  Scientific: {seeds: 3}
+  Scientific: {item_index: authors.index}    # the authors' codes of BERT vectors, copied into the data set's folder
   ml-100k:
-models:
-  VQRec:
-  MostPop: {seeds: 1}
+models: [VQRec, MostPop]

@@ -1,6 +1,13 @@
 """When training multiplies in bfloat16. Evaluation and serving always use float32."""
 
+import os
+
 import torch
+
+# On a CPU, oneDNN and torch's wrapper of it each keep a kernel for the last 1,024 shapes. Packed batches seldom repeat
+# a shape, so those would fill a gigabyte for nothing. The limits are read at the first product.
+for _limit in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_limit, "32")
 
 
 def mixed_precision(device: torch.device, enable_amp: bool | str) -> torch.autocast:
