@@ -27,15 +27,22 @@ logging.disable(logging.INFO)
 print("ready", flush=True)
 for line in sys.stdin:
     name, pairs, kill_after = line.split()
+    done, signal_done = os.pipe()
     if not (child := os.fork()):
         for number in range(int(pairs)):
             with open(f"{name}.csv", "w") as file:
                 file.write(f"id\\n{name}-{number}-a\\n{name}-{number}-b\\n")
             if main(["add-items", "model", f"{name}.csv", "--vectors=pair.npy"]) == 0:
                 os.write(1, f"{name}-{number} ".encode())
+                os.write(signal_done, b".")
         os._exit(0)
+    os.close(signal_done)
     if float(kill_after):
-        time.sleep(float(kill_after))
+        # The delay counts in changes, so that it suits a machine of any speed.
+        os.read(done, 1)
+        started = time.perf_counter()
+        os.read(done, 1)
+        time.sleep(float(kill_after) * (time.perf_counter() - started))
         os.kill(child, signal.SIGKILL)
     os.waitpid(child, 0)
     print(flush=True)
@@ -166,11 +173,11 @@ def added_pairs(folder):
 def test_a_kill_at_a_random_moment_loses_nothing():
     folder, finished = copy_of("VQRecPlus"), set()
     with start_writer() as writer:
-        for number, delay in enumerate(np.random.default_rng(0).uniform(0.01, 0.15, 25)):
+        for number, delay in enumerate(np.random.default_rng(0).uniform(0.01, 2, 20)):
             print(f"w{number} 100000 {delay}", file=writer.stdin)
             finished |= {*writer.stdout.readline().split()}
             assert added_pairs(folder) >= finished
-        assert finished
+        assert len(finished) >= 40
         print("last 1 0", file=writer.stdin)
         assert writer.stdout.readline().split() == ["last-0"]
     assert len(files(folder)) == 8
