@@ -35,7 +35,7 @@ def vqrec_seconds(**settings: Any) -> float:
 
 
 def recbole_seconds(**settings: Any) -> float:
-    """One pass of RecBole's own model, loader and trainer. Batches of 256 are quicker on a CPU than its 2,048."""
+    """One pass of RecBole's own model, loader and trainer, in batches of 256."""
     config, train = training_data("SASRec", train_batch_size=256, **settings)
     with tensorboard_in(None):
         trainer = Trainer(config, config.model_class(config, train.dataset))

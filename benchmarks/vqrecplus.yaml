@@ -4,9 +4,10 @@ baseline: VQRecPlus
 datasets:
   Scientific: {seeds: 3}
   Beauty: {eval_step: 2, stopping_step: 0, epochs: 20}    # to fit a small budget of computing
-  OnlineRetail: {exclude_seen: False, epochs: 10}
+  OnlineRetail: {exclude_seen: False, epochs: 8}
 models:
   VQRecPlus:
-  Ids only: {model: VQRecPlus, item_embedding: ids, seeds: 1, datasets: [Scientific, Beauty]}
+  # Ids have no similarities to start from, and validate better without that term.
+  Ids only: {model: VQRecPlus, item_embedding: ids, similarity_term: False, seeds: 1, datasets: [Scientific, Beauty]}
   UniSRec: {seeds: 1, datasets: [Scientific, Beauty]}
   ZESRec: {seeds: 1, datasets: [Scientific, Beauty]}
