@@ -24,6 +24,8 @@ _STYLE: Any = {
     "grid.color": "#e8ebee", "xtick.color": "#4a545e", "ytick.color": "#4a545e", "axes.labelcolor": "#4a545e",
     "text.parse_math": False, "text.usetex": False, "text.color": "#1b232b",
 }  # fmt: skip
+# A smaller bucket's mean is noise that would draw the eye. The tables still have it.
+_FEWEST = 30
 _SIDES = (
     ((8, 0), "left", "center"), ((-8, 0), "right", "center"), ((0, 8), "center", "bottom"), ((0, -8), "center", "top"),
     ((6, 6), "left", "bottom"), ((6, -6), "left", "top"), ((-6, 6), "right", "bottom"), ((-6, -6), "right", "top"),
@@ -68,15 +70,16 @@ def charts(group: Group, looks: dict[str, Style]) -> list[Chart]:
     with _chart(drawn, "Learning curves", "Epoch (a mark at the best; dotted if only one)", f"Valid {name}") as axes:
         _curves(axes, rows)
     for key, title, label in (
-        ("by_popularity", "Accuracy by item popularity", "Training interactions of the test item"),
-        ("by_history_length", "Accuracy by history length", "Earlier interactions of the user"),
+        ("by_popularity", "Accuracy by item popularity", "Test item's training interactions (items)"),
+        ("by_history_length", "Accuracy by history length", "User's earlier interactions (users)"),
     ):
         metric, counts, means = breakdown(group, key)
+        counts = {bucket: count for bucket, count in counts.items() if count >= _FEWEST} or counts
         with _chart(drawn, title, label, f"Test {metric_name(metric)}") as axes:
             for row, style in rows:
                 values = [means.get(row.label, {}).get(bucket, float("nan")) for bucket in counts]
                 axes.plot(values, color=style.colour, marker=style.marker, clip_on=False)
-            axes.set_xticks(range(len(counts)), [f"{bucket}\nn={count:,}" for bucket, count in counts.items()])
+            axes.set_xticks(range(len(counts)), [f"{bucket}\n({count:,})" for bucket, count in counts.items()])
             axes.tick_params("x", labelsize=9)
             _from_zero(axes)
     return drawn
