@@ -10,7 +10,7 @@ models:
   DLPR: {datasets: [citeulike], seeds: 3}
   DLPR Frank-Wolfe: {model: DLPR, config_files: [paper/DLPR.yaml], datasets: [citeulike], seeds: 3}
   ITQ: {datasets: {citeulike: {seeds: 3}, amazon-book: }}
-  BPR: {datasets: [amazon-book], train_batch_size: 16384, learning_rate: 0.01, epochs: 30, eval_step: 15}
+  BPR: {datasets: [amazon-book], train_batch_size: 16384, learning_rate: 0.01, epochs: 20, eval_step: 20}
 
   # Ablations
   DLPR median: {model: DLPR, binarisation: median, datasets: [citeulike]}

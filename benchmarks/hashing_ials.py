@@ -28,7 +28,7 @@ from recbole_vq.files import write_json
 
 FIRST_SEED = 2020
 VALIDATION_USERS = 10_000
-START = 60.0, 40.0
+START = 60.0, 160.0
 
 
 class IALS(GeneralRecommender):

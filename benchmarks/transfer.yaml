@@ -8,10 +8,9 @@ datasets:
   Scientific: {seeds: 3}
   Office:
   Instruments:
-  A fifth of Scientific: {dataset: Scientific, train_share: 0.2, eval_step: 2, stopping_step: 1, seeds: 3}
+  A fifth of Scientific: {dataset: Scientific, train_share: 0.2, eval_step: 2, stopping_step: 1}
   A fifth of Office: {dataset: Office, train_share: 0.2, eval_step: 2, stopping_step: 1}
-  A fifth of Instruments: {dataset: Instruments, train_share: 0.2, eval_step: 2, stopping_step: 1}
-  OnlineRetail: {epochs: 6}
+  OnlineRetail: {epochs: 4}
 models:
   From scratch: {model: VQRec}
   Pre-trained: &pretrained {model: VQRec, pretrained: runs/pretrained/VQRec/model}
