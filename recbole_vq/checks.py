@@ -24,10 +24,14 @@ _CHOICES: dict[str, tuple[Any, ...]] = {
     "text_pooling": ("auto", "cls", "mean"),
 }
 _RANGES = {
-    "at least 1": (
+    "a whole number, at least 1": (
         lambda value: isinstance(value, int) and value >= 1,
-        "MAX_ITEM_LIST_LENGTH code_positions eval_batch_size hidden_size inner_size n_exps n_heads sinkhorn_rounds "
-        "softmax_samples text_max_tokens train_batch_size valid_users window_stride",
+        "code_positions eval_batch_size hidden_size inner_size n_exps n_heads sinkhorn_rounds softmax_samples "
+        "text_max_tokens train_batch_size valid_users window_stride",
+    ),
+    "a whole number from 1 to 1,000": (
+        lambda value: isinstance(value, int) and 1 <= value <= 1000,
+        "MAX_ITEM_LIST_LENGTH",
     ),
     "at least 0": (
         lambda value: value >= 0,
@@ -82,7 +86,7 @@ def check_values(given: Mapping[str, Any], defaults: Mapping[str, Any], *, whole
             raise refuse(key, value, _KINDS[kind][1])
         for wanted, (holds, keys) in _RANGES.items():
             if key in keys.split() and value is not None and not (type(value) in (int, float) and holds(value)):
-                raise refuse(key, value, f"a whole number, {wanted}" if wanted == "at least 1" else wanted)
+                raise refuse(key, value, wanted)
         if key.endswith("_inter_num_interval") and value is not None:
             check_interval(key, value)
     if str(given.get("learner", "adam")).lower() not in _LEARNERS:

@@ -61,6 +61,7 @@ def test_nested_settings_merge_and_a_split_replaces():
         ("SasRec", {}, "Did you mean 'SASRec'"),
         ("VQRec", {"epochs": "ten"}, "epochs must be a whole number"),
         ("VQRec", {"epochs": "-1"}, "epochs must be at least 0"),
+        ("SASRec", {"MAX_ITEM_LIST_LENGTH": "1001"}, "from 1 to 1,000, not 1001"),
         ("VQRec", {"quantiser": "RQ"}, "OPQ or PQ"),
         ("VQRec", {"resume": "maybe"}, "True or False"),
         ("BPR", {"metrics": "Recal"}, "Did you mean 'recall'"),

@@ -7,11 +7,13 @@ import torch
 from recbole.data.dataloader import FullSortEvalDataLoader
 from recbole.data.dataloader.abstract_dataloader import AbstractDataLoader
 from recbole.data.interaction import Interaction
+from recbole.utils import ModelType
 from scipy.sparse import csr_matrix
 
 from recbole_vq.data.dataset import InteractionDataset
 from recbole_vq.data.split import Stage, fingerprint
 from recbole_vq.errors import DataError
+from recbole_vq.nn.packing import histories_at_once
 
 _SCORES_PER_BATCH = 2**22
 
@@ -56,6 +58,8 @@ class RankingLoader(FullSortEvalDataLoader):
         fitting = max(16, _SCORES_PER_BATCH // self._dataset.item_num)
         # RecBole counts this setting in scores for general models, so files made for it hold very large values.
         self.step = min(self.config["eval_batch_size"] or min(fitting, 1024), 16 * fitting)
+        if self.config["MODEL_TYPE"] == ModelType.SEQUENTIAL:
+            self.step = min(self.step, histories_at_once(self.config["MAX_ITEM_LIST_LENGTH"]))
         self.set_batch_size(self.step)
 
     def collate_fn(self, index: list[int]) -> RankingBatch:

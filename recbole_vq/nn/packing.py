@@ -36,6 +36,11 @@ class Windows(NamedTuple):
         return spans(self.starts + self.lengths - self.wanted, self.wanted)
 
 
+def histories_at_once(width: int) -> int:
+    """How many to read in one batch, so that attention over windows of `width` takes about 64 MB a head."""
+    return max(1, 2**24 // width**2)
+
+
 def spans(starts: np.ndarray, lengths: np.ndarray) -> np.ndarray:
     """The concatenation of `range(start, start + length)` for each pair."""
     return np.arange(lengths.sum()) + np.repeat(starts - (lengths.cumsum() - lengths), lengths)

@@ -8,7 +8,7 @@ from torch.nn.functional import embedding_bag
 from recbole_vq.errors import ModelFolderError
 from recbole_vq.nn.code_embedding import CodeEmbedding
 from recbole_vq.nn.network import code_network
-from recbole_vq.nn.packing import Packed, Windows, pack
+from recbole_vq.nn.packing import Packed, Windows, histories_at_once, pack
 from recbole_vq.nn.unit import unit
 from recbole_vq.search.code_index import CodeIndex, Lookups
 from recbole_vq.serving.folder import ModelFolder
@@ -35,6 +35,7 @@ class CodeScorer(Scorer):
         assert isinstance(self._network.items, CodeEmbedding)
         self._tables = self._network.items.tables().detach()
         self._window = settings["MAX_ITEM_LIST_LENGTH"]
+        self.batch_size = min(self.batch_size, histories_at_once(self._window))
 
         codes = items["codes"]
         blocks = np.split(codes, range(_ITEMS_PER_BLOCK, len(codes), _ITEMS_PER_BLOCK))

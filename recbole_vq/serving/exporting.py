@@ -47,9 +47,9 @@ def _write(catalogue: Catalogue, scorer: Scorer, folder: Path, vectors: bool) ->
     else:
         _save(folder / "item_codes.npy", scorer.index.codes, items)
     if binary and not vectors:
-        _save(folder / "user_codes.npy", lambda block: pack(user_vectors(block)), users)
+        _save(folder / "user_codes.npy", lambda block: pack(user_vectors(block)), users, scorer.batch_size)
     else:
-        _save(folder / "user_vectors.npy", user_vectors, users)
+        _save(folder / "user_vectors.npy", user_vectors, users, scorer.batch_size)
 
     # No faiss index of item codes divides by the item's norm, so theirs holds vectors.
     packed = binary and not vectors
@@ -64,10 +64,12 @@ def _write(catalogue: Catalogue, scorer: Scorer, folder: Path, vectors: bool) ->
         (faiss.write_index_binary if packed else faiss.write_index)(index, writer)
 
 
-def _save(path: Path, rows_of: Callable[[np.ndarray], np.ndarray], numbers: np.ndarray) -> None:
+def _save(
+    path: Path, rows_of: Callable[[np.ndarray], np.ndarray], numbers: np.ndarray, block: int = _ROWS_PER_BLOCK
+) -> None:
     """Write a `.npy` matrix a block at a time."""
     header = np.lib.format.header_data_from_array_1_0(np.ascontiguousarray(rows_of(numbers[:1])))
     with path.open("wb") as file:
         np.lib.format.write_array_header_1_0(file, header | {"shape": (len(numbers), header["shape"][1])})
-        for start in range(0, len(numbers), _ROWS_PER_BLOCK):
-            file.write(rows_of(numbers[start : start + _ROWS_PER_BLOCK]).tobytes())
+        for start in range(0, len(numbers), block):
+            file.write(rows_of(numbers[start : start + block]).tobytes())

@@ -12,7 +12,6 @@ from recbole_vq.search.ranks import top_k
 from recbole_vq.serving.catalogue import Catalogue
 from recbole_vq.serving.scorer import Histories, Queries, Scorer
 
-_QUERIES_PER_BATCH = 256
 _ROWS_PER_BATCH = 2**18
 
 
@@ -43,7 +42,7 @@ class Lists:
             yield self._table(found, np.full(len(own), "", dtype=object), self.catalogue.items.ids[own])
 
     def _batches(self, count: int) -> Iterator[slice]:
-        size = min(_QUERIES_PER_BATCH, max(1, _ROWS_PER_BATCH // self.k))
+        size = min(self.scorer.batch_size, max(1, _ROWS_PER_BATCH // self.k))
         return (slice(start, start + size) for start in range(0, max(count, 1), size))
 
     def _next_items(self, histories: Histories, users: np.ndarray) -> Found:

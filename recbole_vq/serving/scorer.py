@@ -25,6 +25,8 @@ class Scorer(ABC):
     """Never changes once built, so any number of threads can share one."""
 
     index: Index
+    batch_size = 256
+    """The most histories to pass in one call."""
 
     @abstractmethod
     def for_histories(self, histories: Histories, users: np.ndarray) -> Queries:

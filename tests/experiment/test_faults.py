@@ -6,7 +6,7 @@ from itertools import count
 from pathlib import Path
 
 import pytest
-from planted import SMALL, write_files
+from planted import SMALL, build, write_files
 
 import recbole_vq
 from recbole_vq.cli import main
@@ -91,3 +91,12 @@ def test_chinese_titles_under_an_ascii_locale_with_two_runs_sharing_a_cache(ring
     one, other = (read_folder(Path(name, "model")).parts for name in "ab")
     assert dict(zip(one["item_ids.json"], one["item_texts.json"], strict=True)) == dict(titles)
     assert (one["items.safetensors"]["codes"] == other["items.safetensors"]["codes"]).all()
+
+
+def test_a_long_window_is_read_a_few_users_at_a_time(ring):
+    settings = {**ring, **SMALL, "MAX_ITEM_LIST_LENGTH": 1000, "epochs": 0}
+    _, (_, _, test), _ = build("VQRecPlus", **settings)
+    served = recbole_vq.load(recbole_vq.train("VQRecPlus", **settings).output / "model").recommend_all(k=1)
+    for sizes in ([len(batch.interaction) for batch in test], [*map(len, served)]):
+        assert sum(sizes) == 150
+        assert max(sizes) * 1000**2 * 4 <= 64 * 2**20

@@ -19,7 +19,7 @@ from recbole_vq import DataError, SettingsError
 from recbole_vq.cli import main
 from recbole_vq.experiment.export import folder_content
 from recbole_vq.search import index
-from recbole_vq.serving import lists, recommender
+from recbole_vq.serving import recommender
 from recbole_vq.serving.folder import write_folder
 
 MODELS = {"VQRec": SMALL, "VQRecPlus": SMALL, "DLPR": {}, "DLPRPlus": {}, "ITQ": {"code_length": 16}}
@@ -140,7 +140,7 @@ def test_many_unknown_ids_get_one_warning_and_no_query_an_empty_table(served, ca
 
 def test_all_users_come_a_batch_at_a_time(served, monkeypatch):
     expected = served.model.recommend(users=[*served.histories], k=3)
-    monkeypatch.setattr(lists, "_QUERIES_PER_BATCH", 64)
+    monkeypatch.setattr(served.model._state.scorer, "batch_size", 64)
     searches, search = [], index.Index.search
     monkeypatch.setattr(index.Index, "search", lambda *a, **options: searches.append(1) or search(*a, **options))
     tables = served.model.recommend_all(k=3)

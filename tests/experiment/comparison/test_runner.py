@@ -68,7 +68,14 @@ def test_the_command_stops_with_its_runs_and_resumes(settings, unbroken, how):
         # A script needs no guard against being imported.
         Path("script.py").write_text(f"import recbole_vq\nrecbole_vq.compare(**{settings}, output='out')")
         command = ["script.py"]
-    process = subprocess.Popen([sys.executable, *command], stderr=subprocess.PIPE, text=True, start_new_session=True)
+    process = subprocess.Popen(
+        [sys.executable, *command],
+        stderr=subprocess.PIPE,
+        text=True,
+        start_new_session=True,
+        # A shell's background job ignores Ctrl-C, and so would this process if the tests run as one.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     until(lambda: epochs_begun() >= 3 or process.poll() is not None)
     children = psutil.Process(process.pid).children(recursive=True)
     if how == "ctrl-c":
