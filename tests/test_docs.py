@@ -16,7 +16,7 @@ def blocks(page, language):
 )
 def test_examples_run_and_print_a_result(code, capsys):
     exec(code, {"__name__": "example"})
-    assert re.search("ndcg@10|rank +item_id", capsys.readouterr().out)
+    assert re.search("ndcg@10|user_id +rank", capsys.readouterr().out)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
