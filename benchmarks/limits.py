@@ -16,7 +16,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-MEMORY_BYTES, CPU_SECONDS = 2 * 2**30, 120
+# The cap counts reserved memory, of which torch and BLAS leave about 1 GB untouched.
+MEMORY_BYTES, CPU_SECONDS = 3 * 2**30, 120
 USERS, EVENTS, ITEMS = 300, 1100, 110_000
 PREPARE = "prepare --user=user --item=item --time=time --output=dataset/long"
 TRAIN = "--model=VQRecPlus --dataset=long --item_vectors=vectors.npy --hidden_size=32 --code_positions=8 --epochs=0"

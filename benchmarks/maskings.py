@@ -31,7 +31,7 @@ def main(comparison: Path) -> None:
     for row in pd.read_csv(comparison / "report.csv").dropna(subset="folders").itertuples():
         runs = [figures(comparison / folder) for folder in row.folders.split()]
         means = (f"{statistics.fmean(column):.4f}" for column in zip(*runs, strict=True))
-        print("", row.dataset, row.label, len(runs), *means, "", sep=" | ", flush=True)
+        print(f"| {row.dataset} | {row.label} | {len(runs)} | {' | '.join(means)} |", flush=True)
 
 
 if __name__ == "__main__":

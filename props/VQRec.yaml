@@ -14,7 +14,6 @@ table_initializer_range: 0.02
 # Pre-training
 pretrain_loss: contrastive  # the paper's; or softmax, the loss of ordinary training
 synthetic_share: 0.75       # the share of a semi-synthetic negative's indices that are redrawn; 0 for no such negative
-valid_users: 2000           # per domain, a seeded sample
 
 # Fine-tuning
 pretrained: ~               # a model folder to start from

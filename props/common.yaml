@@ -21,8 +21,9 @@ train_share: 1.0            # train on this share of the users; all are still ev
 exclude_seen: ~             # hide a user's earlier items; by default True for general models, False for sequential ones
 metrics: [Recall, NDCG, MRR, Hit, Precision]
 valid_metric: ~             # by default NDCG@10, or the nearest among `metrics` and `topk`
+valid_users: ~              # validate on a seeded sample of this many users; by default all, or 2,000 a domain in pretrain
 metric_decimal_place: 6     # RecBole rounds before early stopping, so 4 places hide real gains
-eval_batch_size: ~          # users per batch; by default as many as make about four million scores
+eval_batch_size: ~          # users per batch; by default as many as make about four million scores, and at least 64
 
 # Item text
 text_fields: ~              # fields of the .item file; by default those that hold words

@@ -32,8 +32,12 @@ def create_dataset(config: Config) -> InteractionDataset:
 
 def data_preparation(config: Config, dataset: InteractionDataset) -> tuple[Any, RankingLoader, RankingLoader]:
     """Return the training, validation and test loaders. `dataset` is left as it was."""
-    valid, test = (RankingLoader(config, dataset.part(stage), stage) for stage in (Stage.VALID, Stage.TEST))
+    valid, test = validation_loader(config, dataset), RankingLoader(config, dataset.part(Stage.TEST), Stage.TEST)
     return training_loader(config, dataset), valid, test
+
+
+def validation_loader(config: Config, dataset: InteractionDataset) -> RankingLoader:
+    return RankingLoader(config, dataset.part(Stage.VALID), Stage.VALID, sample=config["valid_users"])
 
 
 def training_loader(config: Config, dataset: InteractionDataset) -> Any:

@@ -55,9 +55,11 @@ class RankingLoader(FullSortEvalDataLoader):
         return fingerprint(split.users, split.items, split.stages, self.users, *parts)
 
     def _init_batch_size_and_step(self) -> None:
-        fitting = max(16, _SCORES_PER_BATCH // self._dataset.item_num)
+        fitting = _SCORES_PER_BATCH // self._dataset.item_num
+        # With fewer than 64 users, reading a large catalogue's vectors takes longer than multiplying by them.
+        default = min(max(64, fitting), 1024)
         # RecBole counts this setting in scores for general models, so files made for it hold very large values.
-        self.step = min(self.config["eval_batch_size"] or min(fitting, 1024), 16 * fitting)
+        self.step = min(self.config["eval_batch_size"] or default, max(256, 16 * fitting))
         if self.config["MODEL_TYPE"] == ModelType.SEQUENTIAL:
             self.step = min(self.step, histories_at_once(self.config["MAX_ITEM_LIST_LENGTH"]))
         self.set_batch_size(self.step)

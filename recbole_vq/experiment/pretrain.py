@@ -91,7 +91,7 @@ def pretrain(
 
 
 def _loaders(dataset: DomainsDataset, stage: Stage) -> dict[int, RankingLoader]:
-    sample = dataset.config["valid_users"]
+    sample = dataset.config["valid_users"] or 2000
     loaders = (RankingLoader(domain.config, domain, stage, sample=sample) for domain in dataset.domains)
     return {int(offset): loader for offset, loader in zip(dataset.item_offsets, loaders, strict=False) if loader}
 

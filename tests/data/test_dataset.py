@@ -175,6 +175,18 @@ def test_a_training_share_keeps_the_test_rows(ring):
     assert (fifth[2].positives != whole[2].positives).nnz == (fifth[2].hidden != whole[2].hidden).nnz == 0
 
 
+def test_a_validation_sample_is_the_same_for_all_and_keeps_the_test_rows(ring):
+    whole, general, sequential = (
+        data_preparation(config, create_dataset(config))
+        for model, users in (("BPR", None), ("BPR", 7), ("SASRec", 7))
+        for config in [Config(model, config_dict={**ring, "valid_users": users})]
+    )
+    assert len(general[1].users) == 7 < len(whole[1].users)
+    np.testing.assert_array_equal(general[1].users, sequential[1].users)
+    assert (general[1].positives != whole[1].positives[np.isin(whole[1].users, general[1].users)]).nnz == 0
+    assert general[2].fingerprint() == whole[2].fingerprint()
+
+
 @pytest.mark.parametrize("mode", ["uni1", "uni20", "pop5", "uni999"])
 def test_sampled_candidates_are_distinct_unseen_and_the_same_for_all(ring, mode):
     configs = [Config(model, config_dict={**ring, "eval_args": {"mode": mode}}) for model in ("BPR", "SASRec")]

@@ -14,9 +14,7 @@ from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, Jou
 from optuna.trial import FrozenTrial, TrialState
 
 from recbole_vq.config import Config
-from recbole_vq.data.preparation import create_dataset, training_loader
-from recbole_vq.data.ranking_loader import RankingLoader
-from recbole_vq.data.split import Stage
+from recbole_vq.data.preparation import create_dataset, training_loader, validation_loader
 from recbole_vq.errors import DataError, RecboleVQError, SettingsError
 from recbole_vq.experiment.fitting import fit_model
 from recbole_vq.experiment.identity import run_key
@@ -120,7 +118,7 @@ class Search:
         layers = merge(self.config.given, settings, places)
         config = Config(self.config.model_class, self.config["dataset"], config_dict=layers)
         dataset = create_dataset(config)
-        valid_data = RankingLoader(config, dataset.part(Stage.VALID), Stage.VALID)
+        valid_data = validation_loader(config, dataset)
         if not valid_data:
             raise DataError(f"The split leaves {config['dataset']} no validation data to tune on. Change eval_args.")
 
