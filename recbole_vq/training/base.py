@@ -4,6 +4,7 @@ import logging
 import math
 import time
 import uuid
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
@@ -65,8 +66,10 @@ class ProtocolTrainer(RankingTrainer):
         if self._loader_state is not None:
             train_data.generator.set_state(self._loader_state.cpu())
         self.eval_collector.data_collect(train_data)
-        if not self._finished and self.start_epoch < self.epochs:
-            super().fit(train_data, valid_data, verbose, saved, show_progress, callback_fn)
+        # A pruned trial leaves by an exception, and its folder is removed under the writer's thread.
+        with closing(self.tensorboard):
+            if not self._finished and self.start_epoch < self.epochs:
+                super().fit(train_data, valid_data, verbose, saved, show_progress, callback_fn)
         if self.best_valid_result is None:
             # No epoch was validated, so the latest weights are the ones to keep.
             self._save_checkpoint(len(self.history) - 1)
@@ -75,7 +78,6 @@ class ProtocolTrainer(RankingTrainer):
                 self.best_valid_score = self.best_valid_result[self.valid_metric]
         if not self._finished:
             self._save_progress()
-        self.tensorboard.close()
         return self.best_valid_score, self.best_valid_result
 
     def evaluate(

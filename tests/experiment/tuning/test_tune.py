@@ -20,7 +20,7 @@ def space(text):
 def test_the_command_improves_on_the_defaults_and_its_file_reruns_the_best(ring, capsys, monkeypatch):
     stages, build = set(), RankingLoader.__init__
     with monkeypatch.context() as patch:
-        patch.setattr(RankingLoader, "__init__", lambda *arguments: stages.add(arguments[3]) or build(*arguments))
+        patch.setattr(RankingLoader, "__init__", lambda *given, **named: stages.add(given[3]) or build(*given, **named))
         flags = [f"--{key}={value}" for key, value in ring.items()]
         flags.append(f"--space={space('learning_rate: {low: 1e-3, high: 0.1, log: True}')}")
         assert (
@@ -65,6 +65,7 @@ def test_an_interrupted_study_resumes_as_if_unbroken(ring, monkeypatch):
     assert len(tune("BPR", **ring, epochs=2, trials=1, output="t", overwrite=True).trials) == 1
 
 
+@pytest.mark.filterwarnings("error::pytest.PytestUnhandledThreadExceptionWarning")
 def test_hopeless_trials_are_pruned(ring):
     rates = space("learning_rate: [0.001, 0.02, 0.03, 0.04, 0.05, 0.06, 1.0e-7, 2.0e-7, 3.0e-7, 4.0e-7]")
     trials = tune("BPR", **ring, epochs=4, stopping_step=2, train_batch_size=256, space=rates).trials
