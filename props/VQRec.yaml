@@ -19,6 +19,7 @@ synthetic_share: 0.75       # the share of a semi-synthetic negative's indices t
 pretrained: ~               # a model folder to start from
 reuse_quantiser: False      # keep the pre-trained quantiser instead of fitting one to this catalogue
 keep_rotation: True         # a new quantiser keeps the pre-trained sub-spaces, and only its centroids are new
+fresh_tables: False         # a new quantiser gets untrained tables, with nothing to align
 align_codes: True           # stage 1: learn which pre-trained row each new centroid takes
 alignment_start: matched    # from the nearest pre-trained centroids; or random
 alignment_epochs: 1

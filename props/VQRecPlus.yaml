@@ -15,5 +15,5 @@ learning_rate: 0.002
 stopping_step: 2
 
 pretrain_loss: softmax
-reuse_quantiser: True
+fresh_tables: True
 freeze_encoder: False

@@ -44,8 +44,11 @@ class VQRec(PackedRecommender):
         """Take the pre-trained weights and, for a new quantiser, set up the permutations that stage 1 learns."""
         settings = self.settings
         weights = {name: torch.tensor(array) for name, array in source.parts["weights.safetensors"].items()}
+        fresh = settings["fresh_tables"] and not settings["reuse_quantiser"]
+        if fresh:
+            del weights["items.table"]
         network.load_state_dict(network.state_dict() | weights)
-        if settings["reuse_quantiser"] or not settings["align_codes"]:
+        if fresh or settings["reuse_quantiser"] or not settings["align_codes"]:
             return
         # Centroids can be matched only if both quantisers cut the same sub-spaces.
         if settings["alignment_start"] == "matched" and settings["keep_rotation"]:

@@ -82,3 +82,23 @@ def test_contradictions_are_refused_by_name(ring, source, tmp_path):
     np.save(tmp_path / "ring" / "vectors.npy", np.ones((40, 24)))
     with pytest.raises(SettingsError, match="width 24"):
         recbole_vq.train(**other, pretrained=source)
+
+
+def test_vqrecplus_keeps_all_but_the_centroids_and_their_tables(ring, tmp_path):
+    folder = recbole_vq.train("VQRecPlus", **ring, **SMALL | QUICK, epochs=5, output=tmp_path).output / "model"
+    source = read_folder(folder).parts
+
+    def differences(**settings):
+        parts = read_folder(
+            recbole_vq.train(**ring, pretrained=folder, epochs=0, seed=5, **settings).output / "model"
+        ).parts
+        files = ("weights.safetensors", "quantiser.safetensors")
+        return {
+            name for file in files for name, old in source[file].items() if not np.array_equal(old, parts[file][name])
+        }
+
+    assert differences() == {"items.table", "centroids"}
+    assert differences(reuse_quantiser=True) == set()
+    tables = build(None, **ring, pretrained=folder)[2].model.network.items.table
+    assert tables.std().item() == pytest.approx(0.02, rel=0.02)
+    assert source["weights.safetensors"]["items.table"].std() != pytest.approx(0.02, rel=0.02)
