@@ -17,7 +17,7 @@ models:
   No fine-tuning: {<<: *pretrained, datasets: [Scientific], seeds: 1, epochs: 0, reuse_quantiser: True}
   Source quantiser reused: {<<: *pretrained, datasets: [Scientific], seeds: 1, reuse_quantiser: True}
   No alignment: {<<: *pretrained, datasets: [Scientific], seeds: 1, align_codes: False}
-  Matched centroids, no stage 1: {<<: *pretrained, datasets: [Scientific], seeds: 1, alignment_epochs: 0}
+  Matched centroids alone: {<<: *pretrained, datasets: [Scientific], seeds: 1, alignment_epochs: 0}
   Stage 1 from a random start:
     {<<: *pretrained, datasets: [Scientific], seeds: 1, keep_rotation: False, alignment_epochs: 5}
   Random codes: {<<: *pretrained, datasets: [Scientific], seeds: 1, random_codes: True}
