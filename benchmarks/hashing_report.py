@@ -115,7 +115,7 @@ def plot(runs: pd.DataFrame, path: Path) -> None:
             axes.plot(curve["bytes"], curve[column], style, color=colour, label=label)
         sizes = [2**power for power in range(int(np.log2(runs["bytes"].max())) + 1)]
         axes.set_xscale("log", base=2)
-        axes.set_xticks(sizes, [f"{size}\n{8 * size}" for size in sizes])
+        axes.set_xticks(sizes, [f"{size}\n{8 * size}" for size in sizes], fontsize=8)
         axes.set(title=title, xlabel="Bytes, and bits, per item", ylabel="NDCG@10 on CiteULike", ylim=(0, None))
         axes.grid(color="#e8ebee")
     figure.axes[1].legend(loc="lower right")
