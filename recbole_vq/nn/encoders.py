@@ -33,7 +33,7 @@ class TransformerLayer(nn.Module):
         rows, width, hidden = states.shape
         projected = self.query_key_value(states).view(rows, width, 3, self.heads, -1)
         query, key, value = (part.transpose(1, 2).contiguous() for part in projected.unbind(2))
-        weights = torch.add(mask, query @ key.transpose(2, 3), alpha=query.shape[-1] ** -0.5).softmax(-1)
+        weights = attention_weights(torch.add(mask, query @ key.transpose(2, 3), alpha=query.shape[-1] ** -0.5))
         context = (self.attention_dropout(weights) @ value).transpose(1, 2).reshape(rows, width, hidden)
         if readout is not None:
             states, context = (part.flatten(0, 1).index_select(0, readout) for part in (states, context))
@@ -79,6 +79,16 @@ class GRUEncoder(nn.Module):
 
 
 ENCODERS: dict[str, type[nn.Module]] = {"Transformer": TransformerEncoder, "GRU": GRUEncoder}
+
+
+def attention_weights(scores: Tensor) -> Tensor:
+    """The softmax of the last axis, with exact zeros for weights under e^-30 of the largest.
+
+    Those are too small to change a float32 sum. As training sharpens the attention they would become denormal numbers,
+    on which a CPU multiplies so slowly that an epoch can take twice as long.
+    """
+    fixed = scores.detach()
+    return scores.masked_fill(fixed < fixed.amax(-1, keepdim=True) - 30, -torch.inf).softmax(-1)
 
 
 def block_causal_mask(positions: Tensor) -> Tensor:

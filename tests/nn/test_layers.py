@@ -7,7 +7,7 @@ from recbole_vq.nn.adaptors import MixtureAdaptor
 from recbole_vq.nn.alignment import best_bijections, sinkhorn
 from recbole_vq.nn.code_embedding import CodeEmbedding
 from recbole_vq.nn.dropout import Dropout
-from recbole_vq.nn.encoders import TransformerEncoder
+from recbole_vq.nn.encoders import TransformerEncoder, attention_weights
 from recbole_vq.nn.packing import pack_rows
 from recbole_vq.nn.unit import unit
 
@@ -75,3 +75,20 @@ def test_sinkhorn_is_doubly_stochastic_and_hardens_to_a_bijection():
     torch.testing.assert_close((matrix.sum(1), matrix.sum(2)), (torch.ones(2, 6), torch.ones(2, 6)))
     # Both rows prefer column 0, so a row-wise argmax would be no bijection.
     assert best_bijections(torch.tensor([[[5.0, 4.0], [9.0, 0.0]]])).tolist() == [[1, 0]]
+
+
+def test_sharp_attention_equals_the_softmax_and_has_no_denormal_weights_or_gradients():
+    generator = torch.Generator().manual_seed(0)
+    scores = (40 * torch.randn(200, 50, generator=generator)).requires_grad_()
+    upstream = 1e-4 * torch.randn(200, 50, generator=generator)
+
+    def with_gradient(weights):
+        return weights.detach(), torch.autograd.grad(weights, scores, upstream)[0]
+
+    def has_denormals(values):
+        return ((values != 0) & (values.abs() < torch.finfo(torch.float32).tiny)).any()
+
+    for ours, plain in zip(with_gradient(attention_weights(scores)), with_gradient(scores.softmax(-1)), strict=True):
+        torch.testing.assert_close(ours, plain, rtol=1e-6, atol=1e-11)
+        assert has_denormals(plain)
+        assert not has_denormals(ours)
