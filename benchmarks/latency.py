@@ -18,7 +18,7 @@ import numpy as np
 
 import recbole_vq
 from recbole_vq.serving.catalogue import Catalogue
-from recbole_vq.serving.folder import read_folder
+from recbole_vq.store.folder import read_folder
 
 STARTS = 5
 QUERIES = 500

@@ -20,8 +20,8 @@ import pandas as pd
 import recbole_vq
 from recbole_vq.cli.arguments import parse_settings
 from recbole_vq.serving.changes import new_item_count
-from recbole_vq.serving.folder import ModelFolder, change_folder, read_folder
 from recbole_vq.serving.recommender import Recommender
+from recbole_vq.store.folder import ModelFolder, change_folder, read_folder
 from recbole_vq.tables.atomic import read_atomic, write_atomic
 from recbole_vq.tables.items import read_item_texts
 

@@ -25,7 +25,7 @@ from recbole_vq.data.ranking_loader import RankingLoader
 from recbole_vq.data.split import Stage
 from recbole_vq.experiment.export import folder_content
 from recbole_vq.experiment.result import peak_memory_mb
-from recbole_vq.serving.folder import write_folder
+from recbole_vq.store.folder import write_folder
 
 SAMPLED_USERS, SAMPLED_BATCHES = 1000, 60
 Figures = dict[str, tuple[float, int]]

@@ -24,8 +24,8 @@ import torch
 import recbole_vq
 from recbole_vq.search.bit_index import BitIndex
 from recbole_vq.search.ranks import tie_order
-from recbole_vq.serving.folder import ModelFolder, read_folder, write_folder
 from recbole_vq.serving.recommender import State
+from recbole_vq.store.folder import ModelFolder, read_folder, write_folder
 
 K = 10
 BATCH = 256

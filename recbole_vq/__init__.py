@@ -8,9 +8,11 @@ from typing import Any
 
 _HOMES = {
     "train": "experiment.run",
+    "fit": "experiment.fit",
+    "prepare": "tables.preparing",
     "pretrain": "experiment.pretrain",
-    "compare": "experiment.comparison.compare",
-    "tune": "experiment.tuning.tune",
+    "compare": "comparison.compare",
+    "tune": "tuning.tune",
     "evaluate": "experiment.evaluate",
     "load": "serving.recommender",
     "Recommender": "serving.recommender",
@@ -20,18 +22,31 @@ _HOMES = {
     "get_trainer": "training.selection",
     "VQRec": "models.vqrec",
     "VQRecPlus": "models.vqrecplus",
+    "VQRank": "models.vqrank",
     "UniSRec": "models.unisrec",
     "ZESRec": "models.zesrec",
     "DLPR": "models.dlpr",
     "DLPRPlus": "models.dlprplus",
     "ITQ": "models.itq",
-    "MostPop": "models.mostpop",
+    "RecGURU": "models.recguru",
+    "DCF": "models.dcf",
+    "DPR": "models.dpr",
+    "DRMF": "models.drmf",
+    "DiscreteMF": "models.discretemf",
+    "MostPop": "models.counting",
+    "Trending": "models.counting",
+    "BuyAgain": "models.counting",
+    "TIFUKNN": "models.counting",
+    "PCTM": "models.counting",
+    "SparseEASE": "models.counting",
+    "PackedRecommender": "models.packed",
     "RecboleVQError": "errors",
     "DataError": "errors",
     "SettingsError": "errors",
     "ModelFolderError": "errors",
 }
 __all__ = list(_HOMES)
+_MODELS = tuple(name for name, home in _HOMES.items() if home.startswith("models.") and name != "PackedRecommender")
 
 
 def __getattr__(name: str) -> Any:

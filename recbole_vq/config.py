@@ -16,10 +16,10 @@ import recbole_vq
 from recbole_vq.checks import check_keys, check_name, check_values, refuse
 from recbole_vq.compat.models import import_recbole_model, recbole_model_names
 from recbole_vq.errors import SettingsError
-from recbole_vq.serving.folder import read_info
 from recbole_vq.settings import merge, parse_value, props_folder, read_settings
+from recbole_vq.store.folder import read_info
 
-OUR_MODELS = ("VQRec", "VQRecPlus", "UniSRec", "ZESRec", "DLPR", "DLPRPlus", "ITQ", "MostPop")
+OUR_MODELS = recbole_vq._MODELS
 INHERITED = (
     "text_encoder", "text_pooling", "text_max_tokens", "code_positions", "whitening", "sequence_encoder",
     "hidden_size", "inner_size", "n_layers", "n_heads", "layer_norm_eps", "MAX_ITEM_LIST_LENGTH",

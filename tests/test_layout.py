@@ -8,9 +8,11 @@ import pytest
 import recbole_vq
 
 PACKAGE = Path(recbole_vq.__file__).parent
-PLUGIN = ["__main__", "cli", "experiment", "training", "evaluation", "models", "data", "config", "compat"]
-CORE = ["checks", "settings", "serving", "search", "nn", "codes", "tables", "files", "errors"]
-LAYERS = PLUGIN + CORE
+JOBS = ["__main__", "cli", "server", "tuning", "comparison", "experiment"]
+PLUGIN = ["training", "evaluation", "models", "data", "config", "compat"]
+CORE = ["checks", "settings", "serving", "ranker", "families", "store", "search", "nn", "codes", "kernels", "tables"]
+CORE += ["schema", "files", "errors"]
+LAYERS = JOBS + PLUGIN + CORE
 
 
 def imports(path):
@@ -28,6 +30,7 @@ def test_imports_point_down_and_the_core_has_no_recbole():
         for name in imports(path):
             top, _, rest = name.partition(".")
             assert not (top == "recbole" and layer in CORE), f"{path} imports {name}"
+            assert not (name.startswith("recbole_vq.serving") and layer in PLUGIN), f"{path} imports {name}"
             if top == "recbole_vq" and rest:
                 assert LAYERS.index(rest.split(".")[0]) >= LAYERS.index(layer), f"{path} imports {name}"
 

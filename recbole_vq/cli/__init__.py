@@ -11,9 +11,13 @@ from recbole_vq.errors import RecboleVQError, SettingsError
 
 COMMANDS = {
     "train": "train a model and report its test metrics (the default)",
+    "fit": "go from a table of events to a model that is ready to serve",
     "pretrain": "pre-train one model on several data sets",
-    "prepare": "turn a CSV, TSV, JSON Lines or Parquet file into a data set",
+    "prepare": "turn a table of events into a data set",
     "recommend": "print recommendations from a model folder",
+    "serve": "answer requests for lists over HTTP, and take new events",
+    "update": "add new events, users and items to a model folder",
+    "remove-users": "erase users from a model folder",
     "add-items": "add or update items in a model folder, by their text",
     "remove-items": "retire items from a model folder",
     "info": "describe a model folder",
@@ -21,6 +25,7 @@ COMMANDS = {
     "export": "write a model folder's codes, vectors or faiss index",
     "compare": "run several models under one protocol and write a report",
     "tune": "search a model's settings on validation data",
+    "doctor": "describe this machine and install, and say what to fix",
 }
 
 

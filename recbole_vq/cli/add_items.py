@@ -22,8 +22,8 @@ def main(argv: list[str]) -> None:
     given = parser.parse_args(argv)
 
     from recbole_vq.serving.changes import with_items
-    from recbole_vq.serving.folder import change_folder
     from recbole_vq.serving.item_files import read_new_items
+    from recbole_vq.store.folder import change_folder
 
     items, vectors = read_new_items(given.items, given.vectors, given.item, given.text, given.encoding)
     change_folder(given.folder, lambda content: with_items(content, items, vectors=vectors, replace=given.replace))

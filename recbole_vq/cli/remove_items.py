@@ -13,7 +13,7 @@ def main(argv: list[str]) -> None:
     given = parser.parse_args(argv)
 
     from recbole_vq.serving.changes import without_items
-    from recbole_vq.serving.folder import change_folder
+    from recbole_vq.store.folder import change_folder
 
     items = [item for group in given.items for item in group]
     change_folder(given.folder, lambda content: without_items(content, items, undo=given.undo, unknown=given.unknown))

@@ -16,7 +16,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--space", metavar="FILE", help="a search space (default: the model's in props/spaces/)")
     settings = parse_settings(parser, argv)
 
-    from recbole_vq.experiment.tuning.tune import tune
+    from recbole_vq.tuning.tune import tune
 
     tuning = tune(**settings)
     scores = tuning.trials[tuning.metric]

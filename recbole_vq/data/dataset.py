@@ -12,6 +12,7 @@ from recbole_vq.data.loading import AtomicDataset
 from recbole_vq.data.split import Split, Stage, fingerprint
 from recbole_vq.data.time_splits import basket_stages, cutoff_stages
 from recbole_vq.errors import DataError, SettingsError
+from recbole_vq.schema.events import Events
 
 logger = logging.getLogger(__name__)
 
@@ -50,6 +51,16 @@ class InteractionDataset(AtomicDataset):
         whole = self.copy(self.table)
         whole.split = self.split.all_training()
         return whole
+
+    def events(self) -> Events:
+        """The interactions in the order of `split`, with users and items numbered from 0."""
+        split = self.split
+        times = None if self.times is None else self.times[split.rows]
+        return Events(split.users - 1, split.items - 1, times)
+
+    def dislikes(self) -> tuple[Events, np.ndarray]:
+        """The events of negative weight, which are no part of `split`, and the stage at which each becomes known."""
+        return self.events().take(slice(0)), self.split.stages[:0]
 
     def tokens(self, field: str) -> list[str]:
         """The ids as the files spell them, without RecBole's padding."""

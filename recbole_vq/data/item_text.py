@@ -7,6 +7,7 @@ import pandas as pd
 from recbole_vq.data.dataset import InteractionDataset
 from recbole_vq.data.loading import first_rows
 from recbole_vq.errors import DataError
+from recbole_vq.schema.items import Items
 from recbole_vq.tables.items import join_text
 
 logger = logging.getLogger(__name__)
@@ -55,6 +56,10 @@ def item_texts(dataset: InteractionDataset, *, required: bool) -> list[str]:
             f"tells them apart but means nothing. Add their text to {path}."
         )
     return texts
+
+
+def items_of(dataset: InteractionDataset) -> Items:
+    return Items(dataset.tokens(dataset.iid_field), item_texts(dataset, required=False))
 
 
 def _holds_words(cells: pd.Series) -> bool:

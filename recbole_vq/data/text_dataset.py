@@ -14,7 +14,7 @@ from recbole_vq.data.dataset import InteractionDataset
 from recbole_vq.data.item_text import item_table, item_texts
 from recbole_vq.data.split import Stage
 from recbole_vq.errors import DataError, SettingsError
-from recbole_vq.serving.folder import ModelFolder, read_folder, read_info
+from recbole_vq.store.folder import ModelFolder, read_folder, read_info
 
 logger = logging.getLogger(__name__)
 
@@ -80,7 +80,7 @@ class TextDataset(InteractionDataset):
 
     def _fitted_codes(self, seen: np.ndarray) -> ItemCodes:
         config, vectors = self.config, self.item_vectors()
-        source = self.pretrained and Quantiser.from_tensors(self.pretrained.parts["quantiser.safetensors"])
+        source = self.pretrained and Quantiser.from_tensors(self.pretrained.arrays["quantiser"])
         if source and len(source.transform) != vectors.shape[1]:
             raise SettingsError(
                 f"item_vectors has width {vectors.shape[1]}, and {config['pretrained']} was trained on width "

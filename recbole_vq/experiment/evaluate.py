@@ -20,9 +20,9 @@ from recbole_vq.experiment.result import describe_protocol
 from recbole_vq.search.index import Shifts
 from recbole_vq.serving.catalogue import Names, retired, some
 from recbole_vq.serving.changes import encode, new_item_count
-from recbole_vq.serving.folder import ModelFolder, read_folder
 from recbole_vq.serving.recommender import State
 from recbole_vq.settings import merge, parse_value, read_settings
+from recbole_vq.store.folder import ModelFolder, read_folder
 
 logger = logging.getLogger(__name__)
 

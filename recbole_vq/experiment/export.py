@@ -10,7 +10,7 @@ from recbole_vq.data.item_text import item_texts
 from recbole_vq.models.hashing import HashingRecommender
 from recbole_vq.models.vqrec import VQRec
 from recbole_vq.search.ranks import tie_order
-from recbole_vq.serving.folder import ModelFolder
+from recbole_vq.store.folder import ModelFolder
 
 
 def folder_content(config: Config, model: Any, dataset: Any) -> ModelFolder | None:

@@ -24,8 +24,8 @@ from recbole_vq.experiment.fitting import fit_model
 from recbole_vq.experiment.result import Run, describe_protocol, finish
 from recbole_vq.experiment.run_folder import check_same_data, choose_folder, run_folder
 from recbole_vq.models.vqrec import VQRec
-from recbole_vq.serving.folder import write_folder
 from recbole_vq.settings import merge, read_settings
+from recbole_vq.store.folder import write_folder
 from recbole_vq.training.pretraining import PretrainingTrainer, from_first_process, process_rank
 
 logger = logging.getLogger(__name__)

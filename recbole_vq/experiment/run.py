@@ -17,7 +17,7 @@ from recbole_vq.experiment.fitting import changed, fit_model
 from recbole_vq.experiment.result import Run, describe_protocol, finish
 from recbole_vq.experiment.run_folder import check_same_data, run_folder
 from recbole_vq.files import replacing
-from recbole_vq.serving.folder import write_folder
+from recbole_vq.store.folder import write_folder
 
 logger = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from recbole.data.interaction import Interaction
 from torch import Tensor
 
 from recbole_vq.errors import SettingsError
+from recbole_vq.kernels.lists import RankingLists, draw_lists
 from recbole_vq.models.hashing import HashingRecommender, Phase, choice, fresh_rng, number, signs
-from recbole_vq.nn.lists import RankingLists, draw_lists
 from recbole_vq.nn.ragged import list_dots
 from recbole_vq.nn.smooth_ap import pairwise_loss, smooth_ap
 

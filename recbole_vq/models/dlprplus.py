@@ -8,11 +8,11 @@ import torch
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
+from recbole_vq.kernels.teacher import item_weights, top_unseen
 from recbole_vq.models.hashing import HashingRecommender, Phase, fresh_rng, number, signs
 from recbole_vq.models.itq import als_settings
 from recbole_vq.nn.hamming_softmax import Targets, hamming_softmax_loss
 from recbole_vq.nn.itq import RotatedFactors
-from recbole_vq.nn.teacher import item_weights, top_unseen
 
 _TEACHER_ENTRIES = 2**28  # 1 GiB
 

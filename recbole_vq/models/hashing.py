@@ -29,6 +29,7 @@ class HashingRecommender(GeneralRecommender):
     """
 
     input_type = InputType.LISTWISE
+    family = "bits"
     bounded = True
     """Whether the relaxed codes are kept within [-1, 1]."""
     last_epoch: int | None = None
@@ -56,6 +57,11 @@ class HashingRecommender(GeneralRecommender):
         """uint8 codes of the users [U, f/8] and the items [I, f/8]."""
         users, items = self.relaxed_codes()
         return pack(as_array(users)), pack(as_array(items))
+
+    def stored_arrays(self) -> dict[str, dict[str, np.ndarray]]:
+        """What the model folder keeps for the family, without RecBole's padding."""
+        users, items = self.packed_codes()
+        return {"users": {"codes": users[1:]}, "items": {"codes": items[1:]}}
 
     def predict(self, interaction: Interaction) -> Tensor:
         users, items = self.relaxed_codes()

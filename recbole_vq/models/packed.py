@@ -46,6 +46,17 @@ class PackedRecommender(SequentialRecommender):
         """Return the network, and what its item module reads for each item: [items, ...], without the padding."""
         raise NotImplementedError
 
+    @property
+    def family(self) -> str:
+        return "vectors"
+
+    @torch.no_grad()
+    def stored_arrays(self) -> dict[str, dict[str, np.ndarray]]:
+        """What the model folder keeps for the family, without RecBole's padding."""
+        vectors, _ = self.eval()._item_vectors()
+        weights = {name: value.cpu().numpy() for name, value in self.network.state_dict().items()}
+        return {"items": {"vectors": vectors[1:].cpu().numpy()}, "weights": weights}
+
     def calculate_loss(self, interaction: Interaction) -> Tensor:
         arguments = self.loss_arguments(interaction)
         if self.sampled:

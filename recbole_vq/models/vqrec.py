@@ -8,11 +8,11 @@ from recbole.data.interaction import Interaction
 from torch import Tensor
 
 from recbole_vq.codes.quantiser import CENTROIDS, Quantiser
+from recbole_vq.families.materials import Arrays
 from recbole_vq.models.packed import PackedRecommender
 from recbole_vq.nn.alignment import Alignment, matching_logits
 from recbole_vq.nn.losses import contrastive_loss
 from recbole_vq.nn.network import SequenceNetwork, code_network
-from recbole_vq.serving.folder import ModelFolder
 
 
 class VQRec(PackedRecommender):
@@ -26,7 +26,7 @@ class VQRec(PackedRecommender):
         self.quantiser, codes = dataset.item_codes()
         network = code_network(self.settings, self.quantiser.centroids)
         if dataset.pretrained:
-            self._transfer(network, dataset.pretrained, self.quantiser)
+            self._transfer(network, dataset.pretrained.arrays, self.quantiser)
         return network, codes
 
     def calculate_loss(self, interaction: Interaction) -> Tensor:
@@ -34,16 +34,26 @@ class VQRec(PackedRecommender):
             return contrastive_loss(*self.loss_arguments(interaction), replaced_share=self.settings["synthetic_share"])
         return super().calculate_loss(interaction)
 
+    @property
+    def family(self) -> str:
+        return super().family if self.quantiser is None else "codes"
+
+    def stored_arrays(self) -> dict[str, dict[str, np.ndarray]]:
+        if self.quantiser is None:
+            return super().stored_arrays()
+        items = {"codes": self.item_inputs[1:].cpu().numpy()}
+        return {"items": items, "weights": self.served_weights(), "quantiser": self.quantiser.tensors()}
+
     def served_weights(self) -> dict[str, np.ndarray]:
         """The network's weights, with any permutation folded into the tables."""
         weights = {name: value for name, value in self.network.state_dict().items() if ".alignment." not in name}
         weights["items.table"] = self.eval().network.items.aligned_table()
         return {name: value.detach().cpu().numpy() for name, value in weights.items()}
 
-    def _transfer(self, network: SequenceNetwork, source: ModelFolder, quantiser: Quantiser) -> None:
+    def _transfer(self, network: SequenceNetwork, source: Arrays, quantiser: Quantiser) -> None:
         """Take the pre-trained weights and, for a new quantiser, set up the permutations that stage 1 learns."""
         settings = self.settings
-        weights = {name: torch.tensor(array) for name, array in source.parts["weights.safetensors"].items()}
+        weights = {name: torch.tensor(array) for name, array in source["weights"].items()}
         fresh = settings["fresh_tables"] and not settings["reuse_quantiser"]
         if fresh:
             del weights["items.table"]
@@ -52,7 +62,7 @@ class VQRec(PackedRecommender):
             return
         # Centroids can be matched only if both quantisers cut the same sub-spaces.
         if settings["alignment_start"] == "matched" and settings["keep_rotation"]:
-            logits = matching_logits(quantiser.centroids, source.parts["quantiser.safetensors"]["centroids"])
+            logits = matching_logits(quantiser.centroids, source["quantiser"]["centroids"])
         else:
             logits = 0.01 * torch.randn(len(quantiser.centroids), CENTROIDS, CENTROIDS)
         network.items.alignment = Alignment(

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 
 from recbole_vq.codes.bits import as_planes, as_words, distance_to, pack, scan
-from recbole_vq.codes.threads import over_rows
+from recbole_vq.kernels.threads import over_rows
 from recbole_vq.nn.ragged import as_array, dot_gradients
 
 _BLOCK = 32

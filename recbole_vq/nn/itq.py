@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from recbole_vq.nn.als import als_sweep
+from recbole_vq.kernels.als import als_sweep
 
 _ROTATION_STEPS = 4
 _ROTATION_ROWS = 20_000

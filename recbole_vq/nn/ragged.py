@@ -10,7 +10,7 @@ import numba
 import numpy as np
 import torch
 
-from recbole_vq.codes.threads import over_rows
+from recbole_vq.kernels.threads import over_rows
 
 
 def as_array(tensor: torch.Tensor) -> np.ndarray:

@@ -11,7 +11,7 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 
-from recbole_vq.codes.threads import over_rows
+from recbole_vq.kernels.threads import over_rows
 from recbole_vq.nn.ragged import as_array
 
 EPSILON = 1e-8

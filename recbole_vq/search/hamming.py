@@ -7,7 +7,7 @@ import numba
 import numpy as np
 
 from recbole_vq.codes.bits import as_planes, as_words, distance_to, scan
-from recbole_vq.codes.threads import over_rows
+from recbole_vq.kernels.threads import over_rows
 from recbole_vq.search.ranks import UNRANKED
 
 Lists = tuple[np.ndarray, np.ndarray]

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from recbole_vq.codes.threads import over_rows
+from recbole_vq.kernels.threads import over_rows
 from recbole_vq.search.heap import ITEM_BITS, empty_heaps
 from recbole_vq.search.ranks import top_k
 

@@ -1,5 +1,7 @@
 """Where items stand in a matrix of scores, ties included."""
 
+from collections.abc import Sequence
+
 import numba
 import numpy as np
 
@@ -30,6 +32,17 @@ def top_k(scores: np.ndarray, k: int, priority: np.ndarray) -> np.ndarray:
     k = min(k, len(scores))
     contenders = np.flatnonzero(scores >= np.partition(scores, -k)[-k])
     return contenders[np.lexsort((priority[contenders], -scores[contenders]))[:k]]
+
+
+def top_allowed(
+    scores: np.ndarray, k: int, allowed: np.ndarray, hidden: Sequence[np.ndarray], priority: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Items and scores [rows, k]: `top_k` of each row, in which items not `allowed` or `hidden` score -inf."""
+    masked = np.where(allowed, scores, np.float32(-np.inf))
+    for row, items in zip(masked, hidden, strict=True):
+        row[items] = -np.inf
+    best = np.stack([top_k(row, k, priority) for row in masked])
+    return best, np.take_along_axis(masked, best, axis=1)
 
 
 @numba.njit(cache=True, nogil=True)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from recbole_vq.codes.bits import unpack
-from recbole_vq.nn.fold_in import bit_shares, fold_in
+from recbole_vq.kernels.fold_in import bit_shares, fold_in
 from recbole_vq.search.bit_index import BitIndex
-from recbole_vq.serving.folder import ModelFolder
 from recbole_vq.serving.scorer import Histories, Queries, Scorer
+from recbole_vq.store.folder import ModelFolder
 
 
 class BitScorer(Scorer):

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from recbole_vq.errors import DataError, SettingsError
-from recbole_vq.serving.folder import ModelFolder
+from recbole_vq.store.folder import ModelFolder
 
 logger = logging.getLogger(__name__)
 

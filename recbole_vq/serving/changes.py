@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.serving.catalogue import Id, Ids, Names, id_list, retired, some
-from recbole_vq.serving.folder import ModelFolder
+from recbole_vq.store.folder import ModelFolder
 from recbole_vq.tables.text import tidy
 
 logger = logging.getLogger(__name__)

@@ -11,8 +11,8 @@ from recbole_vq.nn.network import code_network
 from recbole_vq.nn.packing import Packed, Windows, histories_at_once, pack
 from recbole_vq.nn.unit import unit
 from recbole_vq.search.code_index import CodeIndex, Lookups
-from recbole_vq.serving.folder import ModelFolder
 from recbole_vq.serving.scorer import Histories, Queries, Scorer
+from recbole_vq.store.folder import ModelFolder
 
 _ITEMS_PER_BLOCK = 4096
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from recbole_vq.serving.catalogue import retired
-from recbole_vq.serving.folder import ModelFolder
+from recbole_vq.store.folder import ModelFolder
 
 
 def describe(content: ModelFolder) -> dict[str, Any]:

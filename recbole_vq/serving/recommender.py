@@ -16,9 +16,9 @@ from recbole_vq.errors import DataError, ModelFolderError, SettingsError
 from recbole_vq.serving.catalogue import Catalogue, Id, Ids, id_list
 from recbole_vq.serving.changes import NewItems, with_items, without_items
 from recbole_vq.serving.description import describe
-from recbole_vq.serving.folder import ModelFolder, change_folder, read_folder
 from recbole_vq.serving.lists import Lists
 from recbole_vq.serving.scorer import Scorer
+from recbole_vq.store.folder import ModelFolder, change_folder, read_folder
 
 MAX_LIST_LENGTH = 100_000
 MAX_HISTORY_LENGTH = 100_000

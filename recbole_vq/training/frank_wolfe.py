@@ -5,8 +5,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
+from recbole_vq.kernels.lists import RankingLists
 from recbole_vq.models.dlpr import DLPR
-from recbole_vq.nn.lists import RankingLists
 
 _HALVINGS = 12
 

@@ -8,11 +8,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from serving.folders import copy_of, vectors
+from store.folders import copy_of, vectors
 
 import recbole_vq
 from recbole_vq.cli import main
-from recbole_vq.serving.folder import change_folder
+from recbole_vq.store.folder import change_folder
 
 
 @pytest.fixture(autouse=True)

@@ -3,8 +3,8 @@ import numpy as np
 import pytest
 
 from recbole_vq.codes.bits import check_code_length, pack, unpack
-from recbole_vq.codes.threads import over_rows
 from recbole_vq.errors import SettingsError
+from recbole_vq.kernels.threads import over_rows
 
 
 def test_the_first_bit_is_the_highest_and_zero_is_set():

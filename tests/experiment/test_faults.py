@@ -10,7 +10,7 @@ from planted import SMALL, build, write_files
 
 import recbole_vq
 from recbole_vq.cli import main
-from recbole_vq.serving.folder import read_folder
+from recbole_vq.store.folder import read_folder
 
 HEADER = "user_id:token\titem_id:token\ttimestamp:float"
 

@@ -10,7 +10,7 @@ import torch
 from planted import SMALL, write_ring
 
 import recbole_vq
-from recbole_vq.serving.folder import read_folder
+from recbole_vq.store.folder import read_folder
 from recbole_vq.training.base import ProtocolTrainer
 
 

@@ -17,7 +17,7 @@ from recbole_vq import (
     get_trainer,
 )
 from recbole_vq.cli import main
-from recbole_vq.serving.folder import read_folder
+from recbole_vq.store.folder import read_folder
 from recbole_vq.training.base import ProtocolTrainer
 
 STOCK = ["BPR", "ItemKNN", "EASE", "LightGCN", "NeuMF", "MultiVAE", "Pop", "GRU4Rec", "SASRec", "BERT4Rec"]

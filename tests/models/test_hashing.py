@@ -6,7 +6,7 @@ from recbole.data.interaction import Interaction
 
 import recbole_vq
 from recbole_vq import DLPR, Config, SettingsError, create_dataset, data_preparation, get_trainer
-from recbole_vq.serving.folder import read_folder
+from recbole_vq.store.folder import read_folder
 
 MODELS = ["DLPR", "DLPRPlus", "ITQ"]
 SHORT_LISTS = {"list_negatives": 40}

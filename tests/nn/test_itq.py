@@ -4,7 +4,7 @@ import scipy.linalg
 import scipy.sparse as sp
 import torch
 
-from recbole_vq.nn.als import als_sweep
+from recbole_vq.kernels.als import als_sweep
 from recbole_vq.nn.itq import improve_rotation
 
 

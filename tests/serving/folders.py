@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from recbole_vq.serving.folder import FORMAT_VERSION
+from recbole_vq.store.folder import FORMAT_VERSION
 
 KEPT = Path(__file__).parent
 ITEMS = [f"i{number}" for number in range(40)]

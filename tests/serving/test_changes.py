@@ -5,11 +5,11 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from planted import MINILM, SMALL
-from serving.folders import ITEMS, copy_of, files, vectors
+from store.folders import ITEMS, copy_of, files, vectors
 
 import recbole_vq
 from recbole_vq import DataError, SettingsError
-from recbole_vq.serving.folder import read_folder
+from recbole_vq.store.folder import read_folder
 
 
 @pytest.fixture

@@ -4,12 +4,12 @@ from pathlib import Path
 import faiss
 import numpy as np
 import pytest
-from serving.folders import copy_of
+from store.folders import copy_of
 
 import recbole_vq
 from recbole_vq import SettingsError
 from recbole_vq.serving import exporting
-from recbole_vq.serving.folder import read_folder
+from recbole_vq.store.folder import read_folder
 
 
 @pytest.mark.parametrize("vectors", [False, True])

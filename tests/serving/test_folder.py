@@ -10,13 +10,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from serving.folders import KEPT, copy_of, files, vectors
+from store.folders import KEPT, copy_of, files, vectors
 
 import recbole_vq
 from recbole_vq import ModelFolderError
 from recbole_vq.cli import main
-from recbole_vq.serving import folder as folder_module
-from recbole_vq.serving.folder import FORMAT_VERSION, ModelFolder, change_folder, read_folder, write_folder
+from recbole_vq.store import folder as folder_module
+from recbole_vq.store.folder import FORMAT_VERSION, ModelFolder, change_folder, read_folder, write_folder
 
 # Imports once. For each line of input, forks a process that adds pairs of items, and names each pair when it is done.
 WRITER = """

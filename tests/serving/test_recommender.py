@@ -12,7 +12,7 @@ import pytest
 import torch
 from pandas.testing import assert_frame_equal
 from planted import SMALL, build, write_ring
-from serving.folders import ITEMS
+from store.folders import ITEMS
 
 import recbole_vq
 from recbole_vq import DataError, SettingsError
@@ -20,7 +20,7 @@ from recbole_vq.cli import main
 from recbole_vq.experiment.export import folder_content
 from recbole_vq.search import index
 from recbole_vq.serving import recommender
-from recbole_vq.serving.folder import write_folder
+from recbole_vq.store.folder import write_folder
 
 MODELS = {"VQRec": SMALL, "VQRecPlus": SMALL, "DLPR": {}, "DLPRPlus": {}, "ITQ": {"code_length": 16}}
 

@@ -15,7 +15,7 @@ import pandas as pd
 from planted import write_ring
 
 import recbole_vq
-from recbole_vq.serving.folder import FORMAT_VERSION
+from recbole_vq.store.folder import FORMAT_VERSION
 
 TINY = {"hidden_size": 8, "inner_size": 8, "code_positions": 4, "train_batch_size": 64, "hidden_dropout_prob": 0.0}
 

@@ -5,7 +5,7 @@ import torch
 from planted import build
 
 import recbole_vq
-from recbole_vq.serving.folder import read_folder
+from recbole_vq.store.folder import read_folder
 from recbole_vq.training.hashing import HashingTrainer
 
 VARIANTS = [

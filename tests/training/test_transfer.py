@@ -7,7 +7,7 @@ from planted import SMALL, build, write_ring
 
 import recbole_vq
 from recbole_vq import SettingsError
-from recbole_vq.serving.folder import read_folder
+from recbole_vq.store.folder import read_folder
 
 QUICK = {"learning_rate": 0.01, "hidden_dropout_prob": 0.1, "attn_dropout_prob": 0.0, "train_batch_size": 128}
 

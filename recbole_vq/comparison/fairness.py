@@ -1,0 +1,76 @@
+"""Checking, before any training, that the models of one table would see the same data."""
+
+import json
+import logging
+from collections import Counter
+from collections.abc import Sequence
+
+from recbole_vq.comparison.plan import Entry, Protocol
+from recbole_vq.config import Config
+from recbole_vq.data.item_text import item_texts
+from recbole_vq.data.preparation import create_dataset
+from recbole_vq.data.ranking_loader import RankingLoader, require_test_rows
+from recbole_vq.data.split import Stage
+from recbole_vq.errors import RecboleVQError, SettingsError
+from recbole_vq.experiment.identity import data_keys
+
+
+def check_fairness(entries: Sequence[Entry]) -> None:
+    """Load each table's data as each of its models will."""
+    firsts: dict[tuple[Protocol, str], Entry] = {}
+    for entry in entries:
+        firsts.setdefault((entry.protocol, entry.label), entry)
+    references: dict[Protocol, tuple[Entry, str]] = {}
+    fingerprints: dict[str, str] = {}
+    said: Counter[str] = Counter()
+
+    def once(record: logging.LogRecord) -> bool:
+        message = record.getMessage()
+        said[message] += 1
+        return said[message] == 1
+
+    loggers = [logging.getLogger(f"recbole_vq.data.{name}") for name in ("dataset", "loading", "item_text")]
+    for logger in loggers:
+        logger.addFilter(once)
+    try:
+        for entry in firsts.values():
+            # A random split follows the seed, so every model is checked with the same one.
+            seed = references.get(entry.protocol, (entry,))[0].config["seed"]
+            config = Config(config_dict=entry.config.settings | {"seed": seed})
+            view = json.dumps([_needs_text(config), *(config[key] for key in data_keys())], default=str)
+            if view not in fingerprints:
+                fingerprints[view] = _fingerprint(entry, config)
+            other, expected = references.setdefault(entry.protocol, (entry, fingerprints[view]))
+            if fingerprints[view] != expected:
+                raise unfair(other, entry)
+    finally:
+        for logger in loggers:
+            logger.removeFilter(once)
+
+
+def unfair(one: Entry, other: Entry) -> SettingsError:
+    keys = [key for key in data_keys() if key not in ("MODEL_TYPE", "seed") and one.config[key] != other.config[key]]
+    problem = f"{one.label} and {other.label} do not see the same training and test data of {one.protocol.dataset}"
+    if not keys:
+        return SettingsError(f"{problem}. If its files changed while they ran, run again with --overwrite=True.")
+    return SettingsError(
+        f"{problem}: they differ in {', '.join(keys)}. Set such keys for the data set instead of for one model; "
+        "to compare two protocols, list the data set under two labels."
+    )
+
+
+def _fingerprint(entry: Entry, config: Config) -> str:
+    try:
+        dataset = create_dataset(config)
+        if _needs_text(config):
+            item_texts(dataset, required=True)
+        loader = RankingLoader(config, dataset.part(Stage.TEST), Stage.TEST)
+        require_test_rows(loader)
+    except RecboleVQError as error:
+        raise type(error)(f"{entry.label} cannot run on {entry.protocol.dataset}: {error}") from error
+    return loader.fingerprint()
+
+
+def _needs_text(config: Config) -> bool:
+    precomputed = config["item_vectors"] or config["item_index"]
+    return bool(config["text_encoder"]) and config["item_embedding"] != "ids" and not precomputed

@@ -1,0 +1,1 @@
+"""The kinds of servable model. Each owns its settings, its stored arrays and its scorer."""

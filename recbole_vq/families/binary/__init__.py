@@ -1,0 +1,1 @@
+"""Models whose users and items are bits."""

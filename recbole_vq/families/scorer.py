@@ -1,0 +1,77 @@
+"""What evaluation, the ranker and serving ask of a model. Items are numbered from 0."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from recbole_vq.errors import SettingsError
+from recbole_vq.schema.query import Query
+from recbole_vq.search.index import Found
+from recbole_vq.search.ranks import top_allowed
+
+
+class Reason(NamedTuple):
+    """A phrase, such as "often follows {}", and the item whose name fills its braces."""
+
+    phrase: str
+    item: int | None = None
+
+
+class Scores(ABC):
+    """The scores of one batch of queries. An item that the model cannot score has -inf."""
+
+    @abstractmethod
+    def dense(self) -> np.ndarray:
+        """A new float32 [queries, items]."""
+
+    @abstractmethod
+    def of(self, row: int, items: np.ndarray) -> np.ndarray:
+        """One query's float32 scores of `items`."""
+
+    @abstractmethod
+    def top(self, k: int, allowed: np.ndarray, hidden: Sequence[np.ndarray]) -> Found:
+        """Each query's k best among `allowed` [items] of bool, less the items `hidden` from that query."""
+
+    def reasons(self, row: int, items: np.ndarray) -> list[list[Reason]]:
+        """For each of `items`, what raised its score, the strongest first."""
+        return [[] for _ in items]
+
+
+class DenseScores(Scores):
+    """For a model that scores every item at once. `priority` [items] settles ties, the lowest first."""
+
+    def __init__(self, matrix: np.ndarray, priority: np.ndarray) -> None:
+        self._matrix, self._priority = matrix, priority
+
+    def dense(self) -> np.ndarray:
+        return self._matrix.copy()
+
+    def of(self, row: int, items: np.ndarray) -> np.ndarray:
+        return self._matrix[row, items]
+
+    def top(self, k: int, allowed: np.ndarray, hidden: Sequence[np.ndarray]) -> Found:
+        return Found(*top_allowed(self._matrix, k, allowed, hidden, self._priority))
+
+
+class Scorer(ABC):
+    """A model, ready to score. It may read the log that it was built on, which is not changed during a call."""
+
+    batch_size = 256
+    """The most queries to pass in one call."""
+
+    @abstractmethod
+    def score(self, queries: Sequence[Query]) -> Scores:
+        """Score each query, whatever its history holds."""
+
+    def shortlist(self, queries: Sequence[Query], allowed: np.ndarray, hidden: Sequence[np.ndarray]) -> Scores:
+        """`score`, for a caller that will ask only about `allowed` items that are not `hidden`.
+
+        A scorer of two stages needs these to choose its candidates. Evaluation and serving both call this.
+        """
+        return self.score(queries)
+
+    def similar(self, items: np.ndarray) -> Scores:
+        """A query for each of `items`, whose scores are the similarities to it."""
+        raise SettingsError("This model has no measure of how alike two items are. Pass the item as a history.")

@@ -1,0 +1,56 @@
+"""The two chains through a log's events: each user's in order, and each item's from the newest back.
+
+`nodes` is int32 [events, FIELDS], so that a walk reads one cache line an event. `NONE` ends a chain.
+"""
+
+import numba
+import numpy as np
+
+ITEM, USER, BEFORE, AFTER, OLDER = range(5)
+"""`BEFORE` and `AFTER` are the user's neighbouring events, and `OLDER` the item's preceding one."""
+FIELDS = 5
+NONE = -1
+
+
+@numba.njit(cache=True, nogil=True)
+def link_to_users(nodes: np.ndarray, times: np.ndarray, last: np.ndarray, events: np.ndarray) -> None:
+    """Put each of `events` after the user's latest event that is no later. `last` [users] ends each chain."""
+    for event in events:
+        user = nodes[event, USER]
+        before, after = last[user], NONE
+        while before != NONE and times[before] > times[event]:
+            before, after = nodes[before, BEFORE], before
+        nodes[event, BEFORE], nodes[event, AFTER] = before, after
+        if before != NONE:
+            nodes[before, AFTER] = event
+        if after != NONE:
+            nodes[after, BEFORE] = event
+        else:
+            last[user] = event
+
+
+@numba.njit(cache=True, nogil=True)
+def link_to_items(nodes: np.ndarray, times: np.ndarray, newest: np.ndarray, events: np.ndarray) -> None:
+    """Put each of `events` in its item's chain, which is ordered by time and then user, however events arrive."""
+    for event in events:
+        item, place = nodes[event, ITEM], (times[event], nodes[event, USER])
+        older, newer = newest[item], NONE
+        while older != NONE and (times[older], nodes[older, USER]) > place:
+            older, newer = nodes[older, OLDER], older
+        nodes[event, OLDER] = older
+        if newer != NONE:
+            nodes[newer, OLDER] = event
+        else:
+            newest[item] = event
+
+
+@numba.njit(cache=True, nogil=True)
+def events_up_to(nodes: np.ndarray, last: int) -> np.ndarray:
+    """A user's events, oldest first, given the last."""
+    count, event = 0, last
+    while event != NONE:
+        count, event = count + 1, nodes[event, BEFORE]
+    events, event = np.empty(count, dtype=np.int64), last
+    for place in range(count - 1, -1, -1):
+        events[place], event = event, nodes[event, BEFORE]
+    return events

@@ -1,0 +1,1 @@
+"""The second stage: features from the log, and a small network that orders the candidates."""

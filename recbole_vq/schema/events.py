@@ -1,0 +1,42 @@
+"""Who did what, and when."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+
+COLUMNS = ("users", "items", "times", "baskets", "kinds", "weights")
+
+
+@dataclass(frozen=True)
+class Events:
+    """Columns of one length. A column that the log does not have is None.
+
+    `users` and `items` are numbers, and `times` float64 seconds. One user's events with equal int64 `baskets` happened
+    together. `kinds` are places in `kind_names`. `weights` are float32, and a negative one is a dislike.
+    """
+
+    users: np.ndarray
+    items: np.ndarray
+    times: np.ndarray | None = None
+    baskets: np.ndarray | None = None
+    kinds: np.ndarray | None = None
+    weights: np.ndarray | None = None
+    kind_names: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    def columns(self) -> dict[str, np.ndarray]:
+        return {name: column for name in COLUMNS if (column := getattr(self, name)) is not None}
+
+    def take(self, rows: np.ndarray | slice) -> Self:
+        chosen: dict = {name: column[rows] for name, column in self.columns().items()}
+        return replace(self, **chosen)
+
+    def liked(self) -> Self:
+        """All but the dislikes."""
+        return self if self.weights is None else self.take(self.weights >= 0)
+
+    def disliked_items(self) -> np.ndarray:
+        return self.items[:0] if self.weights is None else self.items[self.weights < 0]

@@ -1,0 +1,30 @@
+"""The examples of docs/comparing.md."""
+
+import re
+from pathlib import Path
+
+from recbole_vq import Config
+from recbole_vq.comparison.plan import make_plan
+from recbole_vq.tuning.spaces import read_space
+
+ROOT = Path(__file__).parents[2]
+
+
+def blocks(language):
+    return re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / "docs" / "comparing.md").read_text(encoding="utf-8"))
+
+
+def test_the_files_mean_what_the_page_says():
+    for name, text in zip(("variants", "shares", "space"), blocks("yaml"), strict=True):
+        Path(name).write_text(text)
+    assert len(make_plan("variants", {}).entries) == 3 * (2 + 1 + 2 + 2) + 2
+    assert {entry.protocol.train_share for entry in make_plan("shares", {}).entries} == {0.25, 0.5, 1}
+    assert len(read_space(Config("SASRec"), "space")) == 3
+    assert "SASRec" in {entry.label for entry in make_plan(ROOT / "benchmarks" / "scientific.yaml", {}).entries}
+
+
+def test_the_script_runs():
+    [script], names = blocks("python"), {}
+    exec(script, names)
+    tuned = names["comparison"].table.set_index("label").loc["EASE"]
+    assert tuned["valid_ndcg@10"] == names["tuning"].score and tuned.gain > 0
