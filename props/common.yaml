@@ -5,9 +5,17 @@ output: ~                   # the run's folder; by default a new one under runs/
 resume: False               # continue the run in `output` from its last finished epoch
 overwrite: False            # replace the run in `output`
 refit: False                # after testing, train once more on all interactions, for the model that is served
+minutes: ~                  # stop training after this many minutes, and keep the best weights so far
+yardsticks: True            # score MostPop, Trending and BuyAgain beside the run, under the same protocol
+ranker: False               # fit a second stage, which reorders the candidates of any servable model
 show_progress: False        # a bar per epoch, besides the log line
 encoding: utf-8-sig         # of atomic files
 recommend_seen: False       # stored in the model folder: whether served lists may hold a user's earlier items
+
+# Optional columns of the .inter file
+BASKET_FIELD: basket_id     # events that share a value happened together
+KIND_FIELD: event_kind      # view, cart, purchase and the like
+WEIGHT_FIELD: event_weight  # how much an event counts; a negative weight is a dislike
 
 # The protocol
 eval_args:
