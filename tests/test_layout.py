@@ -11,7 +11,7 @@ PACKAGE = Path(recbole_vq.__file__).parent
 JOBS = ["__main__", "cli", "server", "tuning", "comparison", "experiment"]
 PLUGIN = ["training", "evaluation", "models", "data", "config", "compat"]
 CORE = ["checks", "settings", "serving", "ranker", "families", "store", "search", "nn", "codes", "kernels", "tables"]
-CORE += ["schema", "files", "errors"]
+CORE += ["schema", "progress", "files", "errors"]
 LAYERS = JOBS + PLUGIN + CORE
 
 

@@ -1,5 +1,6 @@
 """Evaluation batches, the same for every model: a row per user, with that user's held-out items."""
 
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,10 +12,14 @@ from recbole.utils import ModelType
 from scipy.sparse import csr_matrix
 
 from recbole_vq.data.dataset import InteractionDataset
+from recbole_vq.data.histories import Histories
 from recbole_vq.data.split import Stage, fingerprint
 from recbole_vq.errors import DataError
 from recbole_vq.nn.packing import histories_at_once
+from recbole_vq.schema.query import Query
 
+KNOWN_EVENTS, REQUEST_TIME = "known_events", "request_time"
+"""Fields of every batch: the length of the user's whole history, and when the list is asked for."""
 _SCORES_PER_BATCH = 2**22
 
 
@@ -40,7 +45,9 @@ class RankingLoader(FullSortEvalDataLoader):
         self.history_lengths = known[self.users]
         self.history_ends = split.starts()[self.users] + self.history_lengths
         self.positives = held_out[self.users]
-        self.hidden = split.matrix((split.stages < stage) & config["exclude_seen"])[self.users]
+        self.hidden = _hidden(dataset, stage, config["exclude_seen"])[self.users]
+        self.histories = Histories(dataset)
+        self.request_times = self.histories.request_times(self.users, self.history_lengths, stage)
         self.mode = config["eval_args"]["mode"][stage.name.lower()]
         self.candidates = None if self.mode == "full" else self._draw_candidates(dataset, random)
         self.sample_size = len(self.users)
@@ -53,6 +60,14 @@ class RankingLoader(FullSortEvalDataLoader):
         matrices = [matrix for matrix in (self.positives, self.hidden, self.candidates) if matrix is not None]
         parts = (part.astype(np.int64) for matrix in matrices for part in (matrix.indptr, matrix.indices))
         return fingerprint(split.users, split.items, split.stages, self.users, *parts)
+
+    def queries(self, rows: slice) -> list[Query]:
+        return self.histories.queries(self.users[rows], self.history_lengths[rows], self.request_times[rows])
+
+    def training_view(self) -> Any:
+        """What RecBole's collector reads of a training loader, for the metrics of popularity."""
+        train = self._dataset.part(Stage.TRAIN)
+        return SimpleNamespace(dataset=train, _dataset=train)
 
     def _init_batch_size_and_step(self) -> None:
         fitting = _SCORES_PER_BATCH // self._dataset.item_num
@@ -70,6 +85,8 @@ class RankingLoader(FullSortEvalDataLoader):
             interaction = self.transform(dataset, dataset.join(self._histories(rows)))
         else:
             interaction = dataset.join(Interaction({dataset.uid_field: torch.from_numpy(self.users[rows])}))
+        interaction[KNOWN_EVENTS] = torch.from_numpy(self.history_lengths[rows])
+        interaction[REQUEST_TIME] = torch.from_numpy(self.request_times[rows])
         candidates = None if self.candidates is None else self.candidates[rows]
         return RankingBatch(interaction, self.positives[rows], self.hidden[rows], candidates)
 
@@ -110,6 +127,15 @@ class RankingLoader(FullSortEvalDataLoader):
         columns, pointers = np.concatenate([pool[:0], *chosen]), np.cumsum([0, *map(len, chosen)])
         negatives = csr_matrix((np.ones(len(columns), dtype=bool), columns, pointers), self.positives.shape)
         return (negatives + self.positives).sorted_indices()
+
+
+def _hidden(dataset: InteractionDataset, stage: Stage, exclude_seen: bool) -> csr_matrix:
+    """[users, items] of bool: what each user disliked before `stage` and, with `exclude_seen`, had."""
+    split = dataset.split
+    dislikes, stages = dataset.dislikes()
+    dislikes = dislikes.take(stages < stage)
+    disliked = csr_matrix((np.ones(len(dislikes), dtype=bool), (dislikes.users + 1, dislikes.items + 1)), split.shape)
+    return split.matrix((split.stages < stage) & exclude_seen) + disliked
 
 
 def require_test_rows(loader: RankingLoader) -> None:

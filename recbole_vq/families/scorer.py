@@ -34,6 +34,10 @@ class Scores(ABC):
     def top(self, k: int, allowed: np.ndarray, hidden: Sequence[np.ndarray]) -> Found:
         """Each query's k best among `allowed` [items] of bool, less the items `hidden` from that query."""
 
+    def leading(self, depth: int) -> np.ndarray:
+        """`dense`, for a caller that reads only each query's `depth` best: the others may be -inf."""
+        return self.dense()
+
     def reasons(self, row: int, items: np.ndarray) -> list[list[Reason]]:
         """For each of `items`, what raised its score, the strongest first."""
         return [[] for _ in items]

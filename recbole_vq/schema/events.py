@@ -38,5 +38,14 @@ class Events:
         """All but the dislikes."""
         return self if self.weights is None else self.take(self.weights >= 0)
 
+    def basket_ages(self) -> np.ndarray:
+        """For one user's events, oldest first: how many baskets followed each. Equal times stand in for baskets."""
+        keys = self.times if self.baskets is None else self.baskets
+        if keys is None:
+            return np.arange(len(self) - 1, -1, -1)
+        ages = np.zeros(len(self), dtype=np.int64)
+        ages[:-1] = (keys[1:] != keys[:-1])[::-1].cumsum()[::-1]
+        return ages
+
     def disliked_items(self) -> np.ndarray:
         return self.items[:0] if self.weights is None else self.items[self.weights < 0]

@@ -53,6 +53,13 @@ class EventLog:
     def weights(self) -> np.ndarray:
         return self._columns["weights"][: self._size]
 
+    @property
+    def baskets(self) -> np.ndarray:
+        """Equal for one user's events that happened together. Empty if the log cannot tell."""
+        if "baskets" in self._given:
+            return self._columns["baskets"][: self._size]
+        return self.times.view(np.int64)[: self._size if self.timed else 0]
+
     def grow(self, users: int, items: int) -> None:
         """Make room for this many users and items in all."""
         self.last_of_user = padded(self.last_of_user, users, NONE)
@@ -66,9 +73,8 @@ class EventLog:
         if stop > len(self._nodes):
             capacity = stop + start // 4
             self._nodes = padded(self._nodes, capacity, NONE)
-            self._columns = {
-                name: padded(column, capacity, name == "weights") for name, column in self._columns.items()
-            }
+            for name, column in self._columns.items():
+                self._columns[name] = padded(column, capacity, 1 if name == "weights" else 0)
         self._nodes[start:stop, USER], self._nodes[start:stop, ITEM] = events.users, events.items
         for name in self._given:
             self._columns[name][start:stop] = getattr(events, name)

@@ -1,0 +1,34 @@
+"""Counts in which an event loses half its weight every half-life."""
+
+import numba
+import numpy as np
+
+# Flushing these keeps the sums clear of denormal numbers, on which CPUs crawl.
+_NEGLIGIBLE = 1e-20
+
+
+@numba.njit(cache=True, nogil=True)
+def advance(
+    counts: np.ndarray,
+    since: float,
+    until: float,
+    half_life: float,
+    items: np.ndarray,
+    times: np.ndarray,
+    weights: np.ndarray,
+) -> np.ndarray:
+    """The counts [items] at `until`, from those at `since` and further events that are no later than `until`."""
+    kept = np.exp2((since - until) / half_life)
+    factor = np.float32(kept if kept > 1e-15 else 0)
+    later = np.empty_like(counts)
+    for item in range(len(counts)):
+        faded = counts[item] * factor
+        later[item] = faded if faded > np.float32(_NEGLIGIBLE) else np.float32(0)
+    time, share = until, 1.0
+    for event in range(len(items)):
+        if times[event] != time:
+            time = times[event]
+            share = np.exp2((time - until) / half_life)
+        if weights[event] * share > _NEGLIGIBLE:
+            later[items[event]] += weights[event] * share
+    return later
