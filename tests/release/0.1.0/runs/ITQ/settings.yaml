@@ -1,0 +1,104 @@
+ENTITY_ID_FIELD: entity_id
+HEAD_ENTITY_ID_FIELD: head_id
+ITEM_ID_FIELD: item_id
+ITEM_LIST_LENGTH_FIELD: item_length
+LABEL_FIELD: label
+LIST_SUFFIX: _list
+MAX_ITEM_LIST_LENGTH: 50
+NEG_PREFIX: neg_
+POSITION_FIELD: position_id
+RATING_FIELD: rating
+RELATION_ID_FIELD: relation_id
+TAIL_ENTITY_ID_FIELD: tail_id
+TIME_FIELD: timestamp
+USER_ID_FIELD: user_id
+additional_feat_suffix: null
+alias_of_entity_id: null
+alias_of_item_id: null
+alias_of_relation_id: null
+alias_of_user_id: null
+als_alpha: 20.0
+als_regularization: 40.0
+benchmark_filename: null
+clip_grad_norm: null
+code_length: 16
+data_path: dataset/
+dataloaders_save_path: null
+dataset: shop
+dataset_save_path: null
+discretization: null
+enable_amp: false
+enable_scaler: false
+encoding: utf-8-sig
+entity_kg_num_interval: '[0,inf)'
+epochs: 8
+eval_args:
+  group_by: user
+  mode: full
+  order: null
+  split:
+    LS: valid_and_test
+eval_batch_size: null
+eval_step: 1
+exclude_seen: null
+field_separator: "\t"
+filter_inter_by_user_or_item: true
+gpu_id: '0'
+item_inter_num_interval: '[0,inf)'
+kg_reverse_r: false
+learner: adam
+learning_rate: 0.001
+log_wandb: false
+loss_decimal_place: 4
+metric_decimal_place: 6
+metrics:
+- Recall
+- NDCG
+- MAP
+- MRR
+- Hit
+- Precision
+model: ITQ
+normalize_all: null
+normalize_field: null
+numerical_features: []
+preload_weight: null
+recommend_seen: false
+refit: false
+relation_kg_num_interval: '[0,inf)'
+repeatable: false
+reproducibility: true
+require_pow: false
+rm_dup_inter: null
+save_dataloaders: false
+save_dataset: false
+seed: 2020
+seq_len: null
+seq_separator: ' '
+show_progress: false
+shuffle: true
+split_by: interaction
+state: INFO
+stopping_step: 10
+text_fields: null
+threshold: null
+time_cutoffs:
+- 0.8
+- 0.9
+topk:
+- 10
+train_batch_size: 1024
+train_neg_sample_args: null
+train_share: 1.0
+transform: null
+unload_col: null
+unused_col: null
+use_gpu: true
+user_inter_num_interval: '[0,inf)'
+val_interval: null
+valid_metric: null
+valid_metric_bigger: true
+valid_users: null
+wandb_project: recbole
+weight_decay: 0.0
+worker: 0
