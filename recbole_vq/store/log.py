@@ -42,6 +42,11 @@ class EventLog:
         return self._size
 
     @property
+    def capacity(self) -> int:
+        """The events that fit before the arrays are copied to larger ones."""
+        return len(self._nodes)
+
+    @property
     def nodes(self) -> np.ndarray:
         return self._nodes[: self._size]
 

@@ -1,0 +1,65 @@
+"""SparseEASE: each item regressed on its nearest neighbours. Alone among the counting models, it stores weights."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from recbole_vq.families.counts.rule import ItemRule, best_seller
+from recbole_vq.families.counts.selling import selling_now
+from recbole_vq.families.materials import Arrays
+from recbole_vq.families.scorer import Reason
+from recbole_vq.kernels.rows import add_rows
+from recbole_vq.schema.query import Query
+from recbole_vq.schema.settings import Settings
+from recbole_vq.store.log import EventLog
+
+GOES_WITH = "goes with {}"
+_MOST_WEIGHTS = 2**25  # 256 MB. A larger catalogue gets fewer neighbours an item.
+
+
+class SparseEASESettings(Settings):
+    ease_neighbours: int = Field(ge=1, le=100_000)
+    ease_regularization: float = Field(gt=0, le=1e9)
+    ease_damping: float = Field(ge=0, le=1)
+
+
+class SparseEASE(ItemRule):
+    settings_class = SparseEASESettings
+
+    @classmethod
+    def fit(cls, log: EventLog, settings: Mapping[str, Any]) -> Arrays:
+        # Serving needs neither.
+        from scipy.sparse import csr_matrix
+
+        from recbole_vq.kernels.teacher import item_weights
+
+        own, events = SparseEASESettings.of(settings), log.events().liked()
+        shape = len(log.user_counts), len(log.item_counts)
+        seen = csr_matrix((np.ones(len(events), dtype=bool), (events.users, events.items)), shape).astype(np.float32)
+        neighbours = min(own.ease_neighbours, max(1, _MOST_WEIGHTS // shape[1]))
+        weights = item_weights(
+            seen, neighbours=neighbours, regularization=own.ease_regularization, damping=own.ease_damping
+        )
+        starts, targets = weights.indptr.astype(np.int64), weights.indices.astype(np.int32)
+        return {"ease": {"starts": starts, "targets": targets, "weights": weights.data}}
+
+    def row(self, query: Query) -> np.ndarray:
+        if not len(query.history):
+            return selling_now(self.log)
+        items = np.unique(query.history.items)
+        return self.spread(items, np.ones(len(items), dtype=np.float32))
+
+    def spread(self, items: np.ndarray, factors: np.ndarray) -> np.ndarray:
+        """[items]: the sum of the weights from `items`, times `factors`."""
+        stored, sums = self.materials.arrays["ease"], self.zeros()
+        add_rows(stored["starts"], stored["targets"], stored["weights"], items.astype(np.int64), factors, sums)
+        return sums
+
+    def why(self, query: Query, items: np.ndarray) -> list[list[Reason]]:
+        if not len(query.history):
+            return [best_seller(self.log, item) for item in items]
+        sources, one = np.unique(query.history.items), np.ones(1, dtype=np.float32)
+        weights = np.stack([self.spread(source, one)[items] for source in sources[:, None]], axis=1)
+        return [[Reason(GOES_WITH, int(sources[own.argmax()]))] if own.max() > 0 else [] for own in weights]

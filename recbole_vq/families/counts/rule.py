@@ -1,0 +1,78 @@
+"""What the counting models share: a rule scores every item from one history and the log as it stands."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from recbole_vq.families.materials import Arrays, Materials
+from recbole_vq.families.scorer import DenseScores, Reason, Scorer, Scores
+from recbole_vq.schema.events import Events
+from recbole_vq.schema.query import NOBODY, Query
+from recbole_vq.schema.settings import Settings
+from recbole_vq.store.log import EventLog
+
+_SCORES_PER_BATCH = 2**22
+
+
+class Rule(Scorer):
+    """A subclass supplies `row`, and names the class of its settings."""
+
+    settings_class: ClassVar[type[Settings]] = Settings
+
+    def __init__(self, materials: Materials) -> None:
+        self.materials, self.log = materials, materials.log
+        self.settings: Any = self.settings_class.of(materials.settings)
+        self.batch_size = int(np.clip(_SCORES_PER_BATCH // len(materials.items), 1, 256))
+
+    @classmethod
+    def fit(cls, log: EventLog, settings: Mapping[str, Any]) -> Arrays:
+        """What the rule stores. Most store nothing, and so stay current as the log grows."""
+        return {}
+
+    @abstractmethod
+    def row(self, query: Query) -> np.ndarray:
+        """[items]: the scores for a query without dislikes. The caller does not change them."""
+
+    def why(self, query: Query, items: np.ndarray) -> list[list[Reason]]:
+        return [[] for _ in items]
+
+    def score(self, queries: Sequence[Query]) -> Scores:
+        liked = [Query(query.history.liked(), query.user, query.time) for query in queries]
+        matrix = np.empty((len(liked), len(self.materials.items)), dtype=np.float32)
+        for row, query in zip(matrix, liked, strict=True):
+            row[:] = self.row(query)[: len(row)]
+        return _RuleScores(self, liked, matrix)
+
+    def zeros(self) -> np.ndarray:
+        return np.zeros(len(self.log.item_counts), dtype=np.float32)
+
+
+class ItemRule(Rule):
+    """A rule that relates items to items, so that what suits a history of one item is like that item."""
+
+    def similar(self, items: np.ndarray) -> Scores:
+        nobody = np.full(1, NOBODY)
+        return self.score([Query(Events(nobody, item)) for item in items[:, None]])
+
+
+class _RuleScores(DenseScores):
+    def __init__(self, rule: Rule, queries: Sequence[Query], matrix: np.ndarray) -> None:
+        super().__init__(matrix, rule.materials.tie_order)
+        self._rule, self._queries = rule, queries
+
+    def reasons(self, row: int, items: np.ndarray) -> list[list[Reason]]:
+        return self._rule.why(self._queries[row], items)
+
+
+SELLING, POPULAR = Reason("selling fast"), Reason("popular")
+
+
+def bought(times: int) -> Reason:
+    return Reason("bought before" if times == 1 else f"bought {times} times")
+
+
+def best_seller(log: EventLog, item: int) -> list[Reason]:
+    """Why an item that nothing in the history speaks for is listed."""
+    return [SELLING if log.timed else POPULAR] if log.item_counts[item] else []

@@ -1,0 +1,73 @@
+"""Best-sellers, what sells now, and what the user bought before."""
+
+import numpy as np
+from pydantic import Field
+
+from recbole_vq.families.counts.rule import POPULAR, Rule, best_seller, bought
+from recbole_vq.families.counts.selling import DAY, Sales
+from recbole_vq.families.materials import Materials
+from recbole_vq.families.scorer import Reason
+from recbole_vq.schema.query import Query
+from recbole_vq.schema.settings import Settings
+
+
+class MostPop(Rule):
+    def row(self, query: Query) -> np.ndarray:
+        return self.log.item_counts
+
+    def why(self, query: Query, items: np.ndarray) -> list[list[Reason]]:
+        return [[POPULAR] if count else [] for count in self.log.item_counts[items]]
+
+
+class TrendingSettings(Settings):
+    half_life_days: float = Field(gt=0, le=1e9)
+
+
+class Trending(Rule):
+    settings_class = TrendingSettings
+
+    def row(self, query: Query) -> np.ndarray:
+        return self.log.view(Sales, self.settings.half_life_days * DAY).at(query.time)
+
+    def why(self, query: Query, items: np.ndarray) -> list[list[Reason]]:
+        return [best_seller(self.log, item) for item in items]
+
+
+class BuyAgainSettings(Settings):
+    repeat_decay: float = Field(gt=0, le=1)
+    repeat_half_life_days: float | None = Field(gt=0, le=1e9)
+
+
+class BuyAgain(Rule):
+    """The user's own items score their faded count, and all others below zero. Popularity orders equals."""
+
+    settings_class = BuyAgainSettings
+    _TIE_BREAK = 1e-3
+
+    def __init__(self, materials: Materials) -> None:
+        super().__init__(materials)
+        self._popularity = -1, self.zeros()
+
+    def row(self, query: Query) -> np.ndarray:
+        history, settings = query.history, self.settings
+        counts = settings.repeat_decay ** history.basket_ages()
+        if history.weights is not None:
+            counts = counts * history.weights
+        if settings.repeat_half_life_days and history.times is not None and len(history):
+            counts = counts * np.exp2((history.times - history.times[-1]) / (settings.repeat_half_life_days * DAY))
+        scores = self._best_sellers().copy()
+        items, places = np.unique(history.items, return_inverse=True)
+        scores[items] = np.bincount(places, counts) * (1 + self._TIE_BREAK * (1 + scores[items]))
+        return scores
+
+    def why(self, query: Query, items: np.ndarray) -> list[list[Reason]]:
+        own = [int((query.history.items == item).sum()) for item in items]
+        return [[bought(times) if times else POPULAR] for times in own]
+
+    def _best_sellers(self) -> np.ndarray:
+        """From -1 to below 0."""
+        log = self.log
+        if self._popularity[0] != len(log):
+            counts = log.item_counts.astype(np.float32)
+            self._popularity = len(log), counts / (counts.max() + 1) - 1
+        return self._popularity[1]
