@@ -6,10 +6,10 @@ return to the device of the inputs.
 
 from typing import Any
 
-import numba
 import numpy as np
 import torch
 
+from recbole_vq.kernels.ragged import add_to_items, add_to_queries, fill_dots
 from recbole_vq.kernels.threads import over_rows
 
 
@@ -29,7 +29,7 @@ def dot_gradients(
     """The gradients of sum(`slopes` * `list_dots`), for an autograd `context` that saved its queries and items."""
     queries, items = context.saved_tensors
     gradients: list[torch.Tensor | None] = [None, None]
-    for side, (kernel, own, other) in enumerate(((_to_queries, queries, items), (_to_items, items, queries))):
+    for side, (kernel, own, other) in enumerate(((add_to_queries, queries, items), (add_to_items, items, queries))):
         if context.needs_input_grad[side]:
             out = torch.zeros(own.shape, dtype=own.dtype)
             over_rows(kernel, len(own), offsets, ids, slopes, as_array(other), out.numpy())
@@ -45,53 +45,10 @@ class _ListDots(torch.autograd.Function):
         context.save_for_backward(queries, items)
         context.lists = offsets, ids
         out = torch.empty(len(ids), dtype=queries.dtype)
-        over_rows(_dots, len(queries), offsets, ids, as_array(queries), as_array(items), out.numpy())
+        over_rows(fill_dots, len(queries), offsets, ids, as_array(queries), as_array(items), out.numpy())
         return out.to(queries.device)
 
     @staticmethod
     def backward(context: Any, *slopes: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
         offsets, ids = context.lists
         return *dot_gradients(context, offsets, ids, as_array(slopes[0])), None, None
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _dots(
-    start: int, stop: int, offsets: np.ndarray, ids: np.ndarray, queries: np.ndarray, items: np.ndarray, out: np.ndarray
-) -> None:
-    for q in range(start, stop):
-        for at in range(offsets[q], offsets[q + 1]):
-            item, total = ids[at], out.dtype.type(0)
-            for k in range(items.shape[1]):
-                total += queries[q, k] * items[item, k]
-            out[at] = total
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _to_queries(
-    start: int, stop: int, offsets: np.ndarray, ids: np.ndarray, slopes: np.ndarray, items: np.ndarray, out: np.ndarray
-) -> None:
-    for q in range(start, stop):
-        for at in range(offsets[q], offsets[q + 1]):
-            item, slope = ids[at], slopes[at]
-            if slope != 0:
-                for k in range(out.shape[1]):
-                    out[q, k] += slope * items[item, k]
-
-
-@numba.njit(cache=True, nogil=True, fastmath=True)
-def _to_items(
-    start: int,
-    stop: int,
-    offsets: np.ndarray,
-    ids: np.ndarray,
-    slopes: np.ndarray,
-    queries: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    # Every thread reads all the pairs and writes only its own items: no locks, and one order of summation.
-    for q in range(len(queries)):
-        for at in range(offsets[q], offsets[q + 1]):
-            item, slope = ids[at], slopes[at]
-            if start <= item < stop and slope != 0:
-                for k in range(out.shape[1]):
-                    out[item, k] += slope * queries[q, k]
