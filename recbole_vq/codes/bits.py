@@ -1,11 +1,6 @@
 """Binary codes packed eight to a byte, and the machine words that Hamming kernels read."""
 
-from typing import Any
-
-import numba
 import numpy as np
-from numba import types
-from numba.extending import intrinsic
 
 from recbole_vq.errors import SettingsError
 
@@ -42,34 +37,3 @@ def as_words(packed: np.ndarray) -> np.ndarray:
 def as_planes(packed: np.ndarray) -> np.ndarray:
     """`as_words` transposed to [ceil(f/64), n], so that a scan over codes compiles to vector instructions."""
     return np.ascontiguousarray(as_words(packed).T)
-
-
-def _popcount(typing_context: Any, word: Any) -> Any:
-    """The number of set bits in a uint64, as one instruction. Callable from numba kernels only."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return builder.ctpop(arguments[0])
-
-    return types.int64(types.uint64), generate
-
-
-popcount: Any = intrinsic(_popcount)
-
-
-@numba.njit(cache=True, nogil=True)
-def scan(query: np.ndarray, planes: np.ndarray, out: np.ndarray) -> None:
-    """Fill int16 `out` [n] with the distances from `query` [w] to the codes of `planes` [w, n]."""
-    out[:] = 0
-    for w in range(len(query)):
-        word, plane = query[w], planes[w]
-        for j in range(len(out)):
-            out[j] += popcount(word ^ plane[j])
-
-
-@numba.njit(cache=True, nogil=True, inline="always")
-def distance_to(query: np.ndarray, planes: np.ndarray, code: int) -> int:
-    """The distance from `query` [w] to one code of `planes` [w, n]."""
-    total = 0
-    for w in range(len(query)):
-        total += popcount(query[w] ^ planes[w, code])
-    return total

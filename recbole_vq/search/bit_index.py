@@ -9,15 +9,16 @@ from typing import Any
 import numba
 import numpy as np
 
-from recbole_vq.codes.bits import as_words, distance_to, scan
+from recbole_vq.codes.bits import as_words
+from recbole_vq.kernels.bits import distance_to, scan
 from recbole_vq.search import hamming
 from recbole_vq.search.heap import offer
-from recbole_vq.search.index import Index, in_blocks
+from recbole_vq.search.index import ScannedIndex, in_blocks
 
 _BLOCK = 512
 
 
-class BitIndex(Index):
+class BitIndex(ScannedIndex):
     """Codes and queries are packed bits, uint8 [n, f/8]."""
 
     def __init__(self, codes: np.ndarray, priority: np.ndarray) -> None:
@@ -28,11 +29,16 @@ class BitIndex(Index):
         return np.ascontiguousarray(self.blocks[items // _BLOCK, :, items % _BLOCK]).view(np.uint8)[:, : self.width]
 
     def scores(self, queries: np.ndarray) -> np.ndarray:
-        return hamming.scores(queries, self.codes(np.arange(len(self))))
+        planes = np.ascontiguousarray(self.blocks.transpose(1, 0, 2)).reshape(self.blocks.shape[1], -1)
+        distances = hamming.distances_to_planes(as_words(queries), planes)
+        return hamming.equal_shares(distances[:, : len(self)], 8 * self.width)
+
+    def scores_of(self, queries: np.ndarray, row: int, items: np.ndarray) -> np.ndarray:
+        return hamming.scores(queries[row : row + 1], self.codes(items))[0]
 
     def _scan(self, queries: np.ndarray) -> tuple[Callable[..., None], tuple[Any, ...]]:
         bits = 8 * self.width
-        return _scan_bits, (as_words(queries), 1 - np.arange(bits + 1, dtype=np.float32) / np.float32(bits))
+        return _scan_bits, (as_words(queries), hamming.equal_shares(np.arange(bits + 1, dtype=np.int16), bits))
 
 
 @numba.njit(cache=True, nogil=True)

@@ -11,9 +11,11 @@ from typing import Any, NamedTuple
 import numba
 import numpy as np
 
+from recbole_vq.kernels.threads import over_rows
 from recbole_vq.search.byte_sums import LANES, byte_sums
+from recbole_vq.search.float_sums import GROUP, float_sums
 from recbole_vq.search.heap import offer
-from recbole_vq.search.index import Index, in_blocks
+from recbole_vq.search.index import ScannedIndex, in_blocks
 
 
 class Lookups(NamedTuple):
@@ -23,7 +25,7 @@ class Lookups(NamedTuple):
     biased: bool = True
 
 
-class CodeIndex(Index):
+class CodeIndex(ScannedIndex):
     """codes: uint8 [items, D]; `scales`, none negative, and `biases`: [items]."""
 
     def __init__(self, codes: np.ndarray, scales: np.ndarray, biases: np.ndarray, priority: np.ndarray) -> None:
@@ -37,14 +39,19 @@ class CodeIndex(Index):
         return self.terms[items // LANES, 1, items % LANES]
 
     def scores(self, queries: Lookups) -> np.ndarray:
-        # The same float32 operations in the same order as `_score`, so the two agree to the last bit.
-        tables = np.ascontiguousarray(queries.tables.transpose(1, 2, 0))
-        totals = np.zeros((len(self.blocks), LANES, len(queries.tables)), dtype=np.float32)
-        for position, table in enumerate(tables):
-            totals += table.take(self.blocks[:, position], axis=0)
-        totals *= self.terms[:, 0, :, None]
-        totals += np.float32(queries.biased) * self.terms[:, 1, :, None]
-        return np.ascontiguousarray(totals.reshape(-1, len(queries.tables))[: len(self)].T)
+        count, positions, _ = queries.tables.shape
+        if count < GROUP // 4:
+            items = np.arange(len(self))
+            return np.stack([self.scores_of(queries, row, items) for row in range(count)])
+        groups = in_blocks(queries.tables.reshape(count, -1), GROUP).reshape(-1, positions, 256, GROUP)
+        out = np.empty((count, len(self)), dtype=np.float32)
+        over_rows(_all_scores, len(groups), groups, self.blocks, self.terms, np.float32(queries.biased), out, grain=4)
+        return out
+
+    def scores_of(self, queries: Lookups, row: int, items: np.ndarray) -> np.ndarray:
+        out = np.empty(len(items), dtype=np.float32)
+        _scores_of(queries.tables[row], self.blocks, self.terms, np.float32(queries.biased), items, out)
+        return out
 
     def _scan(self, queries: Lookups) -> tuple[Callable[..., None], tuple[Any, ...]]:
         return _scan_codes, (self.terms, np.float32(queries.biased), queries.tables, *_rounded_up(queries.tables))
@@ -69,6 +76,39 @@ def _score(table: np.ndarray, blocks: np.ndarray, terms: np.ndarray, weight: np.
     for k in range(len(table)):
         total += table[k, blocks[block, k, lane]]
     return total * terms[block, 0, lane] + weight * terms[block, 1, lane]
+
+
+@numba.njit(cache=True, nogil=True)
+def _scores_of(
+    table: np.ndarray, blocks: np.ndarray, terms: np.ndarray, weight: np.float32, items: np.ndarray, out: np.ndarray
+) -> None:
+    for at, item in enumerate(items):
+        out[at] = _score(table, blocks, terms, weight, item)
+
+
+@numba.njit(cache=True, nogil=True)
+def _all_scores(
+    start: int,
+    stop: int,
+    groups: np.ndarray,
+    blocks: np.ndarray,
+    terms: np.ndarray,
+    weight: np.float32,
+    out: np.ndarray,
+) -> None:
+    """The same float32 operations in the same order as `_score`, so the two agree to the last bit."""
+    totals = np.empty((LANES, GROUP), dtype=np.float32)
+    for group in range(start, stop):
+        tables, rows = groups[group], out[group * GROUP : (group + 1) * GROUP]
+        for block in range(len(blocks)):
+            codes, first = blocks[block], block * LANES
+            for lane in range(LANES):
+                float_sums(tables, codes, lane, totals)  # type: ignore[call-arg]
+            scales, biases = terms[block, 0], terms[block, 1]
+            for member in range(len(rows)):
+                row = rows[member][first : first + LANES]
+                for lane in range(len(row)):
+                    row[lane] = totals[lane, member] * scales[lane] + weight * biases[lane]
 
 
 @numba.njit(cache=True, nogil=True)

@@ -6,7 +6,8 @@ Ranking holds one row of distances per thread, never a queries x items matrix.
 import numba
 import numpy as np
 
-from recbole_vq.codes.bits import as_planes, as_words, distance_to, scan
+from recbole_vq.codes.bits import as_planes, as_words
+from recbole_vq.kernels.bits import distance_to, scan
 from recbole_vq.kernels.threads import over_rows
 from recbole_vq.search.ranks import UNRANKED
 
@@ -19,14 +20,24 @@ _FAR = np.iinfo(np.int16).max
 def distances(queries: np.ndarray, items: np.ndarray) -> np.ndarray:
     """The number of differing bits between each query [q, f/8] and each item [n, f/8], as int16 [q, n]."""
     _check_codes(queries, items)
-    out = np.empty((len(queries), len(items)), dtype=np.int16)
-    over_rows(_distances, len(queries), as_words(queries), as_planes(items), out)
+    return distances_to_planes(as_words(queries), as_planes(items))
+
+
+def distances_to_planes(words: np.ndarray, planes: np.ndarray) -> np.ndarray:
+    """`distances`, from queries `as_words` to items `as_planes`."""
+    out = np.empty((len(words), planes.shape[1]), dtype=np.int16)
+    over_rows(_distances, len(words), words, planes, out)
     return out
 
 
 def scores(queries: np.ndarray, items: np.ndarray) -> np.ndarray:
     """The share of equal bits, 1/2 + b.d / 2f, as float32 [q, n]."""
-    return 1 - distances(queries, items) / np.float32(8 * items.shape[1])
+    return equal_shares(distances(queries, items), 8 * items.shape[1])
+
+
+def equal_shares(distances: np.ndarray, bits: int) -> np.ndarray:
+    """float32 scores, from int16 distances between codes of `bits` bits."""
+    return 1 - distances / np.float32(bits)
 
 
 def rank_counts(

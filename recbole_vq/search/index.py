@@ -1,14 +1,14 @@
-"""Exact top k over a catalogue of codes: what the indexes of bits and of item codes share."""
+"""Exact scores and top k over a catalogue: what the indexes of bits, of item codes and of vectors share."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from recbole_vq.kernels.threads import over_rows
 from recbole_vq.search.heap import ITEM_BITS, empty_heaps
-from recbole_vq.search.ranks import top_k
+from recbole_vq.search.ranks import top_allowed
 
 FEW_SCORES = 2**15
 """Up to this many scores are simply all computed, which spares a first small query the scan's compilation."""
@@ -25,15 +25,39 @@ class Shifts(NamedTuple):
     values: np.ndarray
 
     @classmethod
+    def none(cls, queries: int) -> "Shifts":
+        return cls(np.zeros(queries + 1, dtype=np.int64), np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.float32))
+
+    @classmethod
     def summed(cls, queries: int, rows: np.ndarray, items: np.ndarray, values: np.ndarray) -> "Shifts":
         """From entries in any order. Those for one score add up."""
         keys, places = np.unique(rows.astype(np.int64) << ITEM_BITS | items, return_inverse=True)
         starts = keys.searchsorted(np.arange(queries + 1) << ITEM_BITS)
         return cls(starts, keys % 2**ITEM_BITS, np.bincount(places, values).astype(np.float32))
 
+    def hiding(self, hidden: Sequence[np.ndarray]) -> "Shifts":
+        """These, and -inf for the items `hidden` from each query."""
+        rows = np.repeat(np.arange(len(hidden)), [len(items) for items in hidden])
+        if not len(rows):
+            return self
+        items = np.concatenate([self.items, *hidden]).astype(np.int64)
+        values = np.concatenate([self.values, np.full(len(rows), -np.inf)])
+        return self.summed(len(hidden), np.concatenate([self._rows(), rows]), items, values)
+
     def add_to(self, scores: np.ndarray) -> np.ndarray:
-        scores[np.repeat(np.arange(len(scores)), np.diff(self.starts)), self.items] += self.values
+        scores[self._rows(), self.items] += self.values
         return scores
+
+    def of(self, row: int, items: np.ndarray) -> np.ndarray:
+        """What is added to one query's scores of `items`."""
+        own = slice(self.starts[row], self.starts[row + 1])
+        if own.start == own.stop:
+            return np.zeros(len(items), dtype=np.float32)
+        places = self.items[own][:-1].searchsorted(items)
+        return np.where(self.items[own][places] == items, self.values[own][places], np.float32(0))
+
+    def _rows(self) -> np.ndarray:
+        return np.repeat(np.arange(len(self.starts) - 1), self.starts[1:] - self.starts[:-1])
 
 
 class Found(NamedTuple):
@@ -44,10 +68,10 @@ class Found(NamedTuple):
 
 
 class Index(ABC):
-    """`blocks` [blocks, parts of a code, items in a block] holds the codes in the order that a scan reads them."""
+    """`priority` [items] settles equal scores, the lowest first. Each index has its own form of `queries`."""
 
-    def __init__(self, blocks: np.ndarray, priority: np.ndarray) -> None:
-        self.blocks, self.priority = blocks, priority.astype(np.int32)
+    def __init__(self, priority: np.ndarray) -> None:
+        self.priority = priority.astype(np.int32)
 
     def __len__(self) -> int:
         return len(self.priority)
@@ -57,39 +81,63 @@ class Index(ABC):
         return sum(value.nbytes for value in vars(self).values() if isinstance(value, np.ndarray))
 
     @abstractmethod
+    def scores(self, queries: Any) -> np.ndarray:
+        """Every item's score, as a new float32 [queries, items]."""
+
+    @abstractmethod
+    def scores_of(self, queries: Any, row: int, items: np.ndarray) -> np.ndarray:
+        """One query's scores of int64 `items`."""
+
+    def search(
+        self, queries: Any, k: int, *, allowed: np.ndarray, shifts: Shifts, hidden: Sequence[np.ndarray] = ()
+    ) -> Found:
+        """Each query's k best among the `allowed` [items] of bool, less any `hidden` from that query."""
+        scores = shifts.add_to(self.scores(queries))
+        return Found(*top_allowed(scores, k, allowed, hidden, self.priority))
+
+
+class ScannedIndex(Index):
+    """`blocks` [blocks, parts of a code, items in a block] holds the codes in the order that a scan reads them."""
+
+    def __init__(self, blocks: np.ndarray, priority: np.ndarray) -> None:
+        super().__init__(priority)
+        self.blocks = blocks
+
+    @abstractmethod
     def codes(self, items: np.ndarray) -> np.ndarray:
         """The codes of `items`, as uint8 [items, bytes]."""
 
-    @abstractmethod
-    def scores(self, queries: Any) -> np.ndarray:
-        """Every item's score, as float32 [queries, items]."""
-
-    def search(self, queries: Any, k: int, *, allowed: np.ndarray, shifts: Shifts) -> Found:
-        """Each query's k best among the `allowed` [items] of bool; among equals, the lowest priority first."""
+    def search(
+        self, queries: Any, k: int, *, allowed: np.ndarray, shifts: Shifts, hidden: Sequence[np.ndarray] = ()
+    ) -> Found:
         count = len(shifts.starts) - 1
         if count * len(self) <= FEW_SCORES:
-            scores = np.where(allowed, shifts.add_to(self.scores(queries)), np.float32(-np.inf))
-            items = np.stack([top_k(row, k, self.priority) for row in scores])
-            return Found(items, np.take_along_axis(scores, items, axis=1))
+            return super().search(queries, k, allowed=allowed, shifts=shifts, hidden=hidden)
         # One query waits for memory, which a second thread does not cure. Many take turns on a tile while it is cached.
         edges = np.append(np.arange(0, len(self.blocks), _TILE_BYTES // self.blocks[0].nbytes + 1), len(self.blocks))
         scores, tags = empty_heaps(count, min(k, len(self)))
         kernel, own = self._scan(queries)
-        arguments = (edges, self.blocks, self.priority, allowed, *shifts, scores, tags, *own)
+        arguments = (edges, self.blocks, self.priority, allowed, *shifts.hiding(hidden), scores, tags, *own)
         over_rows(kernel, count, *arguments, grain=max(1, _BYTES_PER_THREAD // self.blocks.nbytes))
         best = np.arange(count)[:, None], np.lexsort((tags, -scores))
-        return Found(tags[best] % 2**ITEM_BITS, scores[best])
+        # An unfilled place has no item, and names the first so that it can still be looked up.
+        return Found(np.where(scores[best] > -np.inf, tags[best] % 2**ITEM_BITS, 0), scores[best])
 
     @abstractmethod
     def _scan(self, queries: Any) -> tuple[Callable[..., None], tuple[Any, ...]]:
         """The kernel that fills a heap per query, and the arguments that are its own."""
 
 
+def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
+    """NumPy does not start an array on a cache line, so each of a kernel's wide loads would straddle two."""
+    memory = np.zeros(int(np.prod(shape)) * np.dtype(dtype).itemsize + _CACHE_LINE, dtype=np.uint8)
+    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
+
+
 def in_blocks(rows: np.ndarray, size: int) -> np.ndarray:
     """Copy [items, parts] to [blocks, parts, size], with zeros after the last item."""
-    blocks = np.pad(rows, ((0, -len(rows) % size), (0, 0))).reshape(-1, size, rows.shape[1]).transpose(0, 2, 1)
-    # NumPy does not start an array on a cache line, so each of a scan's wide loads would straddle two.
-    memory = np.empty(blocks.nbytes + _CACHE_LINE, dtype=np.uint8)
-    aligned = np.ndarray(blocks.shape, blocks.dtype, memory, -memory.ctypes.data % _CACHE_LINE)
-    aligned[...] = blocks
-    return aligned
+    whole, rest = divmod(len(rows), size)
+    blocks = aligned_zeros((whole + bool(rest), rows.shape[1], size), rows.dtype)
+    blocks[:whole] = rows[: whole * size].reshape(whole, size, rows.shape[1]).transpose(0, 2, 1)
+    blocks[whole:, :, :rest] = rows[whole * size :].T
+    return blocks

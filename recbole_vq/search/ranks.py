@@ -39,8 +39,8 @@ def top_allowed(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Items and scores [rows, k]: `top_k` of each row, in which items not `allowed` or `hidden` score -inf."""
     masked = np.where(allowed, scores, np.float32(-np.inf))
-    for row, items in zip(masked, hidden, strict=True):
-        row[items] = -np.inf
+    for row, items in enumerate(hidden):
+        masked[row, items] = -np.inf
     best = np.stack([top_k(row, k, priority) for row in masked])
     return best, np.take_along_axis(masked, best, axis=1)
 

@@ -2,74 +2,95 @@
 
 import json
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 import faiss
 import numpy as np
 
-from recbole_vq.codes.bits import pack
 from recbole_vq.errors import SettingsError
-from recbole_vq.search.bit_index import BitIndex
-from recbole_vq.serving.catalogue import Catalogue
-from recbole_vq.serving.scorer import Scorer
+from recbole_vq.families.learned import Histories, LearnedScorer
+from recbole_vq.families.materials import Materials
+from recbole_vq.families.registry import build_scorer
+from recbole_vq.schema.query import Query
+from recbole_vq.store.log import EventLog
 
 _ROWS_PER_BLOCK = 1024
 
+RowsOf = Callable[[np.ndarray], Any]
+"""A matrix with a row for each of some items or users."""
 
-def export(catalogue: Catalogue, scorer: Scorer, folder: Path, *, vectors: bool) -> None:
-    """Write the items on offer and all users to a new folder, which appears only when it is whole."""
+
+def export(materials: Materials, folder: Path, *, offered: np.ndarray, user_ids: Sequence[str], vectors: bool) -> None:
+    """Write the items on offer and the users to a new folder, which appears only when it is whole.
+
+    Items without a code are left out, and so are users whose history has no other.
+    """
+    folder = folder.expanduser()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise SettingsError(f"{folder} already exists and is not an empty folder. Export to a new one.")
-    if not catalogue.offered.any():
+    scorer = build_scorer(materials)
+    if not isinstance(scorer, LearnedScorer):
+        raise SettingsError(f"{materials.model} has no codes or vectors to export. Write its lists with recommend.")
+    items, users = np.flatnonzero(offered & scorer.encoded), _readable_users(materials.log, scorer.encoded)
+    if not len(items):
         raise SettingsError("Every item is retired, so there is nothing to export. Restore some, or add items.")
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
         draft = Path(scratch, "export")
         draft.mkdir()
-        _write(catalogue, scorer, draft, vectors)
+        for kind, ids, numbers in (("item", materials.items.ids, items), ("user", user_ids, users)):
+            chosen = [ids[number] for number in numbers.tolist()]
+            (draft / f"{kind}_ids.json").write_text(json.dumps(chosen), encoding="utf-8")
+        _write(scorer, materials.log, items, users, draft, vectors)
         if folder.exists():
             folder.rmdir()
         draft.rename(folder)
 
 
-def _write(catalogue: Catalogue, scorer: Scorer, folder: Path, vectors: bool) -> None:
-    def user_vectors(users: np.ndarray) -> np.ndarray:
-        return scorer.user_vectors([catalogue.history(user) for user in users], users)
+def _readable_users(log: EventLog, encoded: np.ndarray) -> np.ndarray:
+    events = log.events().liked()
+    return np.unique(events.users[encoded[events.items]])
 
-    items, users = np.flatnonzero(catalogue.offered), np.arange(len(catalogue.users.ids))
-    for kind, ids in (("item", catalogue.items.ids[items]), ("user", catalogue.users.ids)):
-        (folder / f"{kind}_ids.json").write_text(json.dumps(ids.tolist()), encoding="utf-8")
-    binary = isinstance(scorer.index, BitIndex)
-    if vectors:
-        _save(folder / "item_vectors.npy", scorer.item_vectors, items)
-    else:
-        _save(folder / "item_codes.npy", scorer.index.codes, items)
-    if binary and not vectors:
-        _save(folder / "user_codes.npy", lambda block: pack(user_vectors(block)), users, scorer.batch_size)
-    else:
-        _save(folder / "user_vectors.npy", user_vectors, users, scorer.batch_size)
+
+def _write(
+    scorer: LearnedScorer, log: EventLog, items: np.ndarray, users: np.ndarray, folder: Path, vectors: bool
+) -> None:
+    def of_users(rows_of: Callable[[Histories, np.ndarray], Any]) -> RowsOf:
+        return lambda block: rows_of([scorer.readable(Query(log.history(user))) for user in block], block)
+
+    # Any history shows what a user's row looks like, even where there is no user.
+    some_history = [items[:1]], np.array([-1])
+    packed = not vectors and scorer.user_codes(*some_history) is not None
+    user_rows = scorer.user_codes if packed else scorer.user_vectors
+    name = "user_codes.npy" if packed else "user_vectors.npy"
+    _save(folder / name, of_users(user_rows), users, user_rows(*some_history), scorer.batch_size)
+
+    coded = not vectors and scorer.item_codes(items[:1]) is not None
+    item_rows = scorer.item_codes if coded else scorer.item_vectors
+    name = "item_codes.npy" if coded else "item_vectors.npy"
+    _save(folder / name, item_rows, items, item_rows(items[:1]), _ROWS_PER_BLOCK)
 
     # No faiss index of item codes divides by the item's norm, so theirs holds vectors.
-    packed = binary and not vectors
-    rows_of = scorer.index.codes if packed else scorer.item_vectors
+    _save_index(folder / "items.faiss", scorer.item_codes if packed else scorer.item_vectors, items, packed)
+
+
+def _save_index(path: Path, rows_of: RowsOf, items: np.ndarray, packed: bool) -> None:
     width = rows_of(items[:1]).shape[1]
     index: Any = faiss.IndexBinaryFlat(8 * width) if packed else faiss.IndexFlatIP(width)
     for start in range(0, len(items), _ROWS_PER_BLOCK):
         index.add(rows_of(items[start : start + _ROWS_PER_BLOCK]))
     # Through Python's file, so that a full disk is an OSError.
-    with (folder / "items.faiss").open("wb") as file:
+    with path.open("wb") as file:
         writer = faiss.PyCallbackIOWriter(file.write)  # type: ignore[attr-defined]
         (faiss.write_index_binary if packed else faiss.write_index)(index, writer)
 
 
-def _save(
-    path: Path, rows_of: Callable[[np.ndarray], np.ndarray], numbers: np.ndarray, block: int = _ROWS_PER_BLOCK
-) -> None:
-    """Write a `.npy` matrix a block at a time."""
-    header = np.lib.format.header_data_from_array_1_0(np.ascontiguousarray(rows_of(numbers[:1])))
+def _save(path: Path, rows_of: RowsOf, numbers: np.ndarray, example: Any, block: int) -> None:
+    """Write a `.npy` matrix of rows like the `example` [1, width], a block at a time."""
+    header = np.lib.format.header_data_from_array_1_0(np.ascontiguousarray(example))
     with path.open("wb") as file:
-        np.lib.format.write_array_header_1_0(file, header | {"shape": (len(numbers), header["shape"][1])})
+        np.lib.format.write_array_header_1_0(file, header | {"shape": (len(numbers), example.shape[1])})
         for start in range(0, len(numbers), block):
             file.write(rows_of(numbers[start : start + block]).tobytes())

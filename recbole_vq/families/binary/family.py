@@ -1,0 +1,33 @@
+"""The family "bits": DLPR, DLPRPlus, ITQ and every other model with a binary code per user and item."""
+
+import numpy as np
+
+from recbole_vq.families.binary.scorer import BitScorer
+from recbole_vq.families.family import Family, Layout, Stored
+from recbole_vq.families.learned import encoded_rows
+from recbole_vq.families.materials import Arrays, Materials
+
+
+class BitFamily(Family):
+    def scorer(self, materials: Materials) -> BitScorer:
+        return BitScorer(materials)
+
+    def layout(self, materials: Materials) -> Layout:
+        width = materials.settings["code_length"] // 8
+        return {
+            "items": {"codes": Stored(("items", width), np.uint8), "training_counts": Stored(("items",), np.integer)},
+            "users": {
+                "codes": Stored(("users", width), np.uint8),
+                "encoded": Stored(("users",), np.bool_, optional=True),
+            },
+        }
+
+    def bytes_per_item(self, arrays: Arrays) -> int:
+        return arrays["items"]["codes"].shape[1]
+
+    def without_users(self, arrays: Arrays, numbers: np.ndarray) -> Arrays:
+        codes = arrays["users"]["codes"].copy()
+        encoded = encoded_rows(arrays["users"], len(codes)).copy()
+        trained = numbers[numbers < len(codes)]
+        codes[trained], encoded[trained] = 0, False
+        return {**arrays, "users": {**arrays["users"], "codes": codes, "encoded": encoded}}

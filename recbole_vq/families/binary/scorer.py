@@ -1,0 +1,64 @@
+"""Scores from bits: a trained user has a stored code, and any other history is folded into one."""
+
+from functools import cached_property
+
+import numpy as np
+
+from recbole_vq.codes.bits import unpack
+from recbole_vq.families.learned import Histories, IndexScores, LearnedScorer, encoded_rows
+from recbole_vq.families.likeness import likeness_lifts, strongest_first
+from recbole_vq.families.materials import Materials
+from recbole_vq.families.scorer import Reason, Scores
+from recbole_vq.kernels.fold_in import bit_shares, fold_in
+from recbole_vq.search.bit_index import BitIndex
+from recbole_vq.search.index import Shifts
+
+
+class BitScorer(LearnedScorer):
+    """A score is the share of equal bits."""
+
+    def __init__(self, materials: Materials) -> None:
+        self._codes, users = materials.arrays["items"]["codes"], materials.arrays["users"]
+        super().__init__(materials, len(self._codes))
+        self.index = BitIndex(self._codes, materials.tie_order[: len(self._codes)])
+        self._user_codes = users["codes"]
+        self._trained = encoded_rows(users, len(self._user_codes))
+
+    def item_codes(self, items: np.ndarray) -> np.ndarray:
+        return self._codes[items]
+
+    def user_codes(self, histories: Histories, users: np.ndarray) -> np.ndarray:
+        codes = np.empty((len(users), self.index.width), dtype=np.uint8)
+        for row, user in enumerate(users.tolist()):
+            if 0 <= user < len(self._trained) and self._trained[user]:
+                codes[row] = self._user_codes[user]
+            else:
+                codes[row] = fold_in(self._codes[np.unique(histories[row])], self._shares)
+        return codes
+
+    def item_vectors(self, items: np.ndarray) -> np.ndarray:
+        return unpack(self._codes[items])
+
+    def user_vectors(self, histories: Histories, users: np.ndarray) -> np.ndarray:
+        return unpack(self.user_codes(histories, users))
+
+    @cached_property
+    def _shares(self) -> np.ndarray:
+        return bit_shares(self._codes)
+
+    def _score(self, histories: Histories, users: np.ndarray) -> Scores:
+        return _BitScores(self, self.user_codes(histories, users), histories)
+
+    def _similar(self, items: np.ndarray) -> Scores:
+        return IndexScores(self.index, self._codes[items], Shifts.none(len(items)))
+
+
+class _BitScores(IndexScores):
+    def __init__(self, scorer: BitScorer, codes: np.ndarray, histories: Histories) -> None:
+        super().__init__(scorer.index, codes, Shifts.none(len(codes)))
+        self._scorer, self._histories = scorer, histories
+
+    def reasons(self, row: int, items: np.ndarray) -> list[list[Reason]]:
+        sample = self._scorer.sample
+        lifts = self.of(row, items) - self.of(row, sample).mean()
+        return strongest_first(likeness_lifts(lifts, items, self._histories[row], sample, self._scorer.item_vectors))

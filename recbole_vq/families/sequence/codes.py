@@ -1,0 +1,95 @@
+"""The family "codes": VQRec and VQRecPlus, whose items are a byte for each position of a quantiser."""
+
+import numpy as np
+
+from recbole_vq.families.family import Layout, Stored
+from recbole_vq.families.materials import Arrays, Materials
+from recbole_vq.families.sequence.family import SequenceFamily
+from recbole_vq.families.sequence.network import norms
+from recbole_vq.families.sequence.scorer import ItemSpace, SequenceScorer, VectorSpace
+from recbole_vq.kernels.sequence import mean_rows
+from recbole_vq.search.code_index import CodeIndex, Lookups
+
+_ITEMS_PER_BLOCK = 4096
+
+
+class CodeFamily(SequenceFamily):
+    rows = "codes"
+
+    def scorer(self, materials: Materials) -> "CodeScorer":
+        return CodeScorer(materials)
+
+    def layout(self, materials: Materials) -> Layout:
+        shared, hidden = super().layout(materials), materials.settings["hidden_size"]
+        weights = {
+            "items.table": Stored(("positions", 256, hidden)),
+            "items.projection": Stored(("positions", "part", hidden), optional=True),
+        }
+        quantiser = {
+            "transform": Stored(("width", "projected")),
+            "offset": Stored(("projected",)),
+            "centroids": Stored(("positions", "centroids", "part")),
+        }
+        return {
+            "items": {**shared["items"], "codes": Stored(("items", "positions"), np.uint8)},
+            "weights": {**shared["weights"], **weights},
+            "quantiser": quantiser,
+        }
+
+    def text_width(self, arrays: Arrays) -> int:
+        return len(arrays["quantiser"]["transform"])
+
+    def _encode(self, arrays: Arrays, vectors: np.ndarray) -> np.ndarray:
+        from recbole_vq.codes.quantiser import Quantiser  # Scoring does without the libraries that fit one.
+
+        return Quantiser.from_tensors(arrays["quantiser"]).encode(vectors)
+
+    def _norms_of(self, arrays: Arrays, rows: np.ndarray) -> np.ndarray:
+        tables = _tables(arrays)
+        blocks = np.split(rows, range(_ITEMS_PER_BLOCK, len(rows), _ITEMS_PER_BLOCK))
+        return np.concatenate([norms(_vectors(tables, block)) for block in blocks])
+
+
+class CodeScorer(SequenceScorer):
+    def item_codes(self, items: np.ndarray) -> np.ndarray:
+        return self._codes[items]
+
+    def _space(self, materials: Materials, priority: np.ndarray) -> ItemSpace:
+        self._codes, tables = materials.arrays["items"]["codes"], _tables(materials.arrays)
+        if len(self._codes) > tables.shape[0] * tables.shape[1]:
+            return CodeSpace(self._codes, tables, CodeFamily().norms(materials.arrays), self.biases, priority)
+        # The vectors of so few items are smaller than the tables, and so quicker to multiply by.
+        vectors = _vectors(tables, self._codes)
+        return VectorSpace(vectors, norms(vectors), self.biases, priority)
+
+
+class CodeSpace(ItemSpace):
+    """q · v / |v| = Σ_k q · E_k[c_k] / (D |v|): a sum of D table entries, times a stored factor."""
+
+    def __init__(
+        self, codes: np.ndarray, tables: np.ndarray, norms: np.ndarray, biases: np.ndarray, priority: np.ndarray
+    ) -> None:
+        self._codes, self._tables = codes, tables
+        self.index = CodeIndex(codes, 1 / (len(tables) * norms), biases, priority)
+
+    def vectors(self, items: np.ndarray) -> np.ndarray:
+        return _vectors(self._tables, self._codes[items])
+
+    def probes(self, queries: np.ndarray, *, biased: bool) -> Lookups:
+        entries = queries @ self._tables.reshape(-1, queries.shape[1]).T
+        return Lookups(entries.reshape(len(queries), *self._tables.shape[:2]), biased)
+
+
+def _tables(arrays: Arrays) -> np.ndarray:
+    """[D, 256, hidden]: the rows whose mean is an item's vector."""
+    weights, centroids = arrays["weights"], arrays["quantiser"]["centroids"]
+    tables = weights["items.table"].copy()
+    if "items.projection" in weights:
+        tables[:, : centroids.shape[1]] += centroids @ weights["items.projection"]
+    return tables
+
+
+def _vectors(tables: np.ndarray, codes: np.ndarray) -> np.ndarray:
+    vectors = np.zeros((len(codes), tables.shape[2]), dtype=np.float32)
+    mean_rows(tables, codes, vectors)
+    return vectors
