@@ -38,3 +38,11 @@ def import_recbole_model(name: str) -> type:
 
 def _kmeans_is_missing(*arguments: Any, **options: Any) -> None:
     raise SettingsError("LDiffRec with more than one category needs a package: pip install kmeans-pytorch")
+
+
+def recbole_name(kind: type) -> str:
+    """The name under which RecBole keeps a model's defaults, trainer and loader: that of its nearest model there."""
+    for parent in kind.__mro__:
+        if parent.__module__.startswith(tuple(f"recbole.model.{family}." for family in _FAMILIES)):
+            return parent.__name__
+    return kind.__name__

@@ -16,7 +16,7 @@ SHARD_WEIGHT, SHUFFLED = "shard_weight", "shuffled"
 
 
 class PackedLoader:
-    """Yields an `Interaction` with the `PACKED_FIELDS`, and the item id field as the target of each readout slot.
+    """Yields an `Interaction` with the `PACKED_FIELDS`, and the user and the target item of each readout slot.
 
     With `shards` processes, each draws the same batches and packs its own share of the windows. `SHARD_WEIGHT` is
     the factor on its mean loss that makes the processes' average gradient that of the whole batch.
@@ -61,6 +61,7 @@ class PackedLoader:
             weight = self.shards * own.wanted.sum() / self.windows.wanted[batch].sum()
             fields = dict(zip(PACKED_FIELDS, pack(events, own), strict=True))
             fields[self.config["ITEM_ID_FIELD"]] = torch.from_numpy(events[own.wanted_events() + 1])
+            fields[self.config["USER_ID_FIELD"]] = torch.from_numpy(self.dataset.split.users[own.wanted_events()])
             fields[SHARD_WEIGHT] = torch.tensor([weight], dtype=torch.float32)
             yield Interaction({**fields, SHUFFLED: torch.tensor([version == 1])})
 

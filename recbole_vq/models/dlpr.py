@@ -9,9 +9,9 @@ import torch
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
-from recbole_vq.errors import SettingsError
+from recbole_vq.families.binary.settings import DLPRSettings
 from recbole_vq.kernels.lists import RankingLists, draw_lists
-from recbole_vq.models.hashing import HashingRecommender, Phase, choice, fresh_rng, number, signs
+from recbole_vq.models.hashing import HashingRecommender, Phase, fresh_rng, signs
 from recbole_vq.nn.ragged import list_dots
 from recbole_vq.nn.smooth_ap import pairwise_loss, smooth_ap
 
@@ -19,25 +19,25 @@ from recbole_vq.nn.smooth_ap import pairwise_loss, smooth_ap
 class DLPR(HashingRecommender):
     """Maximises smooth AP@K over relaxed codes, while a penalty that turns from convex to concave makes them binary."""
 
+    declared_settings = (DLPRSettings,)
+
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
-        self.solver = choice(config, "solver", "minibatch", "frank_wolfe")
-        self.pairwise = choice(config, "list_loss", "smooth_ap", "pairwise") == "pairwise"
-        self.median = choice(config, "binarisation", "path", "median") == "median"
+        settings = DLPRSettings.of(config.final_config_dict)
+        self.solver = settings.solver
+        self.pairwise = settings.list_loss == "pairwise"
+        self.median = settings.binarisation == "median"
         self.bounded = not self.median
-        self.k = number(config, "ap_cutoff", at_least=1)
-        self.tau = number(config, "pairwise_temperature" if self.pairwise else "temperature", above=0)
+        self.k = settings.ap_cutoff
+        self.tau = settings.pairwise_temperature if self.pairwise else settings.temperature
 
-        self.list_positives = number(config, "list_positives", at_least=0) or None
-        self.list_negatives = number(config, "list_negatives", at_least=0)
-        self.negatives_per_positive = number(config, "negatives_per_positive", at_least=0)
-        if not self.list_negatives + self.negatives_per_positive:
-            raise SettingsError("A list needs negatives. Set list_negatives or negatives_per_positive above 0.")
+        self.list_positives = settings.list_positives or None
+        self.list_negatives = settings.list_negatives
+        self.negatives_per_positive = settings.negatives_per_positive
 
-        self.path_step = number(config, "path_step", above=0, at_most=1)
-        self.penalty_scale = number(config, "penalty_scale", above=0)
+        self.path_step, self.penalty_scale = settings.path_step, settings.penalty_scale
         self.path_length = math.ceil(round(2 / self.path_step, 9)) - 1
-        self.last_epoch: int = min(self.path_length * number(config, "epochs_per_step", at_least=1), config["epochs"])
+        self.last_epoch: int = min(self.path_length * settings.epochs_per_step, config["epochs"])
 
     def zeta(self, epoch: int) -> float:
         """The place on the path from 1 to -1. Both ends are left out, since the loss has no weight there.
@@ -51,6 +51,15 @@ class DLPR(HashingRecommender):
         """The objective (1 - |zeta|) L + zeta c |B|^2, divided by 1 - |zeta|. The paper's `penalty_scale` c is 1."""
         zeta = self.zeta(epoch)
         return Phase(penalty=0 if self.median else self.penalty_scale * zeta / (1 - abs(zeta)))
+
+    def end_epoch(self, epoch: int) -> None:
+        if epoch + 1 == self.last_epoch:
+            self.end_path()
+
+    def is_settled(self) -> bool:
+        """The paper's result is a corner of the cube, so an epoch with entries between -1 and 1 is never kept."""
+        tables = (self.user_codes, self.item_codes)
+        return self.median or all(bool((codes[1:].abs() == 1).all()) for codes in tables)
 
     @torch.no_grad()
     def end_path(self) -> None:

@@ -8,8 +8,9 @@ import torch
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
+from recbole_vq.families.binary.settings import ALSSettings, DLPRPlusSettings
 from recbole_vq.kernels.teacher import item_weights, top_unseen
-from recbole_vq.models.hashing import HashingRecommender, Phase, fresh_rng, number, signs
+from recbole_vq.models.hashing import HashingRecommender, Phase, fresh_rng, signs
 from recbole_vq.models.itq import als_settings
 from recbole_vq.nn.hamming_softmax import Targets, hamming_softmax_loss
 from recbole_vq.nn.itq import RotatedFactors
@@ -20,23 +21,24 @@ _TEACHER_ENTRIES = 2**28  # 1 GiB
 class DLPRPlus(HashingRecommender):
     """Starts from ITQ's codes, then fits a softmax over the catalogue to each user's history and teacher's list."""
 
+    declared_settings = (ALSSettings, DLPRPlusSettings)
+
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
+        settings = DLPRPlusSettings.of(config.final_config_dict)
         self.als = als_settings(config)
-        self.warm_start_epochs = min(number(config, "warm_start_epochs", at_least=0), config["epochs"])
-        self.teacher = {
-            "neighbours": number(config, "teacher_neighbours", at_least=1),
-            "regularization": number(config, "teacher_regularization", above=0),
-            "damping": number(config, "teacher_damping", at_least=0, at_most=1),
+        self.warm_start_epochs = min(settings.warm_start_epochs, config["epochs"])
+        self.teacher: dict[str, Any] = {
+            "neighbours": settings.teacher_neighbours,
+            "regularization": settings.teacher_regularization,
+            "damping": settings.teacher_damping,
         }
-        self.teacher_items = number(config, "teacher_items", at_least=1)
-        self.teacher_share = number(config, "teacher_share", at_least=0, at_most=1)
-        self.rank_decay = number(config, "teacher_rank_decay", at_least=0)
-        # The scores of longer codes lie closer together. The floor keeps exp(1 / temperature) within float32.
-        self.temperature = number(config, "temperature", at_least=0.04) * (64 / self.code_length) ** (1 / 3)
-        self.softmax_items = number(config, "softmax_items", at_least=1)
-        self.gradient_draws = number(config, "gradient_draws", at_least=1)
-        self.last_epoch: int = min(number(config, "decay_epochs", at_least=1), config["epochs"])
+        self.teacher_items, self.teacher_share = settings.teacher_items, settings.teacher_share
+        self.rank_decay = settings.teacher_rank_decay
+        # The scores of longer codes lie closer together.
+        self.temperature = settings.temperature * (64 / self.code_length) ** (1 / 3)
+        self.softmax_items, self.gradient_draws = settings.softmax_items, settings.gradient_draws
+        self.last_epoch: int = min(settings.decay_epochs, config["epochs"])
 
     def begin_epoch(self, epoch: int) -> Phase:
         if epoch == 0 and self.warm_start_epochs:

@@ -1,6 +1,6 @@
 """What every binary-code model shares: a code per user and item, and the share of equal bits as the score."""
 
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import torch
@@ -10,8 +10,10 @@ from recbole.utils import InputType
 from torch import Tensor
 
 from recbole_vq.checks import refuse
-from recbole_vq.codes.bits import check_code_length, pack
+from recbole_vq.codes.bits import pack
+from recbole_vq.families.binary.settings import BitSettings
 from recbole_vq.nn.ragged import as_array
+from recbole_vq.schema.settings import Settings
 
 
 class Phase(NamedTuple):
@@ -30,6 +32,10 @@ class HashingRecommender(GeneralRecommender):
 
     input_type = InputType.LISTWISE
     family = "bits"
+    declared_settings: ClassVar[tuple[type[Settings], ...]] = (BitSettings,)
+    trainer_class: ClassVar[str | type] = "recbole_vq.training.hashing:HashingTrainer"
+    solver = "minibatch"
+    """How the trainer runs an epoch: `minibatch` or `frank_wolfe` steps, or `alternating`, a call of `improve`."""
     bounded = True
     """Whether the relaxed codes are kept within [-1, 1]."""
     last_epoch: int | None = None
@@ -37,7 +43,7 @@ class HashingRecommender(GeneralRecommender):
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
-        self.code_length = check_code_length(config["code_length"])
+        self.code_length = BitSettings.of(config.final_config_dict).code_length
         self.interactions = dataset.inter_matrix(form="csr").astype(np.float32)
         self.interactions.sum_duplicates()
         self.interactions.data[:] = 1
@@ -48,6 +54,13 @@ class HashingRecommender(GeneralRecommender):
     def begin_epoch(self, epoch: int) -> Phase:
         """Called before each pass, counted from 0."""
         return Phase()
+
+    def end_epoch(self, epoch: int) -> None:
+        """Called after each pass."""
+
+    def is_settled(self) -> bool:
+        """Whether the codes as they stand may be the result of training."""
+        return True
 
     def relaxed_codes(self) -> tuple[Tensor, Tensor]:
         """The real vectors whose signs are the codes."""
@@ -105,10 +118,3 @@ def number(
         bounds = {"at least": at_least, "above": above, "at most": at_most}
         raise refuse(key, value, " and ".join(f"{name} {bound}" for name, bound in bounds.items() if bound is not None))
     return value
-
-
-def choice(config: Any, key: str, *options: str) -> str:
-    """The setting `key`, refused unless it is one of `options`."""
-    if config[key] not in options:
-        raise refuse(key, config[key], " or ".join(options))
-    return config[key]

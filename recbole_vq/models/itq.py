@@ -5,12 +5,18 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from recbole_vq.models.hashing import HashingRecommender, number, signs
+from recbole_vq.families.binary.settings import ALSSettings
+from recbole_vq.models.hashing import HashingRecommender, signs
 from recbole_vq.nn.itq import RotatedFactors
+from recbole_vq.schema.common import OptimiserSettings
 
 
 class ITQ(HashingRecommender):
     """Takes no gradient steps: the trainer calls `improve` once an epoch."""
+
+    declared_settings = (ALSSettings,)
+    ignored_settings = (OptimiserSettings,)
+    solver = "alternating"
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
@@ -28,7 +34,5 @@ class ITQ(HashingRecommender):
 
 
 def als_settings(config: Any) -> dict[str, float]:
-    return {
-        "alpha": number(config, "als_alpha", at_least=1),
-        "regularization": number(config, "als_regularization", above=0),
-    }
+    settings = ALSSettings.of(config.final_config_dict)
+    return {"alpha": settings.als_alpha, "regularization": settings.als_regularization}

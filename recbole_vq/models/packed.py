@@ -1,39 +1,50 @@
-"""What VQRec, VQRecPlus, UniSRec and ZESRec share. They differ in how an item becomes a vector."""
+"""The base of the sequential models that train on packed batches: ours, and a user's own."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
 from recbole.data.interaction import Interaction
 from recbole.model.abstract_recommender import SequentialRecommender
 from recbole.utils import InputType
-from torch import Tensor
+from torch import Tensor, nn
 
-from recbole_vq.checks import refuse
 from recbole_vq.data.packed_loader import PACKED_FIELDS
+from recbole_vq.families.materials import Arrays
+from recbole_vq.families.sequence.settings import NetworkSettings, PackedTrainingSettings
+from recbole_vq.nn.adaptors import MixtureAdaptor
+from recbole_vq.nn.encoders import ENCODERS, block_causal_mask
 from recbole_vq.nn.losses import Catalogue, catalogue_loss, sampled_loss
 from recbole_vq.nn.network import SequenceNetwork
 from recbole_vq.nn.packing import Packed, pack_rows
 from recbole_vq.nn.unit import unit
+from recbole_vq.schema.settings import Settings
 
 
 class PackedRecommender(SequentialRecommender):
-    """A subclass supplies `build_network`. Every method takes packed batches and RecBole's row per prefix alike."""
+    """A next-item model that learns from every position of a history in one pass.
+
+    As it stands it is a causal Transformer on item ids, and a score is a cosine over `temperature`. A subclass
+    replaces a part by overriding `build_items`, `build_encoder` or `calculate_loss`. Every method takes packed
+    batches and RecBole's row per prefix alike.
+    """
 
     input_type = InputType.POINTWISE
+    declared_settings: ClassVar[tuple[type[Settings], ...]] = (NetworkSettings, PackedTrainingSettings)
+    trainer_class: ClassVar[str | type] = "recbole_vq.training.packed:PackedTrainer"
     packed_training = True
+    """False trains on RecBole's batches, which have a row per prefix."""
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
-        if config["hidden_size"] % config["n_heads"]:
-            raise refuse("hidden_size", config["hidden_size"], f"a multiple of n_heads, {config['n_heads']}")
-        if config["n_layers"] < 1:
-            raise refuse("n_layers", config["n_layers"], "at least 1")
         self.settings = config.final_config_dict
         self.network, inputs = self.build_network(dataset)
+        if (encoder := self.build_encoder()) is not None:
+            self.network.encoder = _OwnEncoder(encoder)
         counts = dataset.split.item_counts()
         self.interactions = float(counts.sum())
-        self.sampled = np.count_nonzero(counts) > config["sampled_softmax_above"]
+        most = config["sampled_softmax_above"]
+        self.sampled = most is not None and np.count_nonzero(counts) > most
         self.item_inputs: Tensor
         self.item_counts: Tensor
         padded = np.concatenate([np.zeros_like(inputs[:1]), inputs])
@@ -42,19 +53,51 @@ class PackedRecommender(SequentialRecommender):
         self._vectors: tuple[Any, Tensor, Tensor] | None = None
         self.to(self.device)
 
+    def build_items(self, dataset: Any) -> tuple[nn.Module, np.ndarray]:
+        """Return a module that makes item vectors [n, hidden_size], and what it reads of each item.
+
+        The second is an array [items, ...] without RecBole's padding, such as `dataset.item_vectors()`.
+        """
+        return nn.Embedding(self.n_items, self.settings["hidden_size"]), np.arange(1, self.n_items)
+
+    def build_encoder(self) -> nn.Module | None:
+        """Return a sequence encoder, or None for the one that `sequence_encoder` names.
+
+        It is called with item vectors [rows, width, hidden_size], each slot's position in its own sequence
+        [rows, width], and `visible` [rows, width, width], which is True where a slot may read another. It returns
+        a state for each slot, [rows, width, hidden_size].
+        """
+        return None
+
     def build_network(self, dataset: Any) -> tuple[SequenceNetwork, np.ndarray]:
-        """Return the network, and what its item module reads for each item: [items, ...], without the padding."""
-        raise NotImplementedError
+        items, inputs = self.build_items(dataset)
+        return SequenceNetwork(self.settings, items), inputs
+
+    def queries(self, interaction: Interaction) -> Tensor:
+        """[targets, hidden_size]: each history's vector, whose products with `item_vectors` are the scores."""
+        return self.network.queries(self._item_vectors()[0], self._packed(interaction))
+
+    def item_vectors(self) -> Tensor:
+        """[items, hidden_size], of length 1. Row 0 is RecBole's padding."""
+        return self._item_vectors()[1]
 
     @property
-    def family(self) -> str:
-        return "vectors"
+    def family(self) -> str | None:
+        """None where a model folder could not rebuild the network."""
+        standard = type(self.network) is SequenceNetwork and type(self.network.encoder) in ENCODERS.values()
+        return "vectors" if standard else None
 
     @torch.no_grad()
-    def stored_arrays(self) -> dict[str, dict[str, np.ndarray]]:
+    def stored_arrays(self) -> Arrays:
         """What the model folder keeps for the family, without RecBole's padding."""
         vectors, _ = self.eval()._item_vectors()
-        weights = {name: value.cpu().numpy() for name, value in self.network.state_dict().items()}
+        # Only these two can give a new item its vector from the folder alone.
+        with_items = type(self.network.items) in (nn.Linear, MixtureAdaptor)
+        weights = {
+            name: value.cpu().numpy()
+            for name, value in self.network.state_dict().items()
+            if with_items or not name.startswith("items.")
+        }
         return {"items": {"vectors": vectors[1:].cpu().numpy()}, "weights": weights}
 
     def calculate_loss(self, interaction: Interaction) -> Tensor:
@@ -104,3 +147,16 @@ class PackedRecommender(SequentialRecommender):
         if PACKED_FIELDS[0] in interaction:
             return Packed(*(interaction[field] for field in PACKED_FIELDS))
         return pack_rows(interaction[self.ITEM_SEQ], interaction[self.ITEM_SEQ_LEN])
+
+
+class _OwnEncoder(nn.Module):
+    """Gives a subclass's encoder plain tensors, and keeps the states that have a target."""
+
+    def __init__(self, module: nn.Module) -> None:
+        super().__init__()
+        self.module = module
+
+    def forward(self, vectors: Tensor, packed: Packed) -> Tensor:
+        visible = block_causal_mask(packed.positions)[:, 0] == 0
+        states = self.module(vectors, packed.positions, visible)
+        return states.flatten(0, 1).index_select(0, packed.readout)

@@ -3,14 +3,17 @@
 from typing import Any
 
 import numpy as np
+from torch import nn
 
+from recbole_vq.families.sequence.settings import AdaptorSettings, TextSettings, VectorFileSettings
 from recbole_vq.models.packed import PackedRecommender
 from recbole_vq.nn.adaptors import MixtureAdaptor
-from recbole_vq.nn.network import SequenceNetwork
 
 
 class UniSRec(PackedRecommender):
-    def build_network(self, dataset: Any) -> tuple[SequenceNetwork, np.ndarray]:
+    declared_settings = (TextSettings, VectorFileSettings, AdaptorSettings)
+
+    def build_items(self, dataset: Any) -> tuple[nn.Module, np.ndarray]:
         settings, vectors = self.settings, dataset.item_vectors()
         options = {"experts": settings["n_exps"], "dropout": settings["adaptor_dropout_prob"]}
-        return SequenceNetwork(settings, MixtureAdaptor(vectors.shape[1], settings["hidden_size"], **options)), vectors
+        return MixtureAdaptor(vectors.shape[1], settings["hidden_size"], **options), vectors

@@ -1,6 +1,6 @@
 """VQ-Rec (Hou, He, McAuley and Zhao, WWW 2023): text to vector to code to item, under a causal Transformer."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
@@ -9,15 +9,26 @@ from torch import Tensor
 
 from recbole_vq.codes.quantiser import CENTROIDS, Quantiser
 from recbole_vq.families.materials import Arrays
+from recbole_vq.families.sequence import settings as groups
 from recbole_vq.models.packed import PackedRecommender
 from recbole_vq.nn.alignment import Alignment, matching_logits
+from recbole_vq.nn.code_embedding import CodeEmbedding
 from recbole_vq.nn.losses import contrastive_loss
 from recbole_vq.nn.network import SequenceNetwork, code_network
+from recbole_vq.schema.settings import Settings
 
 
 class VQRec(PackedRecommender):
     """An item is the mean of its code's table rows, and a score is cos(s, v) / τ."""
 
+    declared_settings: ClassVar[tuple[type[Settings], ...]] = (
+        groups.TextSettings,
+        groups.VectorFileSettings,
+        groups.CodeSettings,
+        groups.PretrainingSettings,
+        groups.PretrainedSettings,
+        groups.FineTuningSettings,
+    )
     quantiser: Quantiser | None = None
     pretraining = False
 
@@ -35,11 +46,12 @@ class VQRec(PackedRecommender):
         return super().calculate_loss(interaction)
 
     @property
-    def family(self) -> str:
-        return super().family if self.quantiser is None else "codes"
+    def family(self) -> str | None:
+        family = super().family
+        return "codes" if family and type(self.network.items) is CodeEmbedding else family
 
-    def stored_arrays(self) -> dict[str, dict[str, np.ndarray]]:
-        if self.quantiser is None:
+    def stored_arrays(self) -> Arrays:
+        if self.quantiser is None or self.family != "codes":
             return super().stored_arrays()
         items = {"codes": self.item_inputs[1:].cpu().numpy()}
         return {"items": items, "weights": self.served_weights(), "quantiser": self.quantiser.tensors()}

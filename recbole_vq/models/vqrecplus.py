@@ -7,12 +7,16 @@ from recbole.data.interaction import Interaction
 from torch import Tensor, nn
 
 from recbole_vq.data.packed_loader import SHUFFLED
+from recbole_vq.families.sequence.settings import PlusSettings
+from recbole_vq.models.packed import PackedRecommender
 from recbole_vq.models.vqrec import VQRec
 from recbole_vq.nn.network import SequenceNetwork
 
 
 class VQRecPlus(VQRec):
     """A score is a sum of table entries over the item's norm, plus terms for its popularity and for the history."""
+
+    declared_settings = (PlusSettings,)
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
@@ -38,5 +42,4 @@ class VQRecPlus(VQRec):
     def build_network(self, dataset: Any) -> tuple[SequenceNetwork, np.ndarray]:
         if self.settings["item_embedding"] == "codes":
             return super().build_network(dataset)
-        items = nn.Embedding(self.n_items, self.settings["hidden_size"])
-        return SequenceNetwork(self.settings, items), np.arange(1, self.n_items)
+        return PackedRecommender.build_network(self, dataset)

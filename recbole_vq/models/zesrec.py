@@ -5,11 +5,13 @@ from typing import Any
 import numpy as np
 from torch import nn
 
+from recbole_vq.families.sequence.settings import TextSettings, VectorFileSettings
 from recbole_vq.models.packed import PackedRecommender
-from recbole_vq.nn.network import SequenceNetwork
 
 
 class ZESRec(PackedRecommender):
-    def build_network(self, dataset: Any) -> tuple[SequenceNetwork, np.ndarray]:
+    declared_settings = (TextSettings, VectorFileSettings)
+
+    def build_items(self, dataset: Any) -> tuple[nn.Module, np.ndarray]:
         vectors = dataset.item_vectors()
-        return SequenceNetwork(self.settings, nn.Linear(vectors.shape[1], self.settings["hidden_size"])), vectors
+        return nn.Linear(vectors.shape[1], self.settings["hidden_size"]), vectors

@@ -5,18 +5,21 @@ from typing import Any
 import recbole.utils
 from recbole.trainer import Trainer
 
-from recbole_vq.models.hashing import HashingRecommender
-from recbole_vq.models.packed import PackedRecommender
+from recbole_vq.compat.models import recbole_name
+from recbole_vq.compat.references import import_class
 from recbole_vq.training.base import ProtocolTrainer
-from recbole_vq.training.hashing import HashingTrainer
-from recbole_vq.training.packed import PackedTrainer
 
 
 def get_trainer(config: Any) -> type[ProtocolTrainer]:
-    """The trainer class for the config's model. RecBole's models keep their own, under our protocol."""
-    if issubclass(config.model_class, PackedRecommender):
-        return PackedTrainer
-    if issubclass(config.model_class, HashingRecommender):
-        return HashingTrainer
-    own = recbole.utils.get_trainer(config["MODEL_TYPE"], config["model"])
+    """The trainer class for the model of `config`, under our protocol.
+
+    A model names its own in `trainer_class`, as a subclass of RecBole's `Trainer` or as `package.module:Class`.
+    Without one, it gets RecBole's for the model that it derives from.
+    """
+    own = getattr(config.model_class, "trainer_class", None)
+    if isinstance(own, str):
+        own = import_class(own)
+    own = own or recbole.utils.get_trainer(config["MODEL_TYPE"], recbole_name(config.model_class))
+    if issubclass(own, ProtocolTrainer):
+        return own
     return ProtocolTrainer if own is Trainer else type(own.__name__, (ProtocolTrainer, own), {})

@@ -1,0 +1,125 @@
+"""The settings of the models that read a history with a network. Importing this loads no torch."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from recbole_vq.schema.settings import (
+    Count,
+    DropoutRate,
+    NonNegative,
+    Positive,
+    Role,
+    Settings,
+    Share,
+    Text,
+    Trait,
+    Whole,
+)
+
+_Width = Annotated[int, Field(ge=1, le=16_384)]
+_Repeats = Annotated[int, Field(ge=1, le=1000)]
+_Switch = Annotated[bool, Trait.INHERITED]
+
+
+class WindowSettings(Settings):
+    """Every sequential model has these, RecBole's too."""
+
+    MAX_ITEM_LIST_LENGTH: Annotated[int, Field(ge=1, le=1000), Trait.INHERITED, Trait.DEFINING]
+
+
+class NetworkSettings(Settings):
+    sequence_encoder: Annotated[Literal["Transformer", "GRU"], Trait.INHERITED]
+    hidden_size: Annotated[_Width, Trait.INHERITED, Trait.DEFINING]
+    inner_size: Annotated[_Width, Trait.INHERITED]
+    n_layers: Annotated[_Repeats, Trait.INHERITED]
+    n_heads: Annotated[Count, Trait.INHERITED]
+    layer_norm_eps: Annotated[NonNegative, Trait.INHERITED]
+    temperature: Annotated[Positive, Trait.CARRIED]
+
+    @model_validator(mode="after")
+    def _heads_divide(self) -> Self:
+        if self.hidden_size % self.n_heads:
+            raise ValueError(f"hidden_size must be a multiple of n_heads, {self.n_heads}, not {self.hidden_size}.")
+        return self
+
+
+class PackedTrainingSettings(Settings):
+    hidden_dropout_prob: DropoutRate
+    attn_dropout_prob: DropoutRate
+    initializer_range: NonNegative
+    window_stride: Count | None
+    weight_averaging: Share
+    sampled_softmax_above: int | None
+    softmax_samples: Annotated[int, Field(ge=1, le=100_000_000)]
+
+
+class TextSettings(Settings):
+    text_encoder: Annotated[Text | None, Trait.PATH, Trait.INHERITED, Trait.DEFINING]
+    text_pooling: Annotated[Literal["auto", "cls", "mean"], Trait.INHERITED]
+    text_max_tokens: Annotated[Count, Trait.INHERITED]
+
+
+class VectorFileSettings(Settings):
+    """Vectors describe a data set's items, so they change with it."""
+
+    role = Role.DATA
+    item_vectors: Annotated[str | None, Trait.PATH, Trait.INPUT]
+
+
+class CodeSettings(Settings):
+    quantiser: Annotated[Literal["OPQ", "PQ"], Trait.CARRIED]
+    code_positions: Annotated[_Width, Trait.INHERITED]
+    whitening: Annotated[Share, Trait.INHERITED]
+    item_index: Annotated[str | None, Trait.PATH, Trait.INPUT]
+    random_codes: bool
+    table_initializer_range: NonNegative
+
+
+class PretrainingSettings(Settings):
+    pretrain_loss: Literal["contrastive", "softmax"]
+    synthetic_share: Share
+
+
+class PretrainedSettings(Settings):
+    pretrained: Annotated[str | None, Trait.PATH, Trait.INPUT, Trait.DEFINING]
+
+
+class FineTuningSettings(Settings):
+    reuse_quantiser: bool
+    keep_rotation: bool
+    fresh_tables: bool
+    align_codes: bool
+    alignment_start: Literal["matched", "random"]
+    alignment_epochs: Whole
+    alignment_learning_rate: Positive
+    sinkhorn_temperature: Positive
+    sinkhorn_rounds: _Repeats
+    gumbel_noise: NonNegative
+    freeze_encoder: bool
+
+
+class AdaptorSettings(Settings):
+    n_exps: _Repeats
+    adaptor_dropout_prob: DropoutRate
+
+
+class PlusSettings(Settings):
+    """The parts of VQRecPlus. Where a model lacks these keys, the parts are off."""
+
+    item_embedding: Annotated[Literal["codes", "ids"], Trait.INHERITED]
+    centroid_projection: _Switch
+    code_dropout_prob: DropoutRate
+    similarity_term: _Switch
+    history_term: _Switch
+    popularity_term: _Switch
+    order_noise: NonNegative
+
+
+def check_stored(settings: Mapping[str, Any]) -> None:
+    """Check what a model folder's network is rebuilt from. Keys that only some models have may be absent."""
+    WindowSettings.of(settings)
+    NetworkSettings.of(settings)
+    for group in (PackedTrainingSettings, TextSettings, CodeSettings, AdaptorSettings, PlusSettings):
+        group.check(settings)
