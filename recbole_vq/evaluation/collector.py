@@ -11,7 +11,7 @@ from torch import Tensor
 
 from recbole_vq.errors import SettingsError
 from recbole_vq.evaluation.metrics import RANKS, Ranks
-from recbole_vq.search.ranks import tie_counts, tie_order, top_k
+from recbole_vq.search.ranks import tie_counts, tie_order, top_rows
 
 
 class TieAwareCollector(Collector):
@@ -19,6 +19,8 @@ class TieAwareCollector(Collector):
 
     def __init__(self, config: Any) -> None:
         super().__init__(config)
+        # Ranks are counted on the CPU, and RecBole's GAUC makes its own tensors on this device.
+        self.device = torch.device("cpu")
         self.needs_lists = self.register.need("rec.items")
         for replaced in ("rec.topk", "rec.items"):
             setattr(self.register, replaced, False)
@@ -44,10 +46,11 @@ class TieAwareCollector(Collector):
     def eval_batch_collect(
         self, scores_tensor: Tensor, interaction: Any, positive_u: Tensor, positive_i: Tensor
     ) -> None:
-        scores, rows = scores_tensor.cpu().numpy(), positive_u.numpy()
+        scores_tensor = scores_tensor.cpu()
+        scores, rows = scores_tensor.numpy(), positive_u.numpy()
         self.collect_ranks(rows, *tie_counts(scores, rows, positive_i.numpy()))
         if self.needs_lists:
-            self._lists += [top_k(row[1:], max(self.topk), self._tie_order) + 1 for row in scores]
+            self._lists.append(top_rows(scores[:, 1:], max(self.topk), self._tie_order)[0] + 1)
         super().eval_batch_collect(scores_tensor, interaction, positive_u, positive_i)
 
     def collect_ranks(self, rows: np.ndarray, above: np.ndarray, tied: np.ndarray) -> None:
@@ -59,10 +62,9 @@ class TieAwareCollector(Collector):
         """RecBole 1.2.1's calls `.cpu()` on everything it holds, counters and integers included."""
         collected = copy.deepcopy(self.data_struct)
         if "rec.meanrank" in collected:
-            collected["rec.meanrank"] = collected["rec.meanrank"].cpu()
             del self.data_struct["rec.meanrank"]
         self.ranks = collected[RANKS] = Ranks(*map(np.concatenate, zip(*self._batches, strict=True)))
         if self.needs_lists:
-            collected["rec.items"] = torch.from_numpy(np.stack(self._lists))
+            collected["rec.items"] = torch.from_numpy(np.concatenate(self._lists))
         self.reset()
         return collected

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recbole_vq.kernels.threads import over_rows
-from recbole_vq.search.heap import ITEM_BITS, empty_heaps
-from recbole_vq.search.ranks import top_allowed
+from recbole_vq.search.heap import ITEM_BITS, best_first, empty_heaps
+from recbole_vq.search.ranks import hide, pairs_of, top_rows
 
 FEW_SCORES = 2**15
 """Up to this many scores are simply all computed, which spares a first small query the scan's compilation."""
@@ -37,12 +37,11 @@ class Shifts(NamedTuple):
 
     def hiding(self, hidden: Sequence[np.ndarray]) -> "Shifts":
         """These, and -inf for the items `hidden` from each query."""
-        rows = np.repeat(np.arange(len(hidden)), [len(items) for items in hidden])
+        rows, items = pairs_of(hidden)
         if not len(rows):
             return self
-        items = np.concatenate([self.items, *hidden]).astype(np.int64)
-        values = np.concatenate([self.values, np.full(len(rows), -np.inf)])
-        return self.summed(len(hidden), np.concatenate([self._rows(), rows]), items, values)
+        entries = zip((self._rows(), self.items, self.values), (rows, items, np.full(len(rows), -np.inf)), strict=True)
+        return self.summed(len(hidden), *map(np.concatenate, entries))
 
     def add_to(self, scores: np.ndarray) -> np.ndarray:
         scores[self._rows(), self.items] += self.values
@@ -93,7 +92,8 @@ class Index(ABC):
     ) -> Found:
         """Each query's k best among the `allowed` [items] of bool, less any `hidden` from that query."""
         scores = shifts.add_to(self.scores(queries))
-        return Found(*top_allowed(scores, k, allowed, hidden, self.priority))
+        hide(scores, allowed, pairs_of(hidden))
+        return Found(*top_rows(scores, k, self.priority))
 
 
 class ScannedIndex(Index):
@@ -119,9 +119,7 @@ class ScannedIndex(Index):
         kernel, own = self._scan(queries)
         arguments = (edges, self.blocks, self.priority, allowed, *shifts.hiding(hidden), scores, tags, *own)
         over_rows(kernel, count, *arguments, grain=max(1, _BYTES_PER_THREAD // self.blocks.nbytes))
-        best = np.arange(count)[:, None], np.lexsort((tags, -scores))
-        # An unfilled place has no item, and names the first so that it can still be looked up.
-        return Found(np.where(scores[best] > -np.inf, tags[best] % 2**ITEM_BITS, 0), scores[best])
+        return Found(*best_first(scores, tags))
 
     @abstractmethod
     def _scan(self, queries: Any) -> tuple[Callable[..., None], tuple[Any, ...]]:

@@ -1,4 +1,4 @@
-"""Where items stand in a matrix of scores, ties included."""
+"""Hiding and ranking in a matrix of scores, ties included. Training, evaluation and serving all use these."""
 
 from collections.abc import Sequence
 
@@ -6,6 +6,10 @@ import numba
 import numpy as np
 
 from recbole_vq.errors import RecboleVQError
+from recbole_vq.search.heap import best_first, empty_heaps, offer
+
+Pairs = tuple[np.ndarray, np.ndarray]
+"""Rows of a matrix of scores, and an item for each."""
 
 UNRANKED = 2**40
 """The `above` of an item that is no candidate: beyond any cut-off."""
@@ -27,22 +31,49 @@ def tie_order(items: int, seed: int) -> np.ndarray:
     return np.random.default_rng(seed).permutation(items)
 
 
+def pairs_of(lists: Sequence[np.ndarray]) -> Pairs:
+    """From a list of items for each row."""
+    rows = np.arange(len(lists)).repeat([len(items) for items in lists])
+    return rows, np.concatenate([rows[:0], *lists], dtype=np.int64, casting="unsafe")
+
+
+def hide(scores: np.ndarray, allowed: np.ndarray, hidden: Pairs) -> None:
+    """Give -inf to the items that are not `allowed` [items] of bool, and to the `hidden` ones in their own rows."""
+    scores[:, np.flatnonzero(~allowed)] = -np.inf
+    scores[hidden] = -np.inf
+
+
+def top_rows(scores: np.ndarray, k: int, priority: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Items and scores [rows, k]: each row's best, best first; among equals, the lowest `priority` first."""
+    heaps = empty_heaps(len(scores), min(k, scores.shape[1]), scores.dtype)
+    if heaps[0].size:
+        _offer_all(np.ascontiguousarray(scores), priority, *heaps)
+    return best_first(*heaps)
+
+
 def top_k(scores: np.ndarray, k: int, priority: np.ndarray) -> np.ndarray:
-    """The columns of one row's k best scores, best first; among equals, the lowest `priority` first."""
-    k = min(k, len(scores))
-    contenders = np.flatnonzero(scores >= np.partition(scores, -k)[-k])
-    return contenders[np.lexsort((priority[contenders], -scores[contenders]))[:k]]
+    """The columns of `top_rows`, for one row."""
+    return top_rows(np.asarray(scores, np.promote_types(scores.dtype, np.float32))[None], k, priority)[0][0]
 
 
 def top_allowed(
     scores: np.ndarray, k: int, allowed: np.ndarray, hidden: Sequence[np.ndarray], priority: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Items and scores [rows, k]: `top_k` of each row, in which items not `allowed` or `hidden` score -inf."""
-    masked = np.where(allowed, scores, np.float32(-np.inf))
-    for row, items in enumerate(hidden):
-        masked[row, items] = -np.inf
-    best = np.stack([top_k(row, k, priority) for row in masked])
-    return best, np.take_along_axis(masked, best, axis=1)
+    """`top_rows`, in which the items that are not `allowed`, or are `hidden` from a row, score -inf."""
+    masked = scores.astype(np.promote_types(scores.dtype, np.float32))
+    hide(masked, allowed, pairs_of(hidden))
+    return top_rows(masked, k, priority)
+
+
+@numba.njit(cache=True, nogil=True)
+def _offer_all(scores: np.ndarray, priority: np.ndarray, heap_scores: np.ndarray, heap_tags: np.ndarray) -> None:
+    for number in range(len(scores)):
+        row, best, tags = scores[number], heap_scores[number], heap_tags[number]
+        worst = best[0]
+        for item in range(len(row)):
+            if row[item] >= worst:
+                offer(best, tags, row[item], item, priority[item])
+                worst = best[0]
 
 
 @numba.njit(cache=True, nogil=True)

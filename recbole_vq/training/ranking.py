@@ -1,14 +1,14 @@
-"""The evaluating half of every trainer: one way to score, mask and rank."""
+"""The evaluating half of every trainer: a torch model's scores, masked as a scorer's are."""
 
 from typing import Any
 
-import numpy as np
 import torch
 from recbole.data.interaction import Interaction
 from recbole.trainer import Trainer
 from torch import Tensor
 
 from recbole_vq.data.ranking_loader import RankingBatch
+from recbole_vq.evaluation.masking import mask, pair_tensors
 
 
 class RankingTrainer(Trainer):
@@ -17,18 +17,14 @@ class RankingTrainer(Trainer):
     def _full_sort_batch_eval(self, batched_data: RankingBatch) -> tuple[Any, Tensor, Tensor, Tensor]:
         interaction, positives, hidden, candidates = batched_data
         interaction = interaction.to(self.device)
-        pairs = None if candidates is None else _pairs(candidates)
         try:
             scores = self.model.full_sort_predict(interaction).reshape(len(interaction), self.tot_item_num)
-            # Some models return integers, or a view of their own tensors, and the masks write in place.
-            scores = scores.to(self.device, torch.promote_types(scores.dtype, torch.float32), copy=True)
         except NotImplementedError:
-            scores = self._score_pairs(interaction, pairs)
-        if pairs is not None:
-            scores = torch.full_like(scores, -torch.inf).index_put_(pairs, scores[pairs])
-        scores[:, 0] = -torch.inf
-        scores[_pairs(hidden)] = -torch.inf
-        return interaction, scores, *_pairs(positives)
+            scores = self._score_pairs(interaction, None if candidates is None else pair_tensors(candidates))
+        # Some models return integers, or a view of their own tensors, and the masks write in place.
+        scores = scores.detach().to("cpu", torch.promote_types(scores.dtype, torch.float32), copy=True)
+        mask(scores.numpy(), hidden, candidates)
+        return interaction, scores, *pair_tensors(positives)
 
     def _score_pairs(self, interaction: Interaction, pairs: tuple[Tensor, Tensor] | None) -> Tensor:
         """For a model that can only score one user and item at a time."""
@@ -39,8 +35,3 @@ class RankingTrainer(Trainer):
             batch.update(self.item_tensor[some_items])
             scores[some_rows, some_items] = self.model.predict(batch).flatten().float()
         return scores
-
-
-def _pairs(matrix: Any) -> tuple[Tensor, Tensor]:
-    rows = np.repeat(np.arange(matrix.shape[0]), np.diff(matrix.indptr))
-    return torch.from_numpy(rows), torch.from_numpy(matrix.indices.astype(np.int64))

@@ -60,3 +60,11 @@ def test_a_constant_scorer_gets_chance_and_a_hidden_target_is_a_miss(config):
 def test_nan_is_an_error(config):
     with pytest.raises(RecboleVQError, match="NaN"):
         evaluate(config, np.array([[1.0, 2.0, np.nan]]), np.array([[True, False, False]]))
+
+
+def test_gauc_is_counted_on_the_cpu_whatever_the_runs_device():
+    config = Config("BPR", config_dict={"metrics": ["GAUC"]})
+    config["device"] = torch.device("meta")
+    scores = np.array([[-np.inf, 4, 3, 2, 1], [-np.inf, 1, 2, 2, 3]])
+    relevant = np.array([[0, 0, 1, 0, 0], [0, 0, 1, 0, 0]], dtype=bool)
+    assert evaluate(config, scores, relevant)[0]["gauc"] == pytest.approx((2 / 3 + 1 / 2) / 2, abs=1e-4)
