@@ -22,4 +22,4 @@ solver: minibatch           # projected Adam, or frank_wolfe
 learning_rate: 0.1          # minibatch only
 longest_step: 0.25          # frank_wolfe only: the line search starts at this share of the way to the corner
 epochs: 1000                # a cap; the path has (2 / path_step - 1) * epochs_per_step, and shrinks to fit
-stopping_step: 30           # counted only once zeta has reached 0
+stopping_step: 30           # counted only while every entry is -1 or +1

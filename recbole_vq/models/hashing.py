@@ -9,7 +9,6 @@ from recbole.model.abstract_recommender import GeneralRecommender
 from recbole.utils import InputType
 from torch import Tensor
 
-from recbole_vq.checks import refuse
 from recbole_vq.codes.bits import pack
 from recbole_vq.families.binary.settings import BitSettings
 from recbole_vq.nn.ragged import as_array
@@ -101,20 +100,3 @@ def signs(relaxed: Tensor) -> Tensor:
 def fresh_rng() -> np.random.Generator:
     """NumPy's fast generator, seeded from torch's, whose state a checkpoint holds."""
     return np.random.default_rng(int(torch.randint(2**62, ())))
-
-
-def number(
-    config: Any, key: str, *, at_least: float | None = None, above: float | None = None, at_most: float | None = None
-) -> Any:
-    """The setting `key`, refused unless it is a finite number within the bounds."""
-    value = config[key]
-    if (
-        type(value) not in (int, float)
-        or not np.isfinite(value)
-        or (at_least is not None and value < at_least)
-        or (above is not None and value <= above)
-        or (at_most is not None and value > at_most)
-    ):
-        bounds = {"at least": at_least, "above": above, "at most": at_most}
-        raise refuse(key, value, " and ".join(f"{name} {bound}" for name, bound in bounds.items() if bound is not None))
-    return value

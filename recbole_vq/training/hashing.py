@@ -1,5 +1,6 @@
 """The trainer of binary-code models. Validation and early stopping see only the packed bits."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -11,9 +12,7 @@ from recbole_vq.checks import refuse
 from recbole_vq.data.ranking_loader import RankingLoader
 from recbole_vq.evaluation.diagnostics import code_diagnostics
 from recbole_vq.evaluation.hashing import collect_hamming_ranks, needs_scores
-from recbole_vq.models.dlpr import DLPR
-from recbole_vq.models.hashing import HashingRecommender, Phase, number
-from recbole_vq.models.itq import ITQ
+from recbole_vq.models.hashing import HashingRecommender, Phase
 from recbole_vq.training.base import ProtocolTrainer
 from recbole_vq.training.frank_wolfe import frank_wolfe_step
 
@@ -25,9 +24,6 @@ class HashingTrainer(ProtocolTrainer):
         super().__init__(config, model)
         if model.last_epoch is not None:
             self.epochs: int = model.last_epoch
-        self._frank_wolfe = isinstance(model, DLPR) and model.solver == "frank_wolfe"
-        if self._frank_wolfe:
-            self._longest_step = number(config, "longest_step", above=0, at_most=1)
 
     def diagnostics(self) -> dict[str, Any]:
         users, items = self.model.packed_codes()
@@ -53,19 +49,28 @@ class HashingTrainer(ProtocolTrainer):
         if phase.penalty > 0:
             # A convex penalty can hold the codes at zero, so patience runs out only on the concave half of the path.
             self.cur_step = 0
-        if isinstance(model, ITQ):
-            return model.improve().item()
-        loss = self._frank_wolfe_pass(phase) if self._frank_wolfe else self._minibatch_pass(phase)
-        if isinstance(model, DLPR) and epoch_idx + 1 == model.last_epoch:
-            model.end_path()
-        return loss / (model.n_users - 1)
+        if not model.is_settled():
+            # Whatever has been kept so far gives way to the next epoch that is validated, or else to the last.
+            self.best_valid_score = -math.inf if self.valid_metric_bigger else math.inf
+            self.best_valid_result = None
+        passes = {
+            "minibatch": self._minibatch_pass,
+            "frank_wolfe": self._frank_wolfe_pass,
+            "alternating": self._alternating_pass,
+        }
+        loss = passes[model.solver](phase)
+        model.end_epoch(epoch_idx)
+        return loss
+
+    def _alternating_pass(self, phase: Phase) -> float:
+        return self.model.improve().item()
 
     def _frank_wolfe_pass(self, phase: Phase) -> float:
-        model = self.model
+        model, longest = self.model, self.config["longest_step"]
         for codes in (model.user_codes, model.item_codes):
             lists = model.draw_lists(np.arange(model.n_users))
-            loss = frank_wolfe_step(model, codes, lists, penalty=phase.penalty, longest=self._longest_step)
-        return loss
+            loss = frank_wolfe_step(model, codes, lists, penalty=phase.penalty, longest=longest)
+        return loss / (model.n_users - 1)
 
     def _minibatch_pass(self, phase: Phase) -> float:
         """Projected gradient steps: on the items after each batch of users, and on the users after the last.
@@ -88,7 +93,7 @@ class HashingTrainer(ProtocolTrainer):
             self._step(model.item_codes, phase.penalty / len(batches))
         model.user_codes.grad = user_gradient
         self._step(model.user_codes, phase.penalty)
-        return total
+        return total / (model.n_users - 1)
 
     @torch.no_grad()
     def _step(self, codes: Tensor, penalty: float) -> None:
