@@ -8,7 +8,7 @@ import recbole_vq
 from recbole_vq import DLPR, Config, SettingsError, create_dataset, data_preparation, get_trainer
 from recbole_vq.store.folder import read_folder
 
-MODELS = ["DLPR", "DLPRPlus", "ITQ"]
+MODELS = ["DLPR", "DLPRPlus", "ITQ", "DCF", "DPR", "DRMF", "DiscreteMF"]
 SHORT_LISTS = {"list_negatives": 40}
 
 
@@ -38,7 +38,7 @@ def test_every_variant_learns_the_ring(wide_ring, model, settings):
     assert recbole_vq.train(model, **wide_ring, **{"epochs": 30} | settings).test["recall@10"] > 0.45
 
 
-@pytest.mark.parametrize("model", MODELS)
+@pytest.mark.parametrize("model", MODELS[:4])
 @pytest.mark.parametrize("bits", [8, 72, 256])
 def test_scores_are_the_share_of_equal_bits_in_the_packed_codes(ring, model, bits):
     _, (train, _, _), trainer = build(model, **ring, code_length=bits, epochs=1)

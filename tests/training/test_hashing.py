@@ -13,6 +13,7 @@ VARIANTS = [
     ("DLPR", {"config_files": "paper/DLPR.yaml"}),
     ("DLPRPlus", {"train_batch_size": 64}),
     ("ITQ", {}),
+    ("DRMF", {"warm_start_epochs": 2}),
 ]
 
 
@@ -42,13 +43,26 @@ def test_a_killed_run_resumes_to_the_same_codes(ring, monkeypatch, model, settin
     assert epochs == [0, 1, 2, 3, 3, 4, 5]
 
 
-@pytest.mark.parametrize("model", ["DLPR", "DLPRPlus", "ITQ"])
+@pytest.mark.parametrize("model", ["DLPR", "DLPRPlus", "ITQ", "DPR"])
 def test_the_seed_decides_the_codes_and_the_kernels_threads_do_not(ring, monkeypatch, model):
     outcomes = []
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "2")
     for seed, threads in ((1, 1), (1, 2), (2, 1)):
         monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", threads)
         outcomes.append(outcome(recbole_vq.train(model, **ring, epochs=3, seed=seed)))
     assert outcomes[0] == outcomes[1] != outcomes[2]
+
+
+@pytest.mark.parametrize("eval_step", [1, 4])
+@pytest.mark.parametrize("binarisation", ["path", "median"])
+def test_dlpr_keeps_only_a_corner_however_well_an_earlier_epoch_validates(ring, monkeypatch, binarisation, eval_step):
+    _, (train, valid, _), trainer = build("DLPR", **ring, epochs=9, eval_step=eval_step, binarisation=binarisation)
+    monkeypatch.setattr(trainer, "_rank", lambda *_: {"ndcg@10": 1 / len(trainer.history)})
+    score, _ = trainer.fit(train, valid)
+    trainer.load_best()
+    kept = 9 if binarisation == "path" else eval_step
+    assert (trainer.best_epoch, score) == (kept, 1 / kept)
+    assert (trainer.model.item_codes.abs() == 1).all() == (binarisation == "path")
 
 
 def test_validation_sees_the_signs_and_not_the_sizes_of_relaxed_codes(ring):
