@@ -2,28 +2,92 @@
 
 import json
 import os
+import platform
+import re
+import shutil
 import uuid
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import psutil
+
+_DRAFT = re.compile(r"\.draft-(?P<process>\d{1,9})-(?P<machine>[0-9a-f]{8})-[0-9a-f]{8}\..*")
+_READY = ".draft-ready"
+_REMOVED = ".removed"
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary path that takes the place of `path` if the block ends without an error."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{uuid.uuid4().hex[:8]}.{path.name}")
+    """Yield a temporary path that takes the place, and the mode, of `path` if the block ends without an error."""
+    draft = _new_draft(path)
     try:
         yield draft
-        with draft.open("rb+") as written:
-            os.fsync(written.fileno())
+        _sync(draft)
+        _copy_mode(path, draft)
         draft.replace(path)
     except OSError as error:
-        # A failed write names no file.
-        raise type(error)(error.errno, error.strerror or str(error), str(path)) from error
+        raise _naming(error, path) from error
     finally:
         draft.unlink(missing_ok=True)
+
+
+@dataclass(frozen=True)
+class FolderDraft:
+    """The files that will replace those of the same names in a folder."""
+
+    path: Path
+
+    def file(self, name: str) -> Path:
+        return self.path / name
+
+    def remove(self, name: str) -> None:
+        self.file(name + _REMOVED).touch()
+
+
+@contextmanager
+def replacing_together(folder: Path) -> Iterator[FolderDraft]:
+    """Change several files of `folder` as one, for readers that call `finish_replacing` first. Others are left alone.
+
+    One rename marks the draft as whole. Its files then move into place, which a reader completes after a kill.
+    """
+    draft = _new_draft(folder / "files")
+    try:
+        draft.mkdir()
+        yield FolderDraft(draft)
+        finish_replacing(folder)
+        with ExitStack() as held:
+            for file in draft.iterdir():
+                _sync(file)
+                _copy_mode(old := folder / file.name, file)
+                # Freeing a large file takes milliseconds, which would fall between two moves.
+                if os.name == "posix" and old.is_file() and os.access(old, os.R_OK):
+                    held.enter_context(old.open("rb"))
+            draft.rename(folder / _READY)
+            finish_replacing(folder)
+    except OSError as error:
+        raise _naming(error, folder) from error
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def finish_replacing(folder: Path) -> None:
+    ready = folder / _READY
+    if not ready.is_dir():
+        return
+    # Another process may be finishing it too.
+    with suppress(FileNotFoundError):
+        for file in sorted(ready.iterdir()):
+            with suppress(FileNotFoundError):
+                if file.suffix == _REMOVED:
+                    (folder / file.stem).unlink(missing_ok=True)
+                    file.unlink()
+                else:
+                    file.replace(folder / file.name)
+        ready.rmdir()
 
 
 def write_text(path: Path, text: str) -> None:
@@ -33,3 +97,35 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2) + "\n")
+
+
+def _new_draft(path: Path) -> Path:
+    """A hidden name beside `path` that says which process writes it. Drafts of processes that have ended are swept."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    machine = _machine()
+    for other in path.parent.glob(".draft-*"):
+        found = _DRAFT.fullmatch(other.name)
+        if found and found["machine"] == machine and not psutil.pid_exists(int(found["process"])):
+            with suppress(OSError):
+                shutil.rmtree(other) if other.is_dir() else other.unlink()
+    return path.with_name(f".draft-{os.getpid()}-{machine}-{uuid.uuid4().hex[:8]}.{path.name}")
+
+
+def _machine() -> str:
+    """A process number means nothing on another machine, or in another container, that shares the folder."""
+    return f"{zlib.crc32(platform.node().encode()):08x}"
+
+
+def _sync(path: Path) -> None:
+    with path.open("rb+") as written:
+        os.fsync(written.fileno())
+
+
+def _copy_mode(old: Path, new: Path) -> None:
+    with suppress(FileNotFoundError, PermissionError):  # Some file systems have no modes.
+        shutil.copymode(old, new)
+
+
+def _naming(error: OSError, path: Path) -> OSError:
+    """A failed write names no file."""
+    return type(error)(error.errno, error.strerror or str(error), str(path))

@@ -1,97 +1,89 @@
 """`recbole-vq prepare`: turn a table of events into a RecBole data set."""
 
 import argparse
-import math
-from pathlib import Path
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from recbole_vq.tables.recipe import CHOICES
+
 if TYPE_CHECKING:
-    from recbole_vq.tables.preparing import Report
+    from recbole_vq.tables.report import Report
+
+EVENTS_HELP = "CSV, TSV, Excel, JSON or Parquet, compressed or not; - for standard input"
 
 
 def main(argv: list[str]) -> None:
-    arguments = _parser().parse_args(argv)
-
-    from recbole_vq.tables.preparing import Recipe, prepare
-
-    _print(prepare(Recipe(**vars(arguments))))
-
-
-def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="recbole-vq prepare",
         description="Turn a table of events into a data set, and report what became of every row.",
         epilog="Example: recbole-vq prepare orders.csv --user=CustomerID --item=StockCode --time=InvoiceDate "
         "--text=Description --at_least=Quantity:1 --output=dataset/shop",
         allow_abbrev=False,
-        argument_default=argparse.SUPPRESS,
     )
-    parser.add_argument("events", type=Path, metavar="EVENTS", help="CSV, TSV, JSON Lines or Parquet, gzipped or not")
-    parser.add_argument("--output", type=Path, required=True, metavar="DIR/NAME", help="the data set folder to write")
+    parser.add_argument("events", metavar="EVENTS", help=EVENTS_HELP)
+    parser.add_argument("--output", required=True, metavar="DIR/NAME", help="the data set folder to write")
+    add_options(parser)
+    arguments = parser.parse_args(argv)
 
-    add = parser.add_argument_group("columns").add_argument
-    add("--user", required=True, metavar="COL", help="who acted")
-    add("--item", required=True, metavar="COL", help="on what")
+    from recbole_vq.tables.preparing import prepare
+
+    print_report(prepare(**vars(arguments)))
+
+
+def add_options(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
+    """The keyword options of `recbole_vq.prepare` but `output`. One that is not passed leaves no attribute."""
+
+    def group(title: str) -> Callable[..., object]:
+        return parser.add_argument_group(title, argument_default=argparse.SUPPRESS).add_argument
+
+    add = group("events")
+    add("--user", required=required, metavar="COL", help="who acted")
+    add("--item", required=required, metavar="COL", help="on what")
     add("--time", metavar="COL", help="when: a date or a number")
-    add("--text", type=_names, metavar="COL,COL", help="the items' text, in --items if given and else in EVENTS")
-    add("--items", type=Path, metavar="FILE", help="a table with a row per item")
+    add("--basket", metavar="COL", help="what events share if they happened together, such as an order number")
+    add("--kind", metavar="COL", help="what was done, such as view or buy")
+    add("--weights", metavar="KIND:N,KIND:N", help="each kind's weight; below 0 is a dislike, and 0 drops the row")
+    add("--weight", metavar="COL", help="instead of --weights, each row's own")
+    add("--in_order", action="store_true", help="with no --time: each user's rows are oldest first")
+
+    add = group("items")
+    add("--text", metavar="COL,COL", help="the items' text, in --items if given and else in EVENTS")
+    add("--attributes", metavar="COL,COL", help="what lists can be filtered by, in --items or in EVENTS")
+    add("--items", metavar="FILE", help="a table with a row per item")
     add("--items_id", metavar="COL", help="its id column (default: named like --item, or item_id, sku, id, ...)")
 
-    add = parser.add_argument_group("filters, applied in this order").add_argument
-    add("--at_least", type=_bound, action="append", metavar="COL:N", help="keep rows where COL >= N; repeatable")
-    add("--at_most", type=_bound, action="append", metavar="COL:N", help="keep rows where COL <= N; repeatable")
+    add = group("filters, applied in this order")
+    add("--at_least", action="append", metavar="COL:N", help="keep rows where COL >= N; repeatable")
+    add("--at_most", action="append", metavar="COL:N", help="keep rows where COL <= N; repeatable")
     add(
         "--duplicates",
-        choices=["keep", "same_time", "first", "last"],
+        choices=CHOICES["duplicates"],
         help="of a user's rows for one item, keep all (default), one per time, the earliest or the latest",
     )
-    add("--k_core", type=_count, metavar="K", help="drop users and items until each has at least K rows")
+    add("--k_core", metavar="K", help="drop users and items until each has at least K rows")
 
-    add = parser.add_argument_group("spelling, where the file does not settle it").add_argument
-    add("--encoding", metavar="NAME", help="such as cp1252 or utf-16 (default: UTF-8)")
-    add("--separator", type=_separator, metavar="CHAR", help="between cells (default: tab, comma, semicolon or |)")
-    add("--decimal", choices=[".", ","], metavar="MARK", help="the decimal mark of the filters' columns: . or ,")
-    add("--date_order", choices=["dmy", "mdy", "ymd"], help="how to read 01/02/03")
+    add = group("layout and spelling, where the file does not settle them")
+    add("--columns", metavar="NAME,NAME", help="the names of all columns, for a file with no header")
+    add("--items_columns", metavar="NAME,NAME", help="the same for --items")
+    add("--sheet", metavar="NAME", help="the workbook's sheet that holds the events")
+    add("--format", metavar="SUFFIX", help="such as jsonl or csv.gz, for a pipe or a name that shows none")
+    add("--encoding", metavar="NAME", help="such as cp1252 (default: UTF-8 or UTF-16)")
+    add("--separator", metavar="TEXT", help="between cells (default: tab, comma, semicolon, | or ::)")
+    add("--decimal", choices=CHOICES["decimal"], metavar="MARK", help="the decimal mark: . or ,")
+    add("--date_order", choices=CHOICES["date_order"], help="how to read 01/02/03")
     add("--time_format", metavar="FORMAT", help="a strptime format, such as '%%d.%%m.%%Y %%Hh%%M'")
-    return parser
+    add("--time_unit", choices=CHOICES["time_unit"], help="of times that are numbers")
 
 
-def _names(text: str) -> list[str]:
-    if names := [name.strip() for name in text.split(",") if name.strip()]:
-        return names
-    raise argparse.ArgumentTypeError("name at least one column")
-
-
-def _bound(text: str) -> tuple[str, float]:
-    name, _, number = text.rpartition(":")
-    try:
-        if name and math.isfinite(float(number)):
-            return name, float(number)
-    except ValueError:
-        pass
-    raise argparse.ArgumentTypeError(f"{text!r} is not a column and a number, such as Quantity:1")
-
-
-def _count(text: str) -> int:
-    if text.isdecimal() and int(text) > 0:
-        return int(text)
-    raise argparse.ArgumentTypeError(f"{text!r} is not a whole number from 1 up")
-
-
-def _separator(text: str) -> str:
-    text = "\t" if text in ("tab", "\\t") else text
-    if len(text) == 1 and text not in '"\r\n':
-        return text
-    raise argparse.ArgumentTypeError(f"{text!r} cannot separate cells: give one character, or tab")
-
-
-def _print(report: "Report") -> None:
+def print_report(report: "Report") -> None:
     counts = {
         "rows read": report.read,
         **{f"dropped, {reason}": count for reason, count in report.dropped.items()},
         "rows kept": report.kept,
         "users": report.users,
         "items": report.items,
+        "baskets": report.baskets,
+        "dislikes": report.dislikes,
         "items without text": report.items_without_text,
     }
     shares = {"repeats of a user's item": report.repeat_share, "rows tied in time": report.tied_share}

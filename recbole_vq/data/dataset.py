@@ -1,6 +1,7 @@
 """The data set of every model: interactions, split once."""
 
 import logging
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from recbole.utils import ModelType
 
 from recbole_vq.data.loading import AtomicDataset
 from recbole_vq.data.split import Split, Stage, fingerprint
-from recbole_vq.data.time_splits import basket_stages, cutoff_stages
+from recbole_vq.data.time_splits import basket_order, basket_stages, cutoff_stages, cutoff_times, stages_reached
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.schema.events import Events
 
@@ -21,9 +22,15 @@ _WORTH_A_WARNING = 0.1
 
 
 class InteractionDataset(AtomicDataset):
-    """`table` holds all interactions and `split` their stages. A part from `build` has its own as `inter_feat`."""
+    """`table` holds all interactions and `split` their stages. A part from `build` has its own as `inter_feat`.
+
+    `test_cutoffs` holds the times at which validation and test begin, in a split by time. `warnings` holds what was
+    said of leaks and of misses that the protocol causes.
+    """
 
     def _from_scratch(self) -> None:
+        self.warnings: list[str] = []
+        self.test_cutoffs: dict[Stage, float] = {}
         super()._from_scratch()
         self._change_feat_format()
         self._drop_unused_col()
@@ -35,6 +42,7 @@ class InteractionDataset(AtomicDataset):
             self.split = self.split.with_training_share(self.config["train_share"], self.config["seed"])
         if not (self.split.stages == Stage.TRAIN).any():
             raise DataError(f"The split leaves {self.dataset_name} no training interactions. Hold out less.")
+        self._dislike_stages = self._stages_of_dislikes()
         self._warn_of_leaks()
 
     def build(self) -> list[Self]:
@@ -50,17 +58,19 @@ class InteractionDataset(AtomicDataset):
     def with_nothing_held_out(self) -> Self:
         whole = self.copy(self.table)
         whole.split = self.split.all_training()
+        whole.test_cutoffs, whole._dislike_stages = {}, np.zeros_like(self._dislike_stages)
         return whole
 
     def events(self) -> Events:
         """The interactions in the order of `split`, with users and items numbered from 0."""
-        split = self.split
-        times = None if self.times is None else self.times[split.rows]
-        return Events(split.users - 1, split.items - 1, times)
+        return _from_zero(self.log.take(self._places()))
 
     def dislikes(self) -> tuple[Events, np.ndarray]:
-        """The events of negative weight, which are no part of `split`, and the stage at which each becomes known."""
-        return self.events().take(slice(0)), self.split.stages[:0]
+        """The events of negative weight, which are no part of `split`, oldest first, and the stage of each.
+
+        A dislike is known for ranking at the stages after its own.
+        """
+        return _from_zero(self.log.take(~self.liked)), self._dislike_stages
 
     def tokens(self, field: str) -> list[str]:
         """The ids as the files spell them, without RecBole's padding."""
@@ -78,7 +88,7 @@ class InteractionDataset(AtomicDataset):
         }
 
     def describe_split(self) -> str:
-        if self.file_stages is not None:
+        if self.log_stages is not None:
             return "as in the files"
         if self.config["split_by"] == "basket":
             return "each user's last two baskets held out"
@@ -93,8 +103,14 @@ class InteractionDataset(AtomicDataset):
         if self.has_histories:
             return "FO"
         timeless = f"{self._inter_files[0]} has no {self.time_field} field"
-        if self.times is None and (order == "TO" or self.config["split_by"] != "interaction"):
+        has_baskets, split_by = self.log.baskets is not None, self.config["split_by"]
+        in_order = has_baskets or bool((self.recipe() or {}).get("in_order"))
+        if self.times is None and split_by == "basket" and not has_baskets:
+            raise DataError(f"{timeless} and no baskets. Add either, or name it with --TIME_FIELD or --BASKET_FIELD.")
+        if self.times is None and ((order == "TO" and not in_order) or split_by == "time"):
             raise DataError(f"{timeless}, so it cannot be split by time. Add one, or name it with --TIME_FIELD.")
+        if self.times is None and in_order and order != "RO":
+            return "FO"
         chosen = order or ("RO" if self.times is None else "TO")
         if self.config["MODEL_TYPE"] == ModelType.SEQUENTIAL and chosen == "RO":
             if order:
@@ -112,10 +128,14 @@ class InteractionDataset(AtomicDataset):
         config = self.config
         if self.file_stages is not None:
             return self.file_stages
+        users = self.table[self.uid_field].numpy()
+        if self.log.baskets is not None and config["split_by"] == "basket":
+            return basket_stages(users, basket_order(users, self.log.baskets[self.liked]))
         if self.times is not None and config["split_by"] == "basket":
-            return basket_stages(self.table[self.uid_field].numpy(), self.times)
+            return basket_stages(users, self.times)
         if self.times is not None and config["split_by"] == "time":
-            return cutoff_stages(self.times, config["time_cutoffs"])
+            self.test_cutoffs = cutoff_times(self.times, config["time_cutoffs"])
+            return cutoff_stages(self.times, self.test_cutoffs)
         size = len(self.table)
         rows = np.random.default_rng(config["seed"]).permutation(size) if self.order == "RO" else np.arange(size)
         numbered = self.copy(Interaction({self.uid_field: self.table[self.uid_field][rows], "row": torch.tensor(rows)}))
@@ -135,6 +155,22 @@ class InteractionDataset(AtomicDataset):
             stages[part.inter_feat["row"].numpy()] = stage
         return stages
 
+    def _places(self) -> np.ndarray:
+        """Where the split's interactions are in `log`."""
+        return np.flatnonzero(self.liked)[self.split.rows]
+
+    def _stages_of_dislikes(self) -> np.ndarray:
+        log, places = self.log, np.flatnonzero(~self.liked)
+        if not len(places):
+            return np.zeros(0, dtype=np.int8)
+        moments = np.arange(len(log)) if log.times is None else log.times
+        if self.test_cutoffs:
+            return cutoff_stages(moments[places], self.test_cutoffs).astype(np.int8)
+        own = self._places()
+        baskets = None if log.baskets is None else log.baskets[own]
+        stages = stages_reached(self.split, moments[own], baskets, log.take(places), moments[places])
+        return stages if self.log_stages is None else np.maximum(stages, self.log_stages[places]).astype(np.int8)
+
     def _drop_unused_col(self) -> None:
         # RecBole's splitter calls this again, on a table that has no such columns.
         if not hasattr(self, "table"):
@@ -146,20 +182,30 @@ class InteractionDataset(AtomicDataset):
         tested &= known[split.users] > 0
         if not tested.any():
             return
-        if self.times is not None and self.order == "TO":
-            times = self.times[split.rows]
+        log = self.log
+        together = log.baskets if log.baskets is not None else log.times if self.order == "TO" else None
+        if together is not None:
+            together = together[self._places()]
             latest_known = (split.starts() + known - 1)[split.users[tested]]
-            if (share := np.mean(times[tested] == times[latest_known])) >= _WORTH_A_WARNING:
-                logger.warning(
-                    f"{self.dataset_name}: {share:.0%} of the test interactions share their time with one in the "
-                    "history, so the split leaks baskets. --split_by=basket or --split_by=time keeps them together."
+            if (share := np.mean(together[tested] == together[latest_known])) >= _WORTH_A_WARNING:
+                shared = "time" if log.baskets is None else "basket"
+                cure = "--split_by=basket" + ("" if log.times is None else " or --split_by=time")
+                self._warn(
+                    f"{self.dataset_name}: {share:.0%} of the test interactions share their {shared} with one in the "
+                    f"history, so the split leaks baskets. {cure} keeps them together."
                 )
         seen = split.matrix(split.stages < Stage.TEST)
         if (share := seen[split.users[tested], split.items[tested]].mean()) >= _WORTH_A_WARNING:
             repeats = f"{self.dataset_name}: {share:.0%} of the test interactions repeat an earlier item"
             if self.config["exclude_seen"]:
-                logger.warning(
-                    f"{repeats}, and hiding earlier items makes each a miss. --exclude_seen=False ranks them."
-                )
+                self._warn(f"{repeats}, and hiding earlier items makes each a miss. --exclude_seen=False ranks them.")
             if not self.config["recommend_seen"] and not self.config.model_class.__module__.startswith("recbole."):
-                logger.warning(f"{repeats}, which served lists hide. --recommend_seen=True keeps them in.")
+                self._warn(f"{repeats}, which served lists hide. --recommend_seen=True keeps them in.")
+
+    def _warn(self, text: str) -> None:
+        self.warnings.append(text)
+        logger.warning(text)
+
+
+def _from_zero(events: Events) -> Events:
+    return replace(events, users=events.users - 1, items=events.items - 1)

@@ -9,6 +9,7 @@ from recbole_vq.data.item_text import item_texts
 from recbole_vq.data.split import Split, fingerprint
 from recbole_vq.data.text_dataset import TextDataset
 from recbole_vq.errors import DataError
+from recbole_vq.schema.events import Events
 
 
 class DomainsDataset(TextDataset):
@@ -24,16 +25,42 @@ class DomainsDataset(TextDataset):
             self.field2id_token[field] = np.array(["[PAD]", *tokens], dtype=object)
             self.field2type[field] = domains[0].field2type[field]
         splits = [domain.split for domain in domains]
-        user_offsets, self.item_offsets = (
+        self.warnings = [text for domain in domains for text in domain.warnings]
+        self.test_cutoffs = {}
+        self._recipe = None
+        self.user_offsets, self.item_offsets = (
             np.cumsum([0, *(split.shape[side] - 1 for split in splits)]) for side in (0, 1)
         )
         self.split = Split(
-            np.concatenate([split.users + offset for split, offset in zip(splits, user_offsets, strict=False)]),
+            np.concatenate([split.users + offset for split, offset in zip(splits, self.user_offsets, strict=False)]),
             np.concatenate([split.items + offset for split, offset in zip(splits, self.item_offsets, strict=False)]),
             np.concatenate([split.stages for split in splits]),
             np.concatenate([split.rows for split in splits]),
             (self.user_num, self.item_num),
         )
+
+    def events(self) -> Events:
+        return self._joined([domain.events() for domain in self.domains])
+
+    def dislikes(self) -> tuple[Events, np.ndarray]:
+        events, stages = zip(*(domain.dislikes() for domain in self.domains), strict=True)
+        return self._joined(events), np.concatenate(stages)
+
+    def _joined(self, parts: Sequence[Events]) -> Events:
+        """With the columns that every domain has. Weights, which mark dislikes, are 1 where a domain has none."""
+        names = tuple(dict.fromkeys(name for part in parts for name in part.kind_names))
+        weighted = any(part.weights is not None for part in parts)
+        columns = []
+        for part, users, items in zip(parts, self.user_offsets, self.item_offsets, strict=False):
+            own = part.columns() | {"users": part.users + users, "items": part.items + items}
+            if part.kinds is not None:
+                own["kinds"] = np.array([*map(names.index, part.kind_names)], dtype=np.int16)[part.kinds]
+            if weighted:
+                own.setdefault("weights", np.ones(len(part), dtype=np.float32))
+            columns.append(own)
+        shared = [name for name in columns[0] if all(name in own for own in columns)]
+        joined = {name: np.concatenate([own[name] for own in columns]) for name in shared}
+        return Events(**joined, kind_names=names if "kinds" in joined else ())
 
     def item_vectors(self) -> np.ndarray:
         vectors = [domain.item_vectors() for domain in self.domains]

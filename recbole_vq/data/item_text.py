@@ -2,6 +2,7 @@
 
 import logging
 
+import numpy as np
 import pandas as pd
 
 from recbole_vq.data.dataset import InteractionDataset
@@ -22,12 +23,14 @@ def item_table(dataset: InteractionDataset) -> pd.DataFrame | None:
     if not path.is_file():
         return None
     fields = dataset.config["text_fields"]
+    recipe = dataset.recipe() or {"text_fields": [], "attributes": []}
     if fields is None:
+        others = [dataset.iid_field, *recipe["attributes"]]
         header = dataset.read_header(path)
-        fields = [name for name, kind in header.items() if kind.startswith("token") and name != dataset.iid_field]
+        fields = [name for name, kind in header.items() if kind.startswith("token") and name not in others]
     table = dataset.read_table(path, [dataset.iid_field, *map(str, fields)])
     if dataset.config["text_fields"] is None:
-        fields = [field for field in fields if _holds_words(table[field])]
+        fields = [field for field in fields if field in recipe["text_fields"] or _holds_words(table[field])]
     table = first_rows(table[table[dataset.iid_field] != ""], dataset.iid_field, path)
     return table.set_index(dataset.iid_field, drop=False)[[*map(str, fields)]]
 
@@ -36,10 +39,7 @@ def item_texts(dataset: InteractionDataset, *, required: bool) -> list[str]:
     """A text per item, in the order of their ids, and "" where there is none."""
     path, tokens = dataset.atomic_file("item"), dataset.tokens(dataset.iid_field)
     table = item_table(dataset)
-    texts = [""] * len(tokens)
-    if table is not None and len(table.columns):
-        cells = table.map(lambda cell: cell if isinstance(cell, str) else "" if pd.isna(cell) else f"{cell:g}")
-        texts = [join_text(row) for row in cells.reindex(tokens, fill_value="").to_numpy()]
+    texts = _joined(table, tokens)
     if not required:
         return texts
     if table is None or not any(texts):
@@ -59,7 +59,31 @@ def item_texts(dataset: InteractionDataset, *, required: bool) -> list[str]:
 
 
 def items_of(dataset: InteractionDataset) -> Items:
-    return Items(dataset.tokens(dataset.iid_field), item_texts(dataset, required=False))
+    tokens = dataset.tokens(dataset.iid_field)
+    if domains := getattr(dataset, "domains", ()):
+        return Items(tokens, [text for domain in domains for text in item_texts(domain, required=False)])
+    table = item_table(dataset)
+    fields = () if table is None else tuple(table.columns)
+    return Items(tokens, _joined(table, tokens), fields, _attributes(dataset, tokens))
+
+
+def _joined(table: pd.DataFrame | None, tokens: list[str]) -> list[str]:
+    if table is None or not len(table.columns):
+        return [""] * len(tokens)
+    cells = table.map(lambda cell: cell if isinstance(cell, str) else "" if pd.isna(cell) else f"{cell:g}")
+    return [join_text(row) for row in cells.reindex(tokens, fill_value="").to_numpy()]
+
+
+def _attributes(dataset: InteractionDataset, tokens: list[str]) -> dict[str, np.ndarray]:
+    """Those that `prepare` recorded, and that the `.item` file still has."""
+    path, recipe = dataset.atomic_file("item"), dataset.recipe()
+    if not (recipe and recipe["attributes"] and path.is_file()):
+        return {}
+    names = [name for name in recipe["attributes"] if name in dataset.read_header(path)]
+    table = dataset.read_table(path, [dataset.iid_field, *names]).drop_duplicates(dataset.iid_field)
+    table = table.set_index(dataset.iid_field)
+    missing = {name: np.nan if table[name].dtype == float else "" for name in names}
+    return {name: table[name].reindex(tokens, fill_value=missing[name]).to_numpy() for name in names}
 
 
 def _holds_words(cells: pd.Series) -> bool:

@@ -1,6 +1,7 @@
 """RecBole's data set, reading atomic files exactly and keeping the same interactions whichever features are loaded."""
 
 import logging
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +13,25 @@ from recbole.utils import FeatureSource, FeatureType
 from recbole_vq.checks import check_interval
 from recbole_vq.data.split import Stage
 from recbole_vq.errors import DataError, SettingsError
+from recbole_vq.files import finish_replacing
+from recbole_vq.schema.events import Events
 from recbole_vq.tables.atomic import read_atomic, read_header
+from recbole_vq.tables.datasets import INTER_TYPES, RECIPE_SUFFIX, read_recipe
+from recbole_vq.tables.events import MAX_KINDS
 from recbole_vq.tables.histories import unroll_histories
+from recbole_vq.tables.ids import basket_numbers, id_text
 
 logger = logging.getLogger(__name__)
 
+# Columns that travel through RecBole's filters beside its own. No field's name can hold a colon.
+_BASKET, _KIND, _WEIGHT = ":basket", ":kind", ":weight"
+
 
 class AtomicDataset(Dataset):
-    """After loading, `inter_feat` is oldest first, and `times` holds its float64 timestamps, if there are any.
+    """After loading, `inter_feat` is oldest first and holds no dislikes.
 
-    `file_stages` holds each row's stage where the files are already split.
+    `log` holds all rows as they were read, dislikes too, with RecBole's ids; `liked` marks those of `inter_feat`.
+    `times` holds the float64 timestamps of `inter_feat`, and `log_stages` the stages of `log` if the files are split.
     """
 
     alias: dict[str, np.ndarray]
@@ -36,8 +46,19 @@ class AtomicDataset(Dataset):
         options = {"separator": self.config["field_separator"], "encoding": self.config["encoding"]}
         return read_atomic(path, columns=columns, **options)
 
+    @property
+    def file_stages(self) -> np.ndarray | None:
+        """The stage of each row of the table, where the files are already split."""
+        return None if self.log_stages is None else self.log_stages[self.liked]
+
+    def recipe(self) -> dict[str, Any] | None:
+        """How `prepare` made this data set: its options, text_fields, attributes and whether the rows are in_order."""
+        return self._recipe
+
     def _load_data(self, token: str, dataset_path: str) -> None:
-        self.file_stages: np.ndarray | None = None
+        finish_replacing(Path(dataset_path))
+        self._recipe = read_recipe(self.atomic_file(RECIPE_SUFFIX))
+        self.log_stages: np.ndarray | None = None
         self.has_histories = False
         parts = self.benchmark_filename_list
         if parts is not None and len(parts) not in (2, 3):
@@ -67,7 +88,7 @@ class AtomicDataset(Dataset):
             events = unroll_histories(frames, **names, separator=self.config["seq_separator"], names=[*map(str, paths)])
             part = events["part"].to_numpy()
             self.inter_feat = events[ids].reset_index(drop=True)
-            self.file_stages = stages[part] - ((part > 0) & ~events["target"].to_numpy())
+            self.log_stages = stages[part] - ((part > 0) & ~events["target"].to_numpy())
             for field in ids:
                 self.set_field_property(field, FeatureType.TOKEN, FeatureSource.INTERACTION, 1)
         else:
@@ -76,7 +97,7 @@ class AtomicDataset(Dataset):
                 if set(frame) != set(frames[0]):
                     raise DataError(f"{path} and {paths[0]} have different fields. Give them the same header.")
             self.inter_feat = pd.concat(frames, ignore_index=True)
-            self.file_stages = np.repeat(stages, [len(frame) for frame in frames])
+            self.log_stages = np.repeat(stages, [len(frame) for frame in frames])
 
     def _columns(self, header: dict[str, str], source: str) -> list[str]:
         """What `load_col` asks for, and whatever else the split, the filters and the model need from this file."""
@@ -103,7 +124,8 @@ class AtomicDataset(Dataset):
         columns = self._columns(header, name)
         if not columns:
             return None
-        frame = self.read_table(path, columns)
+        event_fields = self._event_fields(header, path) if name == "inter" else {}
+        frame = self.read_table(path, [*columns, *event_fields.values()])
         ids = [field for field in (self.uid_field, self.iid_field) if field in frame]
         if wrong := [field for field in ids if header[field] != "token"]:
             raise DataError(f"{path}, line 1: {wrong[0]} is an id, so the header must say {wrong[0]}:token.")
@@ -112,6 +134,8 @@ class AtomicDataset(Dataset):
             self._check_times(frame[self.time_field], path)
         if name in ("user", "item"):
             frame = first_rows(frame, ids[0] if name == "user" else self.iid_field, path)
+        carried = {column: frame[field] for column, field in event_fields.items()}
+        frame = frame.drop(columns=[field for field in frame if field not in columns])
         for field in frame:
             kind = FeatureType(header[field])
             length = 1
@@ -123,7 +147,23 @@ class AtomicDataset(Dataset):
             self.set_field_property(field, kind, source, length)
             if "float" in kind.value:
                 self.field2bucketnum[field] = 2
-        return frame
+        if _WEIGHT in carried:
+            _refuse_empty(carried[_WEIGHT], path)
+        return frame.assign(**carried) if carried else frame
+
+    def _event_fields(self, header: dict[str, str], path: Path) -> dict[str, str]:
+        """The fields of baskets, kinds and weights that this file has."""
+        settings = {_BASKET: "BASKET_FIELD", _KIND: "KIND_FIELD", _WEIGHT: "WEIGHT_FIELD"}
+        fields = {}
+        for column, key in settings.items():
+            field = self.config[key]
+            if field in header:
+                fields[column] = field
+            elif field and field not in INTER_TYPES:
+                raise DataError(f"{key} is {field!r}, which {path} lacks. Its fields are {', '.join(header)}.")
+        if _WEIGHT in fields and header[fields[_WEIGHT]] != "float":
+            raise DataError(f"{path}, line 1: the header must say {fields[_WEIGHT]}:float, since it holds weights.")
+        return fields
 
     def _with_ids(self, frame: pd.DataFrame, ids: list[str], path: Path) -> pd.DataFrame:
         lacking = (frame[ids] == "").any(axis=1)
@@ -141,8 +181,7 @@ class AtomicDataset(Dataset):
             raise DataError(
                 f"{path}, line 1: the header must say {times.name}:float. `recbole-vq prepare` converts dates."
             )
-        if not (finite := np.isfinite(times)).all():
-            raise DataError(f"{path}, line {finite.idxmin()}: {times.name} is empty. Fill it in, or remove the row.")
+        _refuse_empty(times, path)
 
     def _sequences(self, cells: pd.Series, kind: FeatureType, path: Path) -> pd.Series:
         limit = (self.config["seq_len"] or {}).get(cells.name)
@@ -190,8 +229,16 @@ class AtomicDataset(Dataset):
 
     def _filter_by_inter_num(self) -> None:
         # RecBole counts in Python even for its default interval, which excludes nothing.
-        if {self.config[f"{side}_inter_num_interval"] for side in ("user", "item")} - {None, "[0,inf)"}:
-            super()._filter_by_inter_num()
+        if not {self.config[f"{side}_inter_num_interval"] for side in ("user", "item")} - {None, "[0,inf)"}:
+            return
+        whole = self.inter_feat
+        if _WEIGHT in whole:
+            self.inter_feat = whole[whole[_WEIGHT] >= 0].copy()
+        super()._filter_by_inter_num()
+        if _WEIGHT in whole:
+            # Dislikes count for nothing, and stay where their user and their item do.
+            users, items = (whole[field].isin(self.inter_feat[field]) for field in (self.uid_field, self.iid_field))
+            self.inter_feat = whole[users & items].copy()
 
     def _reset_index(self) -> None:
         if self.inter_feat.empty:
@@ -206,13 +253,38 @@ class AtomicDataset(Dataset):
         """Also puts the rows in time order, before RecBole scales timestamps and rounds them to float32."""
         self.alias = {name: fields[np.isin(fields, list(self.field2type))] for name, fields in self.alias.items()}
         super()._remap_ID_all()
-        self.times: np.ndarray | None = None
-        if self.time_field in self.inter_feat:
-            self.times = self.inter_feat[self.time_field].to_numpy(copy=True)
-            if self.config["eval_args"]["order"] != "FO":
-                order = np.argsort(self.times, kind="stable")
-                self.inter_feat, self.times = self.inter_feat.iloc[order].reset_index(drop=True), self.times[order]
-                self.file_stages = None if self.file_stages is None else self.file_stages[order]
+        table = self.inter_feat
+        if self.time_field in table and self.config["eval_args"]["order"] != "FO":
+            order = np.argsort(table[self.time_field].to_numpy(), kind="stable")
+            table = table.iloc[order].reset_index(drop=True)
+            self.log_stages = None if self.log_stages is None else self.log_stages[order]
+        self.log = self._take_events(table)
+        self.liked = np.ones(len(table), dtype=bool) if self.log.weights is None else self.log.weights >= 0
+        if not self.liked.any():
+            raise DataError(f"Every interaction of {self.dataset_name} has a negative weight. Check WEIGHT_FIELD.")
+        self.inter_feat = table if self.liked.all() else table[self.liked].reset_index(drop=True)
+        self.times = self.log.liked().times if not self.liked.all() else self.log.times
+
+    def _take_events(self, table: pd.DataFrame) -> Events:
+        """The table's rows as events. The columns that are not RecBole's leave the table."""
+        users, items = (table[field].to_numpy() for field in (self.uid_field, self.iid_field))
+        times = table[self.time_field].to_numpy(copy=True) if self.time_field in table else None
+        events = Events(users, items, times)
+        if _BASKET in table:
+            events = replace(events, baskets=basket_numbers(table.pop(_BASKET).fillna(""), times))
+        if _KIND in table:
+            kinds, names = pd.factorize(table.pop(_KIND).fillna(""))
+            if len(names) > MAX_KINDS:
+                raise DataError(f"{self.dataset_name} has more than {MAX_KINDS:,} kinds of event. Check KIND_FIELD.")
+            events = replace(events, kinds=kinds.astype(np.int16), kind_names=tuple(map(id_text, names)))
+        if _WEIGHT in table:
+            events = replace(events, weights=table.pop(_WEIGHT).to_numpy(dtype=np.float32))
+        return events
+
+
+def _refuse_empty(numbers: pd.Series, path: Path) -> None:
+    if not (finite := np.isfinite(numbers)).all():
+        raise DataError(f"{path}, line {finite.idxmin()}: {numbers.name} is empty. Fill it in, or remove the row.")
 
 
 def first_rows(frame: pd.DataFrame, field: str, path: Path) -> pd.DataFrame:

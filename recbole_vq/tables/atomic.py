@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 
 from recbole_vq.errors import DataError
 from recbole_vq.files import replacing
+from recbole_vq.tables.source import Source, as_source
 from recbole_vq.tables.text import read_blocks
 
 logger = logging.getLogger(__name__)
@@ -21,7 +22,7 @@ ROWS_PER_WRITE = 100_000
 _CSV_QUOTED = r'^"[^"]*(""[^"]*)+"$'  # How pandas and spreadsheets write a cell that holds a quote.
 
 
-def read_header(path: Path, *, separator: str = "\t", encoding: str = "utf-8-sig") -> dict[str, str]:
+def read_header(path: Path | Source, *, separator: str = "\t", encoding: str = "utf-8-sig") -> dict[str, str]:
     """Map each field's name to its type, in the file's order."""
     for numbers, rows in _split_rows(path, separator, encoding):
         return _parse_header(rows[0].as_py(), f"{path}, line {numbers[0]}", separator)
@@ -29,13 +30,14 @@ def read_header(path: Path, *, separator: str = "\t", encoding: str = "utf-8-sig
 
 
 def read_atomic(
-    path: Path, *, columns: Collection[str] | None = None, separator: str = "\t", encoding: str = "utf-8-sig"
+    path: Path | Source, *, columns: Collection[str] | None = None, separator: str = "\t", encoding: str = "utf-8-sig"
 ) -> pd.DataFrame:
     """Read an atomic file, indexed by line number, with its columns in the file's order.
 
     Float fields are float64, NaN where empty. All others are `str` as typed but for surrounding white space, and
     sequences are not split.
     """
+    path = as_source(path)
     types = read_header(path, separator=separator, encoding=encoding)
     if absent := [name for name in columns or () if name not in types]:
         raise DataError(

@@ -1,17 +1,55 @@
-"""A list of ids in a file: one on each line, as typed or as a spreadsheet saves a single column."""
+"""Ids: their spelling as text, finding them among known ones, and a file that lists them."""
 
 import csv
 import io
 import logging
+import re
+from collections.abc import Container, Iterable
 from pathlib import Path
 
+import numpy as np
+
 from recbole_vq.errors import DataError
+from recbole_vq.schema.baskets import basket_number
 from recbole_vq.tables.text import read_blocks
 
 logger = logging.getLogger(__name__)
 
+_WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]*))(\.0)?")
+
+
+def id_text(value: object) -> str:
+    """An id as text. pandas turns whole numbers into floats when one is missing, so 17850.0 is "17850"."""
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        return str(int(value))
+    return str(value)
+
+
+def find_id(value: object, known: Container[str]) -> str:
+    """The id among `known` that `value` names, or else `value` as text. "17850" and "17850.0" stand for each other."""
+    text = id_text(value)
+    if text in known or not (number := _WHOLE_NUMBER.fullmatch(text)):
+        return text
+    other = number[1] if number[2] else f"{text}.0"
+    return other if other in known else text
+
+
+def basket_numbers(ids: Iterable[object], times: np.ndarray | None = None) -> np.ndarray:
+    """An int64 for each basket id, the same in every process. Events with an empty id are grouped by their time."""
+    numbers: dict[object, int] = {}
+    found = []
+    for row, key in enumerate(ids):
+        if key == "":
+            key = f"\t{row}" if times is None else f"\t{float(times[row])!r}"
+        if key not in numbers:
+            text = id_text(key)
+            numbers[key] = basket_number(whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text)
+        found.append(numbers[key])
+    return np.array(found, dtype=np.int64)
+
 
 def read_ids(path: Path) -> list[str]:
+    """One id on each line, as typed or as a spreadsheet saves a single column."""
     ids = []
     for first, block in read_blocks(path, None):
         for number, line in enumerate(io.StringIO(block), first):

@@ -2,14 +2,13 @@
 
 import logging
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 import pandas as pd
 
 from recbole_vq.errors import DataError
-from recbole_vq.tables.formats import AtomicTable, open_table
+from recbole_vq.tables.formats import AtomicTable, TableLike, open_table
 from recbole_vq.tables.table import Table
-from recbole_vq.tables.text import tidy
+from recbole_vq.tables.text import UNICODE, tidy
 
 logger = logging.getLogger(__name__)
 
@@ -23,37 +22,40 @@ def join_text(parts: Iterable[str]) -> str:
 
 
 def read_item_texts(
-    path: Path, *, item: str | None = None, text: Sequence[str] | None = None, encoding: str = "utf-8-sig"
+    path: TableLike, *, item: str | None = None, text: Sequence[str] | None = None, encoding: str = UNICODE
 ) -> dict[str, str]:
     """Map each item id in a table or an atomic file to its text, which is "" if its cells are empty.
 
     `item` and `text` name columns. Left out, they are the usual ones: see `ID_COLUMNS` and `text_columns`.
     """
     expected = [*([item] if item else ID_COLUMNS), *(text or TEXT_COLUMNS)]
-    table = open_table(Path(path), expected=expected, encoding=encoding)
-    fields = read_item_fields(table, table.find(item, "--item") if item else id_column(table, "--item"), text)
+    table = open_table(path, expected=expected, encoding=encoding)
+    ids = table.find(item, "--item") if item else id_column(table, "--item")
+    columns = text_columns(table, text, ids)
+    rows = item_rows(table, ids, columns)
+    fields = usual_texts(rows[ids], rows[columns])
     return {key: join_text(parts) for key, *parts in fields.itertuples()}
 
 
-def read_item_fields(table: Table, item: str, text: Sequence[str] | None) -> pd.DataFrame:
-    """A row per item, indexed by the ids in the column `item`, and a column per text field."""
-    columns = text_columns(table, text, item)
+def item_rows(table: Table, item: str, columns: Sequence[str]) -> pd.DataFrame:
+    """The rows that have an id in the column `item`."""
     rows = table.read([item, *columns])
+    table.refuse_lists(item)
     if (nameless := rows[item] == "").any():
         logger.warning(
-            f"{table.path}: {nameless.sum():,} rows have no {item} and are skipped "
+            f"{table.name}: {nameless.sum():,} rows have no {item} and are skipped "
             f"(the first on {table.unit} {nameless.idxmax()})."
         )
     rows = rows[~nameless]
     if rows.empty:
-        raise DataError(f"{table.path} has no items. It needs a row for each, with an id in {item!r}.")
-    return usual_texts(rows[item], rows[columns])
+        raise DataError(f"{table.name} has no items. It needs a row for each, with an id in {item!r}.")
+    return rows
 
 
 def id_column(table: Table, option: str, preferred: Sequence[str] = ()) -> str:
     if found := table.present([*preferred, *ID_COLUMNS]):
         return found[0]
-    raise DataError(f"{table.path}: which column holds the item ids? Set {option} to one of {table.listing()}.")
+    raise DataError(f"{table.name}: which column holds the item ids? Set {option} to one of {table.listing()}.")
 
 
 def text_columns(table: Table, text: Sequence[str] | None, item: str) -> list[str]:
@@ -63,12 +65,12 @@ def text_columns(table: Table, text: Sequence[str] | None, item: str) -> list[st
     types = table.types if isinstance(table, AtomicTable) else {}
     found = [name for name, kind in types.items() if kind == "token_seq"] or table.present(TEXT_COLUMNS)
     if not (found := [name for name in found if name != item]):
-        raise DataError(f"{table.path}: which columns hold the items' text? Set --text to some of {table.listing()}.")
-    logger.info(f"{table.path}: ids come from {item!r}, and text from {', '.join(map(repr, found))}.")
+        raise DataError(f"{table.name}: which columns hold the items' text? Set --text to some of {table.listing()}.")
+    logger.info(f"{table.name}: ids come from {item!r}, and text from {', '.join(map(repr, found))}.")
     return found
 
 
-def usual_texts(ids: pd.Series, fields: pd.DataFrame) -> pd.DataFrame:
+def usual_texts(ids: pd.Series, fields: pd.DataFrame, *, quiet: bool = False) -> pd.DataFrame:
     """Each item's most frequent text in each field, the earliest among equals, with its white space tidied."""
     codes, items = pd.factorize(ids)
     chosen, disputed = {}, set()
@@ -81,7 +83,7 @@ def usual_texts(ids: pd.Series, fields: pd.DataFrame) -> pd.DataFrame:
         disputed.update(votes["item"][votes["item"].duplicated()])
         best = votes.sort_values("rows", ascending=False, kind="stable").drop_duplicates("item")
         chosen[name] = best.set_index("item")["text"].reindex(range(len(items)), fill_value="").to_numpy()
-    if disputed:
+    if disputed and not quiet:
         logger.warning(
             f"{len(disputed):,} items, such as {items[min(disputed)]!r}, have several texts. "
             "Each gets its most frequent, or the first among equals."

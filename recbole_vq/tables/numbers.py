@@ -9,26 +9,49 @@ MISSING = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-")
 
 
 def parse_numbers(cells: pd.Series, table: Table, *, decimal: str | None = None) -> pd.Series:
-    """Read a column as floats, NaN where missing. Without `decimal`, the column must show which mark it uses."""
+    """Read a column as floats, NaN where missing. `decimal` is the mark, where the column does not show which it uses.
+
+    Where it does show, the result's `attrs["decimal"]` holds it.
+    """
     cells = cells.mask(cells.str.lower().isin(MISSING))
     distinct = cells.dropna().drop_duplicates()
-    bare = distinct.str.replace("[$€£¥%'’ \u00a0\u202f]", "", regex=True).str.replace("\u2212", "-")
-    bare = bare.str.replace(r"^\((.*)\)$|^(.*)-$", r"-\1\2", regex=True)  # Accountants' negatives: (5) and 5-.
-    readings = [_read(bare, mark) for mark in decimal or ".,"]
-    whole = [reading for reading in readings if reading.notna().all()]
+    readings = _readings(distinct)
+    whole = {mark: reading for mark, reading in readings.items() if reading.notna().all()}
     if not whole:
-        line = max(readings, key=pd.Series.count).isna().idxmax()
+        line = max(readings.values(), key=pd.Series.count).isna().idxmax()
         raise table.refuse(
             line, f"{distinct[line][:80]!r} in {cells.name!r} is not a number like the others. Correct or empty it."
         )
-    if (differs := whole[0] != whole[-1]).any():
+    typed = cells.name in table.typed
+    mark = "." if typed else decimal
+    if len(whole) > 1 and not mark and (differs := whole["."] != whole[","]).any():
         line = differs.idxmax()
         raise table.refuse(
             line,
-            f"{distinct[line]!r} in {cells.name!r} could be {whole[0][line]:g} or {whole[-1][line]:g}. "
+            f"{distinct[line]!r} in {cells.name!r} could be {whole['.'][line]:g} or {whole[','][line]:g}. "
             "Pass --decimal=. or --decimal=, to say which mark is the decimal point.",
         )
-    return spread(whole[0], cells)
+    mark = mark if mark in whole else next(iter(whole))
+    values = spread(whole[mark], cells)
+    if np.isinf(values).any():
+        raise table.refuse(np.isinf(values).idxmax(), f"the number in {cells.name!r} is too large. Correct it.")
+    if len(whole) == 1 and not typed:
+        values.attrs["decimal"] = mark
+    return values
+
+
+def holds_numbers(cells: pd.Series) -> bool:
+    """Whether a column holds quantities. Codes such as 007, and those too long for a float, are text."""
+    distinct = cells[~cells.str.lower().isin(MISSING)].drop_duplicates()
+    if distinct.empty or distinct.str.fullmatch(r"0\d+|\d{16,}").any():
+        return False
+    return any(reading.notna().all() for reading in _readings(distinct).values())
+
+
+def _readings(texts: pd.Series) -> dict[str, pd.Series]:
+    bare = texts.str.replace("[$€£¥%'’ \u00a0\u202f]", "", regex=True).str.replace("\u2212", "-")
+    bare = bare.str.replace(r"^\((.*)\)$|^(.*)-$", r"-\1\2", regex=True)  # Accountants' negatives: (5) and 5-.
+    return {mark: _read(bare, mark) for mark in ".,"}
 
 
 def spread(values: pd.Series, cells: pd.Series) -> pd.Series:

@@ -1,10 +1,11 @@
 """What every format of a user's own table has in common: named columns of text."""
 
 import difflib
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Sequence
+from datetime import date
 from itertools import islice
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recbole_vq.errors import DataError
+from recbole_vq.tables.ids import id_text
 
 ROWS_PER_CHUNK = 500  # Larger chunks outlive the young generations, and the garbage collector takes half the time.
 
@@ -24,11 +26,21 @@ def plain_name(name: str) -> str:
 
 
 class Table(ABC):
-    """A file whose `columns` are known, and whose rows are read on demand."""
+    """A table whose `columns` are known, and whose rows are read on demand.
 
-    path: Path
+    Reading notes what text cannot show: the columns that are `typed` as numbers, whose decimal mark is a point, and for
+    those that hold `lists`, the first row with one.
+    """
+
     columns: list[str]
     unit = "line"
+    advice = ""
+    """What else to try when a column is not found."""
+
+    def __init__(self, name: object) -> None:
+        self.name = str(name)
+        self.typed: set[str] = set()
+        self.lists: dict[str, int] = {}
 
     def read(self, columns: Iterable[str]) -> pd.DataFrame:
         """The cells as trimmed text, "" where empty, indexed by line or row number."""
@@ -41,12 +53,12 @@ class Table(ABC):
         """The column that the user means by `name`, which they passed as `option`."""
         found = self._matches(name)
         if len(found) > 1:
-            raise DataError(f"{self.path}: {option}={name} fits the columns {found}. Rename all but one.")
+            raise DataError(f"{self.name}: {option}={name} fits the columns {found}. Rename all but one.")
         if not found:
             nearest = difflib.get_close_matches(name, self.columns, n=1)
             raise DataError(
-                f"{self.path} has no column {name!r}. Set {option} to one of {self.listing()}."
-                + (f" Did you mean {nearest[0]!r}?" if nearest else "")
+                f"{self.name} has no column {name!r}. Set {option} to one of {self.listing()}."
+                + (f" Did you mean {nearest[0]!r}?" if nearest else self.advice)
             )
         return found[0]
 
@@ -58,11 +70,36 @@ class Table(ABC):
         return ", ".join(repr(column[:40]) for column in self.columns[:40])
 
     def refuse(self, number: int, problem: str) -> DataError:
-        return DataError(f"{self.path}, {self.unit} {number}: {problem}")
+        return DataError(f"{self.name}, {self.unit} {number}: {problem}")
+
+    def refuse_lists(self, column: str) -> None:
+        if column in self.lists:
+            cure = "Give each of its values a row of its own, as DataFrame.explode does."
+            raise self.refuse(self.lists[column], f"{column!r} holds a list. {cure}")
 
     def _matches(self, name: str) -> list[str]:
         exact = [column for column in self.columns if column == name]
         return exact or [column for column in self.columns if plain_name(column) == plain_name(name)]
+
+    def _text(self, value: object, column: str, number: int) -> str:
+        """A cell that a library gave as a Python value."""
+        if isinstance(value, str):
+            # Half of an escaped emoji, left by a cut title, is valid JSON but no character.
+            return value if value.isascii() else value.encode(errors="replace").decode()
+        if isinstance(value, list | tuple | set | np.ndarray):
+            if len(value) > 1:
+                self.lists.setdefault(column, number)
+            return " ".join(filter(None, (self._text(part, column, number) for part in value)))
+        if isinstance(value, dict):
+            raise self.refuse(number, f"{column!r} holds an object. Move the value you want to a column of its own.")
+        if pd.isna(value):
+            return ""
+        if isinstance(value, bool):
+            return json.dumps(value)
+        if isinstance(value, float | np.floating):
+            self.typed.add(column)
+            return id_text(value) if abs(value) <= 2**53 else str(value)
+        return value.isoformat() if isinstance(value, date) else str(value)
 
     @abstractmethod
     def _read(self, columns: list[str]) -> tuple[np.ndarray, pa.Table]:

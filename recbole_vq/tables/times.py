@@ -1,8 +1,9 @@
 """Dates and times in their usual spellings, as Unix seconds."""
 
 import logging
+import re
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime
 from itertools import product
 
 import numpy as np
@@ -17,7 +18,15 @@ logger = logging.getLogger(__name__)
 ROWS_PER_PARSE = 200_000  # pandas parses Python strings, which are too large to hold for a whole column.
 
 NUMBER = r"[+-]?(\d+|\d{1,3}([,' ]\d{3})+|\d{1,3}(\.\d{3})+)([.,]\d+)?([eE][+-]?\d+)?"
-COMPACT_DATE = r"(19|20)\d\d(0[1-9]|1[0-2])([0-2]\d|3[01])(\d{6})?"
+_YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
+_HOUR = r"(?:[01]\d|2[0-3])"
+_CLOCK = rf"{_HOUR}[0-5]\d(?:[0-5]\d)?"
+COMPACT_DATE = rf"{_YEAR}{_MONTH}{_DAY}(?:{_CLOCK}|\d{{9}})?"
+COMPACT_HOUR = _YEAR + _MONTH + _DAY + _HOUR
+COMPACT_YEAR_LAST = rf"(?:{_DAY}{_MONTH}|{_MONTH}{_DAY}){_YEAR}(?:{_CLOCK})?"
+SIX_DIGIT_DATE = rf"(?:{_DAY}{_MONTH}|{_MONTH}{_DAY})\d\d|\d\d{_MONTH}{_DAY}"
+PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+EARLIEST = 1e8  # 1973. A thousand times as many seconds is the year 5138, so Unix times show their unit.
 ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?"
 ZONE = r" ?(Z|[+-]\d\d(:?\d\d)?)"
 YEAR_NOT_FIRST = r"\d{1,2}[/.-] ?\d{1,2}[/.-] ?(\d{4}|\d\d)\b"
@@ -42,28 +51,34 @@ TIDYING = (
 
 
 def parse_times(
-    cells: pd.Series, table: Table, *, date_order: str | None = None, time_format: str | None = None
+    cells: pd.Series,
+    table: Table,
+    *,
+    date_order: str | None = None,
+    time_format: str | None = None,
+    time_unit: str | None = None,
+    times_are: str | None = None,
 ) -> pd.Series:
-    """Read a column as Unix seconds, NaN where missing. A time with no zone is taken as UTC."""
+    """Read a column as Unix seconds, NaN where missing. A time with no zone is taken as UTC.
+
+    The result's `attrs` hold the options that the column has settled, for a later file that may not. Among them,
+    `times_are` is "dates", "unix" or "positions".
+    """
     cells = cells.mask(cells.str.lower().isin(MISSING))
     distinct = cells.dropna().drop_duplicates()
+    if distinct.empty:
+        return pd.Series(np.nan, index=cells.index)
     if time_format:
-        try:
-            seconds = _seconds(distinct, time_format)
-        except ValueError as error:
-            raise SettingsError(f"--time_format={time_format} is not a strptime format: {error}") from error
-    elif _fits(distinct, COMPACT_DATE).all():
-        seconds = _seconds(distinct.str.pad(14, side="right", fillchar="0"), "%Y%m%d%H%M%S")
-    elif _fits(distinct, NUMBER).all():
-        return _in_seconds(parse_numbers(cells, table).rename(cells.name))
+        seconds = _by_given_format(distinct, time_format)
+    elif not _fits(distinct, NUMBER).all():
+        seconds = _from_dates(distinct, table, date_order)
+    elif time_unit:
+        seconds = parse_numbers(distinct, table) / PER_SECOND[time_unit]
+        seconds.attrs = {"times_are": "unix"}
+    elif times_are != "positions" and (dates := _with_separators(distinct, table, times_are)) is not None:
+        seconds = _from_dates(dates, table, date_order)
     else:
-        # Apart, because pandas gives a time with no zone the zone of the one before it.
-        kinds = [distinct[_fits(distinct, pattern)] for pattern in (ISO, ISO + ZONE)]
-        seconds = pd.Series(np.nan, index=distinct.index)
-        for texts in kinds:
-            seconds.loc[texts.index] = _seconds(texts, "ISO8601")
-        if len(rest := distinct[seconds.isna()]):
-            seconds.loc[rest.index] = _spelled(rest, table, date_order)
+        seconds = _from_numbers(parse_numbers(distinct, table), distinct, table)
     if seconds.isna().any():
         line = seconds.isna().idxmax()
         raise table.refuse(
@@ -71,25 +86,96 @@ def parse_times(
             f"{distinct[line][:80]!r} in {cells.name!r} is not a time like the others. Correct or empty it, "
             "or give the column's spelling, such as --time_format='%d.%m.%Y %Hh%M'.",
         )
-    return spread(seconds, cells)
+    times = spread(seconds, cells)
+    times.attrs = {"times_are": "dates", **seconds.attrs}
+    if times_are and (times_are == "positions") != (times.attrs["times_are"] == "positions"):
+        earlier = "small numbers that only give an order" if times_are == "positions" else "dates or Unix times"
+        raise table.refuse(
+            distinct.index[0],
+            f"{distinct.iloc[0]!r} in {cells.name!r} cannot follow the earlier times, which were {earlier}. "
+            "Write these as those were.",
+        )
+    return times
 
 
 def _fits(texts: pd.Series, pattern: str) -> pd.Series:
     return texts.str.fullmatch(f"({pattern})").astype(bool)
 
 
-def _in_seconds(numbers: pd.Series) -> pd.Series:
-    # 10^11 seconds is the year 5138, and as many milliseconds is 1973.
-    for unit, per_second in (("nanoseconds", 1e9), ("microseconds", 1e6), ("milliseconds", 1e3)):
-        if numbers.median() > 1e8 * per_second:
-            logger.info(f"The times are taken as Unix {unit}, and written as seconds.")
-            return numbers / per_second
-    if numbers.median() < 1e8:
+def _by_given_format(texts: pd.Series, time_format: str) -> pd.Series:
+    try:
+        seconds = _seconds(texts, time_format)
+    except (ValueError, re.error) as error:
+        raise SettingsError(f"--time_format={time_format} is not a strptime format: {error}") from error
+    # Times that a DataFrame or a sheet has already read arrive as ISO 8601.
+    return _from_iso(texts) if seconds.isna().all() else seconds
+
+
+def _with_separators(digits: pd.Series, table: Table, times_are: str | None) -> pd.Series | None:
+    """Dates that were written as digits alone, such as 20240315 or 150320241030. None for other numbers."""
+    if not _fits(digits.head(100), r"\d+(\.0)?").all():
+        return None
+    digits = digits.str.removesuffix(".0")
+    if not times_are and _fits(digits, COMPACT_HOUR).all():
+        text = digits.iloc[0]
+        raise table.refuse(
+            digits.index[0],
+            f"{text!r} in {digits.name!r} could be a date and an hour, or Unix seconds in "
+            f"{datetime.fromtimestamp(int(text), UTC).year}. Pass --time_format=%Y%m%d%H or --time_unit=s.",
+        )
+    if _fits(digits, COMPACT_DATE).all():
+        whole = digits.str.pad(17, side="right", fillchar="0")
+        return whole.str.replace(r"(....)(..)(..)(..)(..)(..)(...)", r"\1-\2-\3 \4:\5:\6.\7", regex=True)
+    if _fits(digits, SIX_DIGIT_DATE).all():
+        return digits.str.replace(r"(..)(..)(..)", r"\1/\2/\3", regex=True)
+    digits = digits.str.replace(r"^(\d{7})$", r"0\1", regex=True)  # A spreadsheet drops the leading zero.
+    if _fits(digits, COMPACT_YEAR_LAST).all():
+        whole = digits.str.pad(14, side="right", fillchar="0")
+        return whole.str.replace(r"(..)(..)(....)(..)(..)(..)", r"\1/\2/\3 \4:\5:\6", regex=True)
+    return None
+
+
+def _from_numbers(numbers: pd.Series, texts: pd.Series, table: Table) -> pd.Series:
+    middle = numbers.quantile(0.5, interpolation="lower")
+    unit = next((unit for unit in reversed(PER_SECOND) if middle > EARLIEST * PER_SECOND[unit]), None)
+    if unit is None:
         logger.warning(
-            f"{numbers.name!r} holds small numbers, such as positions or a spreadsheet's day numbers. "
+            f"{texts.name!r} holds small numbers, such as positions or a spreadsheet's day numbers. "
             "They are written as they are: they give the order of events, but not their dates."
         )
-    return numbers
+        numbers.attrs = {"times_are": "positions"}
+        return numbers
+    large = numbers[numbers > EARLIEST]
+    if large.max() > 100 * large.min():
+        low, high = large.idxmin(), large.idxmax()
+        raise table.refuse(
+            max(low, high),
+            f"{texts[low]!r} and {texts[high]!r} in {texts.name!r} look like Unix times in different units, such as "
+            "seconds and milliseconds. Write them in one unit, or pass --time_unit if they are.",
+        )
+    if unit != "s":
+        logger.info(f"The times are taken as Unix times in {unit}, and written as seconds.")
+    seconds = numbers / PER_SECOND[unit]
+    seconds.attrs = {"times_are": "unix"}
+    return seconds
+
+
+def _from_iso(texts: pd.Series) -> pd.Series:
+    seconds = pd.Series(np.nan, index=texts.index)
+    # Apart, because pandas gives a time with no zone the zone of the one before it.
+    for pattern in (ISO, ISO + ZONE):
+        fitting = _fits(texts, pattern)
+        seconds[fitting] = _seconds(texts[fitting], "ISO8601").to_numpy()
+    return seconds
+
+
+def _from_dates(texts: pd.Series, table: Table, date_order: str | None) -> pd.Series:
+    seconds = _from_iso(texts)
+    if (unread := seconds.isna()).any():
+        spelled = _spelled(texts[unread], table, date_order)
+        seconds[unread] = spelled.to_numpy()
+        seconds.attrs = spelled.attrs
+    return seconds
 
 
 def _spelled(texts: pd.Series, table: Table, date_order: str | None) -> pd.Series:
@@ -110,7 +196,10 @@ def _spelled(texts: pd.Series, table: Table, date_order: str | None) -> pd.Serie
                     f"{texts[line]!r} in {texts.name!r} can be read in two ways, and no other row settles it. "
                     f"Pass --date_order={order} or --date_order={rival} (d is the day, m the month, y the year).",
                 )
-    return readings[order].reindex(texts.index).fillna(_by_formats(tidy[~unclear], CLEAR_DATES))
+    seconds = readings[order].reindex(texts.index).fillna(_by_formats(tidy[~unclear], CLEAR_DATES))
+    if sum(reading.notna().all() for reading in readings.values()) == 1:
+        seconds.attrs = {"date_order": order}
+    return seconds
 
 
 def _by_formats(texts: pd.Series, dates: tuple[str, ...]) -> pd.Series:

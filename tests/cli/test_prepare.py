@@ -46,7 +46,8 @@ def prepare(tmp_path):
     def run(content, *options, name="orders.csv"):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         status = main(["prepare", str(tmp_path / name), f"--output={tmp_path / 'shop'}", *options])
-        return status, {path.name: path.read_text(encoding="utf-8") for path in tmp_path.glob("shop/*")}
+        files = set(tmp_path.glob("shop/*")) - {tmp_path / "shop" / "shop.recipe.json"}
+        return status, {path.name: path.read_text(encoding="utf-8") for path in files}
 
     return run
 
@@ -90,8 +91,8 @@ def test_every_way_of_saving_gives_the_clean_result(prepare, name):
     assert prepare(SAVED[name], *OPTIONS, name=name) == (0, EXPECTED)
 
 
-@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
-def test_another_encoding_names_the_option(prepare, capsys, encoding):
+def test_another_encoding_names_the_option(prepare, capsys):
+    encoding = "cp1252"
     assert prepare(delimited().encode(encoding), *OPTIONS) == (2, {})
     assert f"--encoding={encoding}" in capsys.readouterr().err
     assert prepare(delimited().encode(encoding), *OPTIONS, f"--encoding={encoding}") == (0, EXPECTED)
@@ -150,9 +151,9 @@ def test_an_earlier_item_file_is_set_aside(prepare):
         ("a.csv", "u,i,t\na,x,1\n", ["--time=t", "--time_format=%Q"], "not a strptime format"),
         ("a.csv", "u,i\na,x\n", ["--encoding=utf-9"], "not an encoding"),
         ("a.jsonl", '{"u": 1, "i": 2}\n{"u": 1,\n', [], "line 2: not JSON"),
-        ("a.json", '[{"u": 1, "i": 2}]', [], "line 1: not a JSON object"),
+        ("a.json", '[{"u": 1, "i": 2}, 3]', [], "object 2: not a JSON object"),
         ("a.parquet", "u,i\na,x\n", [], "not a whole Parquet file"),
-        ("a.xlsx", "PK", [], "as CSV"),
+        ("a.xlsx", "PK", [], "not a whole workbook"),
     ],
 )
 def test_a_refusal_says_why_and_changes_nothing(prepare, capsys, name, content, options, message):

@@ -61,7 +61,7 @@ def test_what_is_written_reads_back(tmp_path, seed):
         (b"u:token,i:token\na,b\n", "field_separator"),
         (b"u:token\na\ncaf\xe9\n", "line 3: not utf-8 text.*--encoding"),
         (b"u:token\na\0\n", "line 2: a NUL"),
-        ("u:token\na\n".encode("utf-16"), "line 1: not utf-8 text"),
+        ("u:token\na\n".encode("utf-16")[:-1], "is not utf-16 text"),
     ],
 )
 def test_faults_name_the_file_and_line(tmp_path, content, message):

@@ -1,0 +1,44 @@
+"""The account of every row that `prepare` reads."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+
+
+@dataclass
+class Report:
+    """What became of the rows. A dropped row counts under the first reason that applies to it.
+
+    A figure is None where the log has no column for it.
+    """
+
+    read: int
+    dropped: dict[str, int] = field(default_factory=dict)
+    kept: int = 0
+    users: int = 0
+    items: int = 0
+    baskets: int | None = None
+    dislikes: int | None = None
+    items_without_text: int | None = None
+    repeat_share: float = 0.0
+    tied_share: float | None = None
+
+    def drop(self, rows: pd.DataFrame, unwanted: pd.Series | np.ndarray, reason: str) -> pd.DataFrame:
+        if not (count := int(unwanted.sum())):
+            return rows
+        self.dropped[reason] = self.dropped.get(reason, 0) + count
+        return rows[~unwanted]
+
+    def count(self, events: pd.DataFrame) -> None:
+        """Describe the rows that are kept."""
+        self.kept, self.users, self.items = len(events), events["user_id"].nunique(), events["item_id"].nunique()
+        if events.empty:
+            return
+        self.repeat_share = float(events.duplicated(["user_id", "item_id"]).mean())
+        if "timestamp" in events:
+            self.tied_share = float(events.duplicated(["user_id", "timestamp"], keep=False).mean())
+        if "basket_id" in events:
+            self.baskets = int((~events.duplicated(["user_id", "basket_id"]) & (events["basket_id"] != "")).sum())
+        if "event_weight" in events:
+            self.dislikes = int((events["event_weight"] < 0).sum())
