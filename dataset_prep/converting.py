@@ -1,10 +1,12 @@
 """What the scripts here share: their command line, and reading downloads that may be gzipped."""
 
 import argparse
+import json
 import logging
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -19,18 +21,25 @@ def parser_for(description: str | None, **inputs: str) -> argparse.ArgumentParse
     """A parser that takes each of `inputs` (name=help) as a path, and --output."""
     parser = argparse.ArgumentParser(description=description, allow_abbrev=False)
     for name, what in inputs.items():
-        parser.add_argument(name, type=Path, help=what)
-    parser.add_argument("--output", type=Path, required=True, metavar="DIR/NAME", help="the data set folder to write")
+        parser.add_argument(name, type=_path, help=what)
+    parser.add_argument("--output", type=_path, required=True, metavar="DIR/NAME", help="the data set folder to write")
     return parser
 
 
-def run(convert: Callable[..., Tables], parser: argparse.ArgumentParser) -> None:
-    """Call `convert` with the command line's arguments and write the events and item texts it returns."""
+def _path(text: str) -> Path:
+    return Path(text).expanduser()
+
+
+def run(convert: Callable[..., Tables], parser: argparse.ArgumentParser, *, in_order: bool = False) -> None:
+    """Call `convert` with the command line's arguments and write the events and item texts it returns.
+
+    `in_order` records that the events have no times, but are oldest first.
+    """
     arguments = vars(parser.parse_args())
     output = arguments.pop("output")
     logging.basicConfig(level=logging.INFO, format="%(message)s")
     try:
-        write_dataset(output, *convert(**arguments))
+        write_dataset(output, *convert(**arguments), in_order=in_order)
     except (RecboleVQError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         sys.exit(2)
@@ -45,8 +54,24 @@ def find(folder: Path, pattern: str) -> Path:
 
 
 def lines(path: Path) -> Iterator[str]:
-    for _, block in read_blocks(path, "utf-8"):
+    for _, block in read_blocks(path, None):
         yield from block.split("\n")[:-1]
+
+
+def json_object(path: Path) -> dict[str, Any]:
+    cure = "Pass the file as it was downloaded."
+    try:
+        content = json.loads("\n".join(lines(path)))
+    except json.JSONDecodeError as error:
+        raise DataError(f"{path}, line {error.lineno}: not JSON ({error.msg}). {cure}") from error
+    if not isinstance(content, dict):
+        raise DataError(f"{path} is not one JSON object. {cure}")
+    return content
+
+
+def sequences_in(path: Path) -> Iterator[tuple[str, list[str]]]:
+    """Read lines of `user item item ...`."""
+    return ((row[0], row[1:]) for row in map(str.split, lines(path)) if row)
 
 
 def pairs(path: Path) -> dict[str, str]:

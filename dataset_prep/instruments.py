@@ -1,14 +1,13 @@
 """Amazon 2018 Musical Instruments, 5-core, from a JSON file of sequences and a table of titles."""
 
-import json
 from pathlib import Path
 
 import pandas as pd
-from converting import Tables, events_of, lines, pairs, parser_for, run
+from converting import Tables, events_of, json_object, pairs, parser_for, run
 
 
 def convert(sequences: Path, item2id: Path, titles: Path) -> Tables:
-    events = events_of(json.loads("".join(lines(sequences))).items(), ordered=True)
+    events = events_of(json_object(sequences).items(), ordered=True)
     by_asin = pairs(titles)
     return events, pd.DataFrame({"title": {item: by_asin.get(asin, "") for asin, item in pairs(item2id).items()}})
 

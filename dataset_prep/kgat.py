@@ -2,12 +2,11 @@
 
 from pathlib import Path
 
-from converting import Tables, events_of, lines, parser_for, run
+from converting import Tables, events_of, parser_for, run, sequences_in
 
 
 def convert(train: Path, test: Path) -> Tables:
-    rows = (line.split() for path in (train, test) for line in lines(path))
-    return events_of(((row[0], row[1:]) for row in rows if row), ordered=False), None
+    return events_of([*sequences_in(train), *sequences_in(test)], ordered=False), None
 
 
 if __name__ == "__main__":

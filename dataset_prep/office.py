@@ -1,15 +1,14 @@
 """Amazon 2014 Office Products, 5-core, from JSON files of sequences and of item fields."""
 
-import json
 from pathlib import Path
 
 import pandas as pd
-from converting import Tables, events_of, lines, parser_for, run
+from converting import Tables, events_of, json_object, parser_for, run
 
 
 def convert(sequences: Path, items: Path) -> Tables:
-    events = events_of(json.loads("".join(lines(sequences))).items(), ordered=True)
-    texts = pd.DataFrame.from_dict(json.loads("".join(lines(items))), orient="index")
+    events = events_of(json_object(sequences).items(), ordered=True)
+    texts = pd.DataFrame.from_dict(json_object(items), orient="index")
     texts["categories"] = texts["categories"].str.replace(",", " ")
     return events, texts[["title", "categories", "brand"]]
 

@@ -2,19 +2,34 @@
 
 from pathlib import Path
 
-import pandas as pd
 from converting import Tables, parser_for, run
 
+from recbole_vq.errors import DataError
 from recbole_vq.tables.datasets import in_core
+from recbole_vq.tables.formats import open_table
+from recbole_vq.tables.recipe import CHOICES
+from recbole_vq.tables.text import UNICODE
+from recbole_vq.tables.times import parse_times
 
-COLUMNS = {"InvoiceNo": "user_id", "StockCode": "item_id", "InvoiceDate": "timestamp", "Description": "description"}
+COLUMNS = {
+    "InvoiceNo": "user_id",
+    "StockCode": "item_id",
+    "InvoiceDate": "timestamp",
+    "Description": "description",
+    "Quantity": "quantity",
+}
 
 
-def convert(transactions: Path, seed: int) -> Tables:
-    rows = pd.read_csv(transactions, dtype=str, keep_default_na=False).rename(columns=COLUMNS)
-    rows = rows[rows["description"].str.strip() != ""]
-    rows = rows.drop_duplicates(["user_id", "item_id", "Quantity", "timestamp"])  # This gives the paper's counts.
-    rows["timestamp"] = (pd.to_datetime(rows["timestamp"]) - pd.Timestamp(0)).dt.total_seconds()
+def convert(transactions: Path, seed: int, encoding: str, date_order: str | None) -> Tables:
+    table = open_table(transactions, expected=COLUMNS, encoding=encoding)
+    if lacking := [name for name in COLUMNS if not table.present([name])]:
+        raise DataError(f"{table.name} has no column {lacking[0]!r}. Pass the Online Retail sheet, with its header.")
+    fields = {table.present([name])[0]: field for name, field in COLUMNS.items()}
+    rows = table.read(fields)
+    dates = rows[table.present(["InvoiceDate"])[0]]
+    rows = rows.rename(columns=fields).assign(timestamp=parse_times(dates, table, date_order=date_order)).dropna()
+    rows = rows[(rows[["user_id", "item_id", "description"]] != "").all(axis="columns")]
+    rows = rows.drop_duplicates(["user_id", "item_id", "quantity", "timestamp"])  # This gives the paper's counts.
     events = rows[in_core(rows, per_user=5, per_item=5)]
     # An invoice's rows share a time. The authors' order among them is arbitrary, and file order is an easier task.
     events = events.sample(frac=1, random_state=seed).sort_values(["user_id", "timestamp"], kind="stable")
@@ -22,6 +37,8 @@ def convert(transactions: Path, seed: int) -> Tables:
 
 
 if __name__ == "__main__":
-    parser = parser_for(__doc__, transactions="the Online Retail sheet saved as CSV")
+    parser = parser_for(__doc__, transactions="the Online Retail workbook, or its sheet saved as CSV")
     parser.add_argument("--seed", type=int, default=2020, help="for the order within an invoice (default: 2020)")
+    parser.add_argument("--encoding", default=UNICODE, metavar="NAME", help="cp1252 for Excel's plain CSV")
+    parser.add_argument("--date_order", choices=CHOICES["date_order"], help="for a part in which no date shows it")
     run(convert, parser)

@@ -20,7 +20,7 @@ def convert(tmp_path, monkeypatch):
         monkeypatch.syspath_prepend(SCRIPTS)
         monkeypatch.setattr(sys, "argv", [script, *(inputs or files), *arguments, "--output=out/D"])
         runpy.run_path(str(SCRIPTS / script), run_name="__main__")
-        paths = sorted(tmp_path.glob("out/D/D.*"))
+        paths = sorted(tmp_path.glob("out/D/D.i*"))
         return [path.read_text(encoding="utf-8").replace("\t", "|").splitlines()[1:] for path in paths]
 
     return run
@@ -115,3 +115,28 @@ def test_amazon_metadata_is_never_run(convert, tmp_path, capsys):
         convert("amazon.py", {"reviews": review("u", "A"), "meta": "{'asin': open('ran', 'w').name}"}, "--k_core=1")
     assert "meta, line 1" in capsys.readouterr().err
     assert not (tmp_path / "ran").exists()
+
+
+def test_online_retail_as_excel_saves_it(convert, capsys):
+    rows = [f"{invoice},{item},Voucher £{item},1,13/01/1970 0:01" for invoice in "12345" for item in "ABCDE"]
+    Path("excel.csv").write_text("\r\n".join(["InvoiceNo,StockCode,Description,Quantity,InvoiceDate", *rows]), "cp1252")
+    inputs = [str(Path("excel.csv").resolve())]
+    with pytest.raises(SystemExit, match="2"):
+        convert("online_retail.py", {}, inputs=inputs)
+    assert "--encoding=cp1252" in capsys.readouterr().err
+    inter, item = convert("online_retail.py", {}, "--encoding=cp1252", inputs=inputs)
+    assert {line.split("|")[2] for line in inter} == {str(12 * 86400 + 60)}
+    assert "A|Voucher £A" in item
+
+
+@pytest.mark.parametrize(
+    ("script", "content", "rows", "in_order"),
+    [
+        ("s3rec.py", "1 5 3\n2 3\n", ["1|5", "1|3", "2|3"], True),
+        ("tafeng.py", '{"1": [[7, 2], [7]], "2": [[0]]}', ["1|7|0", "1|2|0", "1|7|1", "2|0|0"], True),
+        ("yoochoose.py", "user_id\titem_id\ttimestamp\n1\t5\t1396853842621\n", ["1|5|1396853842.621"], False),
+    ],
+)
+def test_sets_without_text(convert, script, content, rows, in_order):
+    assert convert(script, {"download.gz": content}) == [rows]
+    assert json.loads(Path("out/D/D.recipe.json").read_text())["in_order"] == in_order
