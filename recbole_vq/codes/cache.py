@@ -12,6 +12,10 @@ from platformdirs import user_cache_path
 
 logger = logging.getLogger(__name__)
 
+_WAIT_SECONDS = 10
+_failing: set[Path] = set()
+"""Caches that have failed in this process, and have taken no write since. They get no wait and no second warning."""
+
 
 def content_key(*parts: str | bytes | memoryview) -> bytes:
     digest = hashlib.sha256()
@@ -27,8 +31,7 @@ class Cache:
     """
 
     def __init__(self) -> None:
-        self.path = Path(os.environ.get("RECBOLE_VQ_CACHE") or user_cache_path("recbole-vq")) / "cache.sqlite"
-        self._warned = False
+        self.path = _cache_folder() / "cache.sqlite"
 
     def get(self, keys: Iterable[bytes]) -> Iterable[bytes | None]:
         """Yield each key's value, or None; stops early if the cache is unreadable."""
@@ -47,16 +50,27 @@ class Cache:
         try:
             with closing(self._connect()) as connection, connection:
                 connection.executemany("INSERT OR IGNORE INTO entries VALUES (?, ?)", entries.items())
+            _failing.discard(self.path)
         except (sqlite3.Error, OSError) as error:
             self._warn(error)
 
     def _connect(self) -> sqlite3.Connection:
+        if str(self.path).startswith("~"):
+            raise OSError("there is no home folder")
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        connection = sqlite3.connect(self.path, timeout=120)
+        connection = sqlite3.connect(self.path, timeout=0 if self.path in _failing else _WAIT_SECONDS)
         connection.execute("CREATE TABLE IF NOT EXISTS entries (key BLOB PRIMARY KEY, value BLOB NOT NULL)")
         return connection
 
     def _warn(self, error: Exception) -> None:
-        if not self._warned:
+        if self.path not in _failing:
             logger.warning("Cannot use the cache %s (%s). Set RECBOLE_VQ_CACHE to a writable folder.", self.path, error)
-        self._warned = True
+        _failing.add(self.path)
+
+
+def _cache_folder() -> Path:
+    """It begins with ~ where the user has no home folder."""
+    try:
+        return Path(os.path.expanduser(os.environ.get("RECBOLE_VQ_CACHE") or user_cache_path("recbole-vq")))
+    except RuntimeError:
+        return Path("~")

@@ -1,31 +1,42 @@
 """Item text to vectors, through a frozen Hugging Face encoder."""
 
-import hashlib
-import json
 import logging
+import os
+import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 from tqdm import tqdm
 
 from recbole_vq.codes.cache import Cache, content_key
+from recbole_vq.codes.encoder_files import MODULES, EncoderFiles, folder_revision, hub_revision, loading
 from recbole_vq.errors import SettingsError
+
+if TYPE_CHECKING:
+    from recbole_vq.codes.encoder_models import LoadedEncoder
 
 logger = logging.getLogger(__name__)
 
 # Far more characters than any token has, so cutting a text there first changes no token that the encoder reads.
 _CHARACTERS_PER_TOKEN = 100
 _TOKENS_PER_BATCH = 2048
-_POOLING_FILE = "1_Pooling/config.json"
+_LARGE_JOB = 1000
+"""Beside this many texts a load takes little time, and the training that follows needs the memory."""
+_encoding = threading.Lock()
+"""Threads share the loaded encoder, and a tokenizer serves one at a time."""
 
 
 @dataclass(frozen=True)
 class TextEncoder:
-    """One exact encoder: `revision` is a commit of a hub model, or a digest of a folder's files."""
+    """One exact encoder: `revision` is a commit of a hub model, or a digest of a folder's files.
+
+    With `pooling` "auto", sentence-transformers runs all that the encoder declares: its prompt, length, pooling and
+    later layers. "cls" and "mean" pool the bare network's last states, as in every model folder of format 1.
+    """
 
     name: str
     revision: str
@@ -35,15 +46,14 @@ class TextEncoder:
     @classmethod
     def resolve(cls, name: str, *, pooling: str = "auto", max_tokens: int = 512) -> "TextEncoder":
         """Pin `name` to a revision. A model that was downloaded once is resolved without a network."""
-        if Path(name).is_dir():
-            name = str(Path(name).resolve())
-            revision = _folder_digest(Path(name))
-        else:
-            with _loading(name):
-                revision = _hub_file(name, "config.json").parent.name
-        if pooling == "auto":
-            with _loading(name):
-                pooling = _declared_pooling(name, revision)
+        name = os.path.expanduser(name)
+        with loading(name):
+            if local := Path(name).is_dir():
+                name = str(Path(name).resolve())
+            revision = folder_revision(Path(name), with_modules=pooling == "auto") if local else hub_revision(name)
+            files = EncoderFiles(name, revision)
+            if pooling == "auto" and not files.find(MODULES):
+                pooling = files.declared_pooling() or _pooling_of_bare_network(files)
         return cls(name, revision, pooling, max_tokens)
 
     def encode(self, texts: Sequence[str], *, device: str = "cpu") -> np.ndarray:
@@ -56,93 +66,55 @@ class TextEncoder:
         found = {text: value for text, value in zip(distinct, cache.get(keys.values()), strict=False) if value}
         missing = [text for text in distinct if text not in found]
         logger.info("Text vectors from %s: %d cached, %d to encode", self.name, len(found), len(missing))
-        for batch, vectors in self._batches(missing, device) if missing else ():
-            found.update(zip(batch, (vector.tobytes() for vector in vectors), strict=True))
-            cache.put({keys[text]: found[text] for text in batch})
+        if missing:
+            with _encoding:
+                for batch, vectors in _batches(_loaded(self, device), missing):
+                    found.update(zip(batch, (vector.tobytes() for vector in vectors), strict=True))
+                    cache.put({keys[text]: found[text] for text in batch})
+                if len(missing) >= _LARGE_JOB:
+                    _loaded.cache_clear()
         flat = bytearray().join(found[text] for text in cleaned)
         return np.frombuffer(flat, dtype=np.float32).reshape(len(texts), -1)
 
-    def _batches(self, texts: list[str], device: str) -> Iterator[tuple[list[str], np.ndarray]]:
-        """Encode texts of similar length together, longest first, so that little is spent on padding."""
-        import torch
 
-        tokenizer, model = self._load()
-        model.to(device).eval()
-        cut = {"truncation": True, "max_length": min(self.max_tokens, tokenizer.model_max_length)}
-        chunks = (texts[start : start + 4096] for start in range(0, len(texts), 4096))
-        lengths = np.array([len(ids) for chunk in chunks for ids in tokenizer(chunk, **cut)["input_ids"]])
-        order = np.argsort(-lengths, kind="stable")
-        with tqdm(total=len(texts), desc="Encoding item text", unit="item", mininterval=1) as progress:
-            while len(order):
-                chosen, order = np.split(order, [max(1, _TOKENS_PER_BATCH // max(1, lengths[order[0]]))])
-                batch = [texts[index] for index in chosen]
-                inputs = tokenizer(batch, padding=True, return_tensors="pt", **cut).to(device)
-                with torch.inference_mode():
-                    states = model(**inputs).last_hidden_state
-                    mask = inputs["attention_mask"].unsqueeze(-1)
-                    vectors = states[:, 0] if self.pooling == "cls" else (states * mask).sum(1) / mask.sum(1)
-                yield batch, vectors.cpu().numpy()
-                progress.update(len(batch))
-
-    def _load(self) -> tuple[Any, Any]:
-        import transformers
-
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        local = Path(self.name).is_dir()
-        if local and _folder_digest(Path(self.name)) != self.revision:
-            raise SettingsError(f"The text encoder in {self.name} has changed. Restore it, or train again.")
-        source: dict[str, Any] = {"trust_remote_code": False, **({} if local else {"revision": self.revision})}
-        with _loading(self.name):
-            tokenizer = transformers.AutoTokenizer.from_pretrained(self.name, padding_side="right", **source)
-            model = transformers.AutoModel.from_pretrained(self.name, **source)
-        tokenizer.pad_token = tokenizer.pad_token or tokenizer.eos_token
-        return tokenizer, (model.get_encoder() if model.config.is_encoder_decoder else model).float()
+def pooling_of_first_release(name: str) -> str:
+    """What `text_pooling: auto` meant to release 0.1.0, which a run that it began must keep to."""
+    encoder = TextEncoder.resolve(name, pooling="cls")
+    with loading(name):
+        return EncoderFiles(encoder.name, encoder.revision).declared_pooling() or "cls"
 
 
-@contextmanager
-def _loading(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (OSError, ValueError) as error:
-        raise SettingsError(
-            f"Cannot load the text encoder {name!r}: {str(error).strip().splitlines()[0]}\n"
-            "Check the name and the network. Without a network, pass a model's folder as --text_encoder, "
-            "or precomputed vectors as --item_vectors."
-        ) from error
+@lru_cache(maxsize=2)
+def _loaded(encoder: TextEncoder, device: str) -> "LoadedEncoder":
+    from recbole_vq.codes.encoder_models import load_encoder
+
+    files = EncoderFiles(encoder.name, encoder.revision)
+    with loading(encoder.name):
+        if files.have_changed(with_modules=encoder.pooling == "auto"):
+            raise SettingsError(f"The text encoder in {encoder.name} has changed. Restore it, or train again.")
+        return load_encoder(files, encoder.pooling, encoder.max_tokens, device)
 
 
-def _hub_file(name: str, file: str, revision: str | None = None) -> Path:
-    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+def _batches(encoder: "LoadedEncoder", texts: list[str]) -> Iterator[tuple[list[str], np.ndarray]]:
+    """Encode texts of similar length together, longest first, so that little is spent on padding."""
+    chunks = (texts[start : start + 4096] for start in range(0, len(texts), 4096))
+    lengths = np.array([length for chunk in chunks for length in encoder.lengths(chunk)])
+    order = np.argsort(-lengths, kind="stable")
+    with tqdm(total=len(texts), desc="Encoding item text", unit="item", mininterval=1, delay=1) as progress:
+        while len(order):
+            chosen, order = np.split(order, [max(1, _TOKENS_PER_BATCH // max(1, lengths[order[0]]))])
+            batch = [texts[index] for index in chosen]
+            yield batch, encoder.vectors(batch)
+            progress.update(len(batch))
 
-    cached = try_to_load_from_cache(name, file, revision=revision)
-    return Path(cached if isinstance(cached, str) else hf_hub_download(name, file, revision=revision))
 
-
-def _declared_pooling(name: str, revision: str) -> str:
-    """Sentence encoders state their pooling in a file of their own; any other model is read at [CLS].
-
-    The answer is cached, since the hub's cache need not record that a file is absent.
-    """
-    key, cache = content_key("pooling", name, revision), Cache()
+def _pooling_of_bare_network(files: EncoderFiles) -> str:
+    """Without a [CLS] token the first state is one word's, and in a causal network has seen no other."""
+    key, cache = content_key("bare pooling", files.revision), Cache()
     if known := cache.get_one(key):
         return known.decode()
-    path = Path(name, _POOLING_FILE)
-    try:
-        path = path if Path(name).is_dir() else _hub_file(name, _POOLING_FILE, revision)
-    except OSError as error:
-        responses = (getattr(cause, "response", None) for cause in (error, error.__cause__))
-        if not any(response is not None and response.status_code == 404 for response in responses):
-            raise OSError("its pooling could not be looked up; set --text_pooling to cls or mean.") from error
-    declared = json.loads(path.read_text(encoding="utf-8")) if path.is_file() else {}
-    pooling = "mean" if declared.get("pooling_mode_mean_tokens") or declared.get("pooling_mode") == "mean" else "cls"
+    from recbole_vq.codes.encoder_models import has_cls_token
+
+    pooling = "cls" if has_cls_token(files) else "mean"
     cache.put({key: pooling.encode()})
     return pooling
-
-
-def _folder_digest(folder: Path) -> str:
-    digests = []
-    for path in sorted(path for path in folder.iterdir() if path.is_file()):
-        with path.open("rb") as file:
-            digests.append(hashlib.file_digest(file, "sha256").digest())
-    return content_key(*digests).hex()
