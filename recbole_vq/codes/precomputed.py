@@ -3,9 +3,9 @@
 from pathlib import Path
 from typing import Any
 
-import faiss
 import numpy as np
 
+from recbole_vq.codes.faiss_process import with_faiss
 from recbole_vq.codes.quantiser import CENTROIDS, Quantiser
 from recbole_vq.errors import DataError
 
@@ -31,6 +31,12 @@ def read_vectors(path: Path) -> np.ndarray:
 
 def read_index(path: Path) -> tuple[Quantiser, np.ndarray]:
     """Return the quantiser of an `OPQ32,IVF1,PQ32x8` faiss index, and its codes in the order they were added."""
+    return with_faiss(_read_index, path)
+
+
+def _read_index(path: Path) -> tuple[Quantiser, np.ndarray]:
+    import faiss
+
     remedy = "Give --item_index a faiss index of the form OPQ32,IVF1,PQ32x8."
     try:
         index: Any = faiss.read_index(str(path))

@@ -3,16 +3,16 @@
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
-import faiss
 import numpy as np
 import safetensors.numpy
 
 from recbole_vq.codes.cache import Cache, content_key
+from recbole_vq.codes.clustering import fitted_centroids, optimised_rotation, progress_bar
+from recbole_vq.codes.faiss_process import with_faiss
 
 CENTROIDS = 256
 """Centroids per position, so that a position is one byte."""
 _FIT_SAMPLE = 32_768
-_ROTATION_ROUNDS = 10
 _BLOCK = 16_384
 
 
@@ -59,24 +59,7 @@ def fit_quantiser(
     if len(vectors) > _FIT_SAMPLE:
         vectors = vectors[np.sort(np.random.default_rng(seed).choice(len(vectors), _FIT_SAMPLE, replace=False))]
     vectors = np.ascontiguousarray(vectors, dtype=np.float32)
-    recipe = f"1 {faiss.__version__} {vectors.shape} {kind} {positions} {whitening} {seed}"
-    key = content_key(recipe, vectors.data, safetensors.numpy.save(space.tensors()) if space else b"")
-    cache = Cache()
-    stored = cache.get_one(key)
-    if not stored:
-        if space is None:
-            transform = _whitener(vectors, whitening)
-            transform = np.pad(transform, ((0, 0), (0, -transform.shape[1] % positions)))
-            if kind == "OPQ":
-                transform = transform @ _rotation((vectors - vectors.mean(0)) @ transform, positions, seed)
-            offset = vectors.mean(0) @ transform
-        else:
-            transform, offset = space.transform, space.offset
-        product = _product_quantiser(len(offset), positions, len(vectors), seed)
-        product.train(np.ascontiguousarray(vectors @ transform - offset))
-        centroids = faiss.vector_to_array(product.centroids).reshape(positions, product.ksub, product.dsub)
-        stored = safetensors.numpy.save(Quantiser(transform, offset, centroids).tensors())
-        cache.put({key: stored})
+    stored = with_faiss(_cached_fit, vectors, kind, positions, whitening, seed, space)
     return Quantiser.from_tensors(safetensors.numpy.load(stored))
 
 
@@ -86,6 +69,43 @@ def code_statistics(codes: np.ndarray) -> dict[str, float]:
     entropy = -(shares * np.log2(np.where(shares > 0, shares, 1))).sum(1).mean()
     copies = np.unique(codes, axis=0, return_counts=True)[1]
     return {"usage_entropy_bits": round(float(entropy), 3), "colliding_items": int(copies[copies > 1].sum())}
+
+
+def _cached_fit(
+    vectors: np.ndarray, kind: str, positions: int, whitening: float, seed: int, space: Quantiser | None
+) -> bytes:
+    import faiss
+
+    recipe = f"1 {faiss.__version__} {vectors.shape} {kind} {positions} {whitening} {seed}"
+    key = content_key(recipe, vectors.data, safetensors.numpy.save(space.tensors()) if space else b"")
+    cache = Cache()
+    if not (stored := cache.get_one(key)):
+        stored = safetensors.numpy.save(_fit(vectors, kind, positions, whitening, seed, space).tensors())
+        cache.put({key: stored})
+    return stored
+
+
+def _fit(
+    vectors: np.ndarray, kind: str, positions: int, whitening: float, seed: int, space: Quantiser | None
+) -> Quantiser:
+    width = vectors.shape[1] + -vectors.shape[1] % positions
+    # Too few items cannot determine a rotation; a random one still spreads the variance over the positions.
+    optimising = space is None and kind == "OPQ" and len(vectors) >= width
+    with progress_bar(rotating=optimising) as progress:
+        if space is None:
+            mean = vectors.mean(0)
+            transform = np.pad(_whitener(vectors, whitening), ((0, 0), (0, width - vectors.shape[1])))
+            if kind == "OPQ":
+                noise = np.random.default_rng(seed).standard_normal((width, width))
+                rotation = np.linalg.qr(noise)[0].astype(np.float32)
+                if optimising:
+                    rotation = optimised_rotation((vectors - mean) @ transform, rotation, positions, seed, progress)
+                transform = transform @ rotation
+            offset = mean @ transform
+        else:
+            transform, offset = space.transform, space.offset
+        centroids = fitted_centroids(vectors @ transform - offset, positions, seed, progress)
+    return Quantiser(transform, offset, centroids)
 
 
 def _whitener(vectors: np.ndarray, strength: float) -> np.ndarray:
@@ -98,25 +118,3 @@ def _whitener(vectors: np.ndarray, strength: float) -> np.ndarray:
     scales = (variances.clip(0) + 0.01 * variances.mean() + 1e-12) ** (-strength / 2)
     scales /= np.sqrt((variances * scales**2).mean()) + 1e-12
     return ((directions * scales) @ directions.T).astype(np.float32)
-
-
-def _product_quantiser(width: int, positions: int, items: int, seed: int) -> faiss.ProductQuantizer:
-    """A catalogue too small for 256 centroids gets fewer, at two items or more each."""
-    product = faiss.ProductQuantizer(width, positions, int(np.clip(items.bit_length() - 2, 0, 8)))
-    product.cp.seed = seed % 2**31
-    product.cp.min_points_per_centroid = 1
-    return product
-
-
-def _rotation(vectors: np.ndarray, positions: int, seed: int) -> np.ndarray:
-    width = vectors.shape[1]
-    start = np.linalg.qr(np.random.default_rng(seed).standard_normal((width, width)))[0].astype(np.float32)
-    if len(vectors) < width:
-        # Too few items to determine a rotation; a random one still spreads the variance over the positions.
-        return start
-    product = _product_quantiser(width, positions, len(vectors), seed)
-    optimised = faiss.OPQMatrix(width, positions)
-    optimised.pq, optimised.niter, optimised.niter_pq_0 = product, _ROTATION_ROUNDS, 10
-    faiss.copy_array_to_vector(start.ravel(), optimised.A)
-    optimised.train(np.ascontiguousarray(vectors))
-    return faiss.vector_to_array(optimised.A).reshape(width, width).T

@@ -1,7 +1,13 @@
+import subprocess
+import sys
+from functools import partial
+
 import faiss
 import numpy as np
 import pytest
 
+from recbole_vq import DataError, RecboleVQError
+from recbole_vq.codes import clustering, faiss_process
 from recbole_vq.codes.precomputed import read_index
 from recbole_vq.codes.quantiser import code_statistics, fit_quantiser
 
@@ -26,7 +32,54 @@ def test_any_catalogue_fits_quietly(items, width, capfd):
     codes = fit(vectors, whitening=1.0).encode(vectors)
     assert codes.shape == (items, 4)
     assert code_statistics(codes)["colliding_items"] == 0
-    assert capfd.readouterr().err == ""
+    assert all(line.startswith("Fitting the quantiser") for line in capfd.readouterr().err.splitlines() if line)
+
+
+def test_a_fit_in_steps_is_faisss_fit_in_one_and_shows_its_progress(monkeypatch, capsys):
+    monkeypatch.setattr(faiss_process, "APART", False)
+    bar = clustering.tqdm
+    monkeypatch.setattr(clustering, "tqdm", lambda **options: bar(**options | {"delay": 0, "mininterval": 0}))
+    vectors = correlated(700)
+    quantiser = fit(vectors)
+    shown = capsys.readouterr().err
+    assert shown.count("left") > 10
+    assert "100%" in shown
+
+    first, last = (faiss.ProductQuantizer(16, 4, 8) for _ in range(2))
+    for product in (first, last):
+        product.cp.seed = product.cp.min_points_per_centroid = 1
+    whole = faiss.OPQMatrix(16, 4)
+    whole.pq, whole.niter, whole.niter_pq_0 = first, 10, 10
+    start = np.linalg.qr(np.random.default_rng(1).standard_normal((16, 16)))[0].astype(np.float32)
+    faiss.copy_array_to_vector(start.ravel(), whole.A)
+    whole.train(vectors - vectors.mean(0))
+    np.testing.assert_array_equal(quantiser.transform.T.ravel(), faiss.vector_to_array(whole.A))
+    last.train(quantiser.project(vectors))
+    np.testing.assert_allclose(quantiser.centroids.ravel(), faiss.vector_to_array(last.centroids), atol=1e-5)
+
+
+def test_faiss_can_be_kept_in_a_process_of_its_own_with_the_same_result(tmp_path, monkeypatch):
+    script = """
+import sys, numpy as np
+from recbole_vq.codes import faiss_process, precomputed, quantiser, text
+faiss_process.APART = True
+vectors = np.load("vectors.npy")
+np.save("codes.npy", quantiser.fit_quantiser(vectors, kind="OPQ", positions=4, whitening=0.0, seed=1).encode(vectors))
+loaded = "[name for name in ('faiss', 'torch') if name in __import__('sys').modules]"
+print(eval(loaded), faiss_process.with_faiss(eval, f"print('noise') or {loaded}"))
+"""
+    vectors = correlated(300)
+    expected = fit(vectors).encode(vectors)
+    np.save("vectors.npy", vectors)
+    monkeypatch.setenv("RECBOLE_VQ_CACHE", str(tmp_path))
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[] []\n"
+    np.testing.assert_array_equal(np.load("codes.npy"), expected)
+
+    monkeypatch.setattr(faiss_process, "APART", True)
+    with pytest.raises(DataError, match="absent.index: is missing"):
+        read_index(tmp_path / "absent.index")
+    with pytest.raises(RecboleVQError, match="ended with status 3"):
+        faiss_process.with_faiss(partial(sys.exit, 3))
 
 
 def test_the_rotation_is_orthogonal_and_lowers_the_error():
