@@ -51,11 +51,14 @@ class CodeEmbedding(nn.Module):
             weights = (torch.rand_like(weights) >= self.dropout).float()
             weights += weights.sum(1, keepdim=True) == 0
         with torch.autocast(codes.device.type, enabled=False):
-            return _WeightedRows.apply(self.tables().flatten(0, 1), rows, weights / weights.sum(1, keepdim=True))
+            table, shares = self.tables().flatten(0, 1), weights / weights.sum(1, keepdim=True)
+            if codes.device.type == "cpu":
+                return _WeightedRows.apply(table, rows, shares)
+            return embedding_bag(rows, table, mode="sum", per_sample_weights=shares)
 
 
 class _WeightedRows(torch.autograd.Function):
-    """`embedding_bag`, with a backward pass that is one too: far quicker on a CPU than torch's own scatter."""
+    """`embedding_bag` on a CPU, with a backward pass that is one too: far quicker there than torch's own scatter."""
 
     @staticmethod
     def forward(context: Any, table: Tensor, rows: Tensor, weights: Tensor) -> Tensor:
@@ -67,11 +70,10 @@ class _WeightedRows(torch.autograd.Function):
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None, None]:
         rows, weights = context.saved_tensors
         # NumPy sorts 16-bit keys by radix, in linear time.
-        keys = rows.flatten().cpu().numpy().astype(np.min_scalar_type(context.table_rows - 1))
+        keys = rows.flatten().numpy().astype(np.min_scalar_type(context.table_rows - 1))
         order = np.argsort(keys, kind="stable")
         counts = np.bincount(keys, minlength=context.table_rows)
-        items, offsets, shares = (
-            torch.from_numpy(part).to(rows.device)
-            for part in (order // rows.shape[1], counts.cumsum() - counts, weights.cpu().numpy().ravel()[order])
-        )
+        items = torch.from_numpy(order // rows.shape[1])
+        offsets = torch.from_numpy(counts.cumsum() - counts)
+        shares = torch.from_numpy(weights.numpy().ravel()[order])
         return embedding_bag(items, gradient.contiguous(), offsets, mode="sum", per_sample_weights=shares), None, None

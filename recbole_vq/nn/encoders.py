@@ -73,7 +73,10 @@ class GRUEncoder(nn.Module):
         lengths = owners.bincount()
         inputs = self.dropout(self.input_norm(vectors)).flatten(0, 1)
         rows = inputs.new_zeros(len(lengths), *vectors.shape[1:]).index_put((owners, positions), inputs)
-        states, _ = self.gru(pack_padded_sequence(rows, lengths.cpu(), batch_first=True, enforce_sorted=False))
+        sequences = pack_padded_sequence(rows.to(self.output.weight.dtype), lengths.cpu(), True, enforce_sorted=False)
+        # Autocast runs cuDNN's GRU in float16 whichever type was asked for, and small gradients would vanish.
+        with torch.autocast("cuda", enabled=False):
+            states, _ = self.gru(sequences)
         states, _ = pad_packed_sequence(states, batch_first=True)
         return self.output(states[owners[packed.readout], positions[packed.readout]])
 

@@ -85,7 +85,7 @@ def _softmax(
     item_scores = network.item_scores(counts)
     rows = torch.arange(len(targets), device=targets.device)
     # A target must not profit from its own interaction, which a held-out one never does.
-    own = Corrections(rows, columns, network.item_scores(counts[columns] - 1) - item_scores[columns])
+    own = Corrections(rows, columns, network.item_scores(counts[columns] - 1) - item_scores.index_select(0, columns))
     history = network.history_scores(local)
     history = Corrections(*(part[history.columns < len(candidates)] for part in history))
     corrections = [own, history]

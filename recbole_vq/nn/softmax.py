@@ -13,6 +13,14 @@ class Corrections(NamedTuple):
     columns: Tensor
     values: Tensor
 
+    def add_to(self, scores: Tensor) -> Tensor:
+        """Change `scores` [rows, columns] in place, summing repeats in the same order on any number of threads."""
+        # Each operation is the one whose order is fixed on its device.
+        if scores.device.type != "cpu":
+            return scores.index_put_((self.rows, self.columns), self.values, accumulate=True)
+        scores.view(-1).index_add_(0, self.rows * scores.shape[1] + self.columns, self.values)
+        return scores
+
 
 def cross_entropy(queries: Tensor, items: Tensor, bias: Tensor, targets: Tensor, *extra: Corrections) -> Tensor:
     """Return [T]: -log softmax(queries @ items.T + bias + extra) at each row's target column.
@@ -32,7 +40,7 @@ class _CrossEntropy(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, *inputs: Tensor) -> Tensor:
         queries, items, bias, values, rows, columns, targets = inputs
-        logits = torch.addmm(bias, queries, items.T).index_put_((rows, columns), values, accumulate=True)
+        logits = Corrections(rows, columns, values).add_to(torch.addmm(bias, queries, items.T))
         shares = torch.softmax(logits, 1, out=logits)
         own = torch.arange(len(targets), device=targets.device), targets
         losses = -shares[own].float().clamp_min(1e-37).log()

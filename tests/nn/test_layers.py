@@ -1,3 +1,6 @@
+from contextlib import nullcontext
+from unittest import mock
+
 import numpy as np
 import pytest
 import torch
@@ -7,7 +10,7 @@ from recbole_vq.nn.adaptors import MixtureAdaptor
 from recbole_vq.nn.alignment import best_bijections, sinkhorn
 from recbole_vq.nn.code_embedding import CodeEmbedding
 from recbole_vq.nn.dropout import Dropout
-from recbole_vq.nn.encoders import TransformerEncoder, attention_weights
+from recbole_vq.nn.encoders import GRUEncoder, TransformerEncoder, attention_weights
 from recbole_vq.nn.packing import pack_rows
 from recbole_vq.nn.unit import unit
 
@@ -92,3 +95,24 @@ def test_sharp_attention_equals_the_softmax_and_has_no_denormal_weights_or_gradi
         torch.testing.assert_close(ours, plain, rtol=1e-6, atol=1e-11)
         assert has_denormals(plain)
         assert not has_denormals(ours)
+
+
+def test_off_the_cpu_the_code_embedding_moves_nothing_to_it():
+    """A tensor on the meta device has no data, so any copy to the CPU would fail."""
+    embedding = CodeEmbedding(4, 8, scale=1.0).to("meta")
+    with mock.patch("torch.autocast", return_value=nullcontext()):
+        embedding(torch.zeros(5, 4, dtype=torch.uint8, device="meta")).sum().backward()
+    assert embedding.table.grad.shape == (4, 256, 8)
+
+
+def test_the_gru_runs_outside_a_gpus_autocast():
+    settings = {"hidden_size": 8, "layer_norm_eps": 1e-6, "hidden_dropout_prob": 0.0, "n_layers": 1}
+    encoder, seen = GRUEncoder(settings), {}
+    for name, module in (("gru", encoder.gru), ("output", encoder.output)):
+        module.register_forward_pre_hook(lambda *_, name=name: seen.update({name: torch.is_autocast_enabled("cuda")}))
+    torch.set_autocast_enabled("cuda", True)
+    try:
+        encoder(torch.randn(1, 3, 8), pack_rows(torch.tensor([[1, 2, 3]]), torch.tensor([3])))
+    finally:
+        torch.set_autocast_enabled("cuda", False)
+    assert seen == {"gru": False, "output": True}

@@ -7,6 +7,7 @@ from recbole_vq import Config
 from recbole_vq.nn import losses
 from recbole_vq.nn.network import code_network
 from recbole_vq.nn.packing import pack_rows
+from recbole_vq.nn.softmax import Corrections, cross_entropy
 
 HISTORIES = torch.tensor([[3, 4, 3], [5, 0, 0], [7, 8, 0], [2, 9, 1]])
 LENGTHS, TARGETS = torch.tensor([3, 1, 2, 3]), torch.tensor([4, 6, 6, 11])
@@ -91,3 +92,17 @@ def test_a_pretraining_step_embeds_only_its_own_items():
     network.items.register_forward_hook(lambda _, inputs, __: embedded.append(len(inputs[0])))
     losses.contrastive_loss(network, catalogue, packed, TARGETS, replaced_share=0.75)
     assert sum(embedded) <= 1 + LENGTHS.sum() + 2 * len(TARGETS)
+
+
+def test_repeated_sparse_terms_give_the_same_bits_on_any_number_of_threads():
+    """There are enough of them for torch to share them out, and it must not then add them in any order."""
+    rows, columns = torch.randint(8, (2, 500_000), generator=torch.Generator().manual_seed(0))
+    terms = Corrections(rows, columns, 0.01 * torch.randn(len(rows)))
+    threads, results = torch.get_num_threads(), []
+    try:
+        for count in (1, 2, 2, 2):
+            torch.set_num_threads(count)
+            results.append(cross_entropy(torch.eye(8), torch.eye(8), torch.zeros(8), torch.arange(8), terms))
+    finally:
+        torch.set_num_threads(threads)
+    assert all(torch.equal(result, results[0]) for result in results)
