@@ -1,5 +1,6 @@
 """The trainer of the text models: packed batches, mixed precision, weight averaging and the stages of transfer."""
 
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -8,8 +9,10 @@ from recbole.trainer import Trainer
 from torch import Tensor
 
 from recbole_vq.codes.quantiser import code_statistics
+from recbole_vq.codes.text import pooling_of_first_release
 from recbole_vq.nn.precision import mixed_precision
 from recbole_vq.training.base import ProtocolTrainer
+from recbole_vq.training.checkpoint import load_checkpoint
 
 
 class PackedTrainer(ProtocolTrainer):
@@ -21,6 +24,7 @@ class PackedTrainer(ProtocolTrainer):
         self._steps = 0
         self._other_weights = [parameter.detach().clone() for parameter in self.model.parameters()]
         self.optimizer.register_step_post_hook(self._update_average)
+        self._trainable = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
         self._alignment: Any = getattr(model.network.items, "alignment", None)
         self._alignment_epochs = config["alignment_epochs"] if self._alignment is not None else 0
 
@@ -54,13 +58,19 @@ class PackedTrainer(ProtocolTrainer):
 
     def _loss(self, batch: Interaction) -> Tensor:
         with mixed_precision(self.device, self.config["enable_amp"]):
-            return self.model.calculate_loss(batch)
+            losses = self.model.calculate_loss(batch)
+        return sum(losses) if isinstance(losses, tuple) else losses
 
     def _choose_parameters(self, aligning: bool) -> None:
-        """Stage 1 trains the permutations alone; stage 2 all else, less a pre-trained encoder if that is frozen."""
+        """Stage 1 trains the permutations alone; stage 2 all else, less a pre-trained encoder if that is frozen.
+
+        What the model itself holds fixed stays so in both.
+        """
         if self.config["pretrained"]:
-            self.model.requires_grad_(not aligning)
-            self.model.network.encoder.requires_grad_(not aligning and not self.config["freeze_encoder"])
+            for parameter in self._trainable:
+                parameter.requires_grad_(not aligning)
+            if self.config["freeze_encoder"]:
+                self.model.network.encoder.requires_grad_(False)
         if self._alignment is not None:
             self._alignment.requires_grad_(aligning)
 
@@ -84,8 +94,19 @@ class PackedTrainer(ProtocolTrainer):
                 other.copy_(current)
 
     def _progress(self) -> dict[str, Any]:
-        return {**super()._progress(), "steps": self._steps, "other_weights": self._other_weights}
+        own = {"steps": self._steps, "other_weights": self._other_weights, "text_pooling": self.config["text_pooling"]}
+        return super()._progress() | own
 
     def _load_progress(self, state: dict[str, Any]) -> None:
         super()._load_progress(state)
         self._steps, self._other_weights = state["steps"], state["other_weights"]
+
+
+def keep_text_pooling(config: Any) -> None:
+    """Have a resumed run encode its text as it began to. Call it once `checkpoint_dir` is set, before any encoding."""
+    progress = Path(config["checkpoint_dir"], f"{config['model']}.progress.pth")
+    resuming = config["resume"] and not config["overwrite"] and progress.is_file()
+    encoding = not any(config[key] for key in ("item_vectors", "item_index", "pretrained"))
+    if resuming and encoding and config["item_embedding"] != "ids" and config["text_pooling"] == "auto":
+        began_with = load_checkpoint(progress, torch.device("cpu")).get("text_pooling")
+        config["text_pooling"] = began_with or pooling_of_first_release(config["text_encoder"])

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from planted import MINILM, SMALL, build, write_files, write_ring
+from safetensors.numpy import load_file
 
 import recbole_vq
 from recbole_vq.data.preparation import _PrefixDataset
@@ -81,3 +82,22 @@ def test_untrained_vqrecplus_follows_the_text_and_untrained_vqrec_cannot(tmp_pat
     # Five items of each user's topic are unseen, so only hiding the history makes room for the target.
     assert recbole_vq.train("VQRecPlus", **settings).test["recall@5"] > 0.9
     assert recbole_vq.train("VQRec", **settings).test["recall@5"] < 0.5
+
+
+def test_pretraining_keeps_the_projection_fixed_when_it_goes_on_from_a_model(ring):
+    settings = {**SMALL, "data_path": ring["data_path"], "item_vectors": ring["item_vectors"], "epochs": 1}
+    first = recbole_vq.pretrain("VQRecPlus", datasets=["ring"], **settings).output / "model"
+    again = recbole_vq.pretrain(datasets=["ring"], pretrained=str(first), **settings).output / "model"
+    tuned = recbole_vq.train(dataset="ring", pretrained=str(first), **settings).output / "model"
+    first, again, tuned = (load_file(next(folder.glob("weights-*"))) for folder in (first, again, tuned))
+    assert {name for name in first if np.array_equal(first[name], again[name])} == {"items.projection"}
+    assert not np.array_equal(first["items.projection"], tuned["items.projection"])
+
+
+def test_the_papers_settings_keep_the_full_softmax(tmp_path):
+    rows = [(item % 100, item, item) for item in range(8500)]
+    files = write_files(tmp_path, "d", inter=["user_id:token\titem_id:token\ttimestamp:float", *rows])
+    for paper in ([], ["paper/VQRec.yaml"]):
+        config = recbole_vq.Config("VQRecPlus", None, paper, {**files, "item_embedding": "ids", "hidden_size": 8})
+        train, _, _ = recbole_vq.data_preparation(config, recbole_vq.create_dataset(config))
+        assert recbole_vq.VQRecPlus(config, train.dataset).sampled != bool(paper)
