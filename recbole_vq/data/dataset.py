@@ -1,6 +1,5 @@
 """The data set of every model: interactions, split once."""
 
-import logging
 from dataclasses import replace
 from typing import Self
 
@@ -15,8 +14,6 @@ from recbole_vq.data.time_splits import basket_order, basket_stages, cutoff_stag
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.schema.events import Events
 
-logger = logging.getLogger(__name__)
-
 # Below this share of the test interactions, a leak or a hidden target hardly moves a metric.
 _WORTH_A_WARNING = 0.1
 
@@ -24,12 +21,10 @@ _WORTH_A_WARNING = 0.1
 class InteractionDataset(AtomicDataset):
     """`table` holds all interactions and `split` their stages. A part from `build` has its own as `inter_feat`.
 
-    `test_cutoffs` holds the times at which validation and test begin, in a split by time. `warnings` holds what was
-    said of leaks and of misses that the protocol causes.
+    `test_cutoffs` holds the times at which validation and test begin, in a split by time.
     """
 
     def _from_scratch(self) -> None:
-        self.warnings: list[str] = []
         self.test_cutoffs: dict[Stage, float] = {}
         super()._from_scratch()
         self._change_feat_format()
@@ -49,7 +44,12 @@ class InteractionDataset(AtomicDataset):
         return [self.part(stage) for stage in (Stage.TRAIN, Stage.VALID, Stage.TEST)]
 
     def part(self, stage: Stage) -> Self:
-        return self.copy(self.take(self.split.rows[self.split.stages == stage]))
+        part = self.copy(self.table)
+        if stage == Stage.TEST and self.tests_on_validation:
+            part.split = replace(self.split, stages=_as_test(self.split.stages))
+            part._dislike_stages = _as_test(self._dislike_stages)
+        part.inter_feat = self.take(part.split.rows[part.split.stages == stage])
+        return part
 
     def take(self, rows: np.ndarray) -> Interaction:
         # Indexing the Interaction itself would turn the rows into a Python list.
@@ -202,9 +202,9 @@ class InteractionDataset(AtomicDataset):
             if not self.config["recommend_seen"] and not self.config.model_class.__module__.startswith("recbole."):
                 self._warn(f"{repeats}, which served lists hide. --recommend_seen=True keeps them in.")
 
-    def _warn(self, text: str) -> None:
-        self.warnings.append(text)
-        logger.warning(text)
+
+def _as_test(stages: np.ndarray) -> np.ndarray:
+    return np.where(stages == Stage.VALID, np.int8(Stage.TEST), stages)
 
 
 def _from_zero(events: Events) -> Events:

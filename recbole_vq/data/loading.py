@@ -1,5 +1,6 @@
 """RecBole's data set, reading atomic files exactly and keeping the same interactions whichever features are loaded."""
 
+import filecmp
 import logging
 from dataclasses import replace
 from pathlib import Path
@@ -10,10 +11,10 @@ import pandas as pd
 from recbole.data.dataset import Dataset
 from recbole.utils import FeatureSource, FeatureType
 
-from recbole_vq.checks import check_interval
 from recbole_vq.data.split import Stage
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.files import finish_replacing
+from recbole_vq.schema.common import check_interval
 from recbole_vq.schema.events import Events
 from recbole_vq.tables.atomic import read_atomic, read_header
 from recbole_vq.tables.datasets import INTER_TYPES, RECIPE_SUFFIX, read_recipe
@@ -25,6 +26,8 @@ logger = logging.getLogger(__name__)
 
 # Columns that travel through RecBole's filters beside its own. No field's name can hold a colon.
 _BASKET, _KIND, _WEIGHT = ":basket", ":kind", ":weight"
+_PART_STAGES = {1: [Stage.TRAIN], 2: [Stage.TRAIN, Stage.TEST], 3: [Stage.TRAIN, Stage.VALID, Stage.TEST]}
+_FILTERS = ("val_interval", "rm_dup_inter", "user_inter_num_interval", "item_inter_num_interval")
 
 
 class AtomicDataset(Dataset):
@@ -32,6 +35,7 @@ class AtomicDataset(Dataset):
 
     `log` holds all rows as they were read, dislikes too, with RecBole's ids; `liked` marks those of `inter_feat`.
     `times` holds the float64 timestamps of `inter_feat`, and `log_stages` the stages of `log` if the files are split.
+    `warnings` holds what was said of leaks, and of settings that do not do what they seem to.
     """
 
     alias: dict[str, np.ndarray]
@@ -59,10 +63,14 @@ class AtomicDataset(Dataset):
         finish_replacing(Path(dataset_path))
         self._recipe = read_recipe(self.atomic_file(RECIPE_SUFFIX))
         self.log_stages: np.ndarray | None = None
-        self.has_histories = False
+        self.has_histories = self.tests_on_validation = False
+        self.warnings: list[str] = []
         parts = self.benchmark_filename_list
-        if parts is not None and len(parts) not in (2, 3):
-            raise SettingsError("benchmark_filename must name [train, valid, test] or [train, test].")
+        if parts is not None and (len(parts) not in _PART_STAGES or parts[0] in parts[1:]):
+            raise SettingsError(
+                "benchmark_filename must name [train, valid, test], [train, test] or, for pre-training, [train]. "
+                "The training file cannot be held out as well."
+            )
         self._inter_files = [self.atomic_file(f"{part}.inter") for part in parts or ()] or [self.atomic_file("inter")]
         for path in self._inter_files:
             if not path.is_file():
@@ -79,43 +87,71 @@ class AtomicDataset(Dataset):
         if not self.benchmark_filename_list:
             self.inter_feat = self._load_feat(paths[0], FeatureSource.INTERACTION).reset_index(drop=True)
             return
-        stages = np.array([Stage.TRAIN, Stage.VALID, Stage.TEST] if len(paths) == 3 else [Stage.TRAIN, Stage.TEST])
+        if ignored := [key for key in _FILTERS if self.config[key] not in (None, {}, "[0,inf)")]:
+            self._warn(f"{ignored[0]} has no effect on files that are already split. Filter the files themselves.")
+        stages = np.array(_PART_STAGES[len(paths)])
+        if len(paths) == 3 and filecmp.cmp(paths[1], paths[2], shallow=False):
+            self._warn(
+                f"{self.dataset_name}: the validation file is also the test file, so the test figures are those by "
+                "which the model was chosen, and are too high."
+            )
+            self.tests_on_validation, paths = True, paths[:2]
         self.has_histories = history in self.read_header(paths[0])
         if self.has_histories:
-            ids = [self.uid_field, self.iid_field]
-            frames = [self._with_ids(self.read_table(path, [*ids, history]), ids, path) for path in paths]
-            names = {"user": self.uid_field, "item": self.iid_field, "history": history}
-            events = unroll_histories(frames, **names, separator=self.config["seq_separator"], names=[*map(str, paths)])
-            part = events["part"].to_numpy()
-            self.inter_feat = events[ids].reset_index(drop=True)
-            self.log_stages = stages[part] - ((part > 0) & ~events["target"].to_numpy())
-            for field in ids:
-                self.set_field_property(field, FeatureType.TOKEN, FeatureSource.INTERACTION, 1)
+            self._load_histories(paths, stages, history)
         else:
             frames = [self._load_feat(path, FeatureSource.INTERACTION) for path in paths]
             for path, frame in zip(paths, frames, strict=True):
                 if set(frame) != set(frames[0]):
                     raise DataError(f"{path} and {paths[0]} have different fields. Give them the same header.")
             self.inter_feat = pd.concat(frames, ignore_index=True)
-            self.log_stages = np.repeat(stages, [len(frame) for frame in frames])
+            self.log_stages = np.repeat(stages[: len(frames)], [len(frame) for frame in frames])
+
+    def _load_histories(self, paths: list[Path], stages: np.ndarray, history: str) -> None:
+        ids = [self.uid_field, self.iid_field]
+        frames = [self._with_ids(self.read_table(path, [*ids, history]), ids, path) for path in paths]
+        fields = {"user": self.uid_field, "item": self.iid_field, "history": history}
+        names = [*map(str, paths)]
+        events = unroll_histories(frames, **fields, separator=self.config["seq_separator"], names=names, apart=True)
+        part, target = events["part"].to_numpy(), events["target"].to_numpy()
+        self.inter_feat = events[ids].reset_index(drop=True)
+        self.log_stages = stages[part] - ((part > 0) & ~target)
+        for field in ids:
+            self.set_field_property(field, FeatureType.TOKEN, FeatureSource.INTERACTION, 1)
+        if added := ((part == 0) & ~target & events[self.uid_field].duplicated()).sum():
+            self._warn(
+                f"{paths[0]} has {len(frames[0]):,} rows, and {added:,} items occur only within their histories. "
+                "Sequential models are trained to predict those too, which RecBole would not do."
+            )
 
     def _columns(self, header: dict[str, str], source: str) -> list[str]:
         """What `load_col` asks for, and whatever else the split, the filters and the model need from this file."""
         config = self.config
         ids = {"inter": [self.uid_field, self.iid_field], "user": [self.uid_field], "item": [self.iid_field]}
-        asked = "*" if config["load_col"] is None else config["load_col"].get(source, [])
-        if asked == "*":
-            asked = list(header)
-        elif source not in (config.given.get("load_col") or {}):
-            asked = [field for field in asked if field in header]
-        needed = [*(config["val_interval"] or ()), *(config["threshold"] or ())]
+        needed = [field for field in config["val_interval"] or () if self._filtered_source(field) == source]
         if source == "inter":
-            needed.append(self.time_field)
+            needed += [self.time_field, *(config["threshold"] or ())]
         if source == "item":
             needed += [*(config["selected_features"] or ()), config["item_attribute"]]
         unloaded = (config["unload_col"] or {}).get(source, ())
-        columns = [field for field in [*asked, *filter(header.__contains__, needed)] if field not in unloaded]
+        wanted = [*self._asked(header, source), *filter(header.__contains__, needed)]
+        columns = [field for field in wanted if field not in unloaded]
         return list(dict.fromkeys(ids.get(source, []) + columns)) if columns or source == "inter" else []
+
+    def _asked(self, header: dict[str, str], source: str) -> list[str]:
+        config = self.config
+        asked = "*" if config["load_col"] is None else config["load_col"].get(source, [])
+        if asked == "*":
+            return list(header)
+        return asked if source in (config.given.get("load_col") or {}) else [name for name in asked if name in header]
+
+    def _filtered_source(self, field: str) -> str | None:
+        """The one file whose `field` a filter means: the first from which `load_col` asks it, or else that has it."""
+        paths = {"inter": self._inter_files[0], "item": self.atomic_file("item"), "user": self.atomic_file("user")}
+        headers = {source: self.read_header(path) for source, path in paths.items() if path.is_file()}
+        having = [source for source, header in headers.items() if field in header]
+        asking = [source for source in having if field in self._asked(headers[source], source)]
+        return next(iter(asking or having), None)
 
     def _load_feat(self, filepath: str | Path, source: Any) -> Any:
         """A DataFrame, or None for a file of features that nothing needs."""
@@ -219,6 +255,22 @@ class AtomicDataset(Dataset):
         super()._data_filtering()
         if len(self.inter_feat) < before:
             logger.info("The filters kept %d of %d interactions", len(self.inter_feat), before)
+
+    def _set_label_by_threshold(self) -> None:
+        for field, least in (self.config["threshold"] or {}).items():
+            if field not in self.inter_feat or self.field2type[field] != FeatureType.FLOAT:
+                raise SettingsError(f"threshold names {field!r}, which is no float field of {self._inter_files[0]}.")
+            if below := (self.inter_feat[field] < least).sum():
+                self._warn(
+                    f"threshold only sets labels, so the {below:,} interactions with {field} below {least} are still "
+                    "trained on and counted as hits. To leave them out, "
+                    f'set val_interval to {{{field}: "[{least},inf)"}}.'
+                )
+        super()._set_label_by_threshold()
+
+    def _warn(self, text: str) -> None:
+        self.warnings.append(text)
+        logger.warning(text)
 
     def _remove_duplication(self) -> None:
         """RecBole's sorts unstably, which scrambles rows with equal times."""

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from recbole_vq.checks import refuse
 from recbole_vq.data.split import Split, Stage
 from recbole_vq.schema.events import Events
+from recbole_vq.schema.settings import refuse
 
 
 def basket_stages(users: np.ndarray, baskets: np.ndarray) -> np.ndarray:

@@ -1,8 +1,10 @@
-"""RecBole's atomic files, read exactly: no quoting, no guessing at missing values, no row lost or shifted."""
+"""RecBole's atomic files, read exactly: no guessing at missing values, no row lost or shifted."""
 
 import logging
+import re
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +14,7 @@ import pyarrow.compute as pc
 
 from recbole_vq.errors import DataError
 from recbole_vq.files import replacing
+from recbole_vq.tables.quoting import is_quoted, quoted, quoted_rows
 from recbole_vq.tables.source import Source, as_source
 from recbole_vq.tables.text import read_blocks
 
@@ -19,13 +22,16 @@ logger = logging.getLogger(__name__)
 
 FIELD_TYPES = ("token", "token_seq", "float", "float_seq")
 ROWS_PER_WRITE = 100_000
+ROWS_PER_READ = 10_000
+_WRAPPED = re.compile(r'"([^"]|"")*"')
 _CSV_QUOTED = r'^"[^"]*(""[^"]*)+"$'  # How pandas and spreadsheets write a cell that holds a quote.
 
 
 def read_header(path: Path | Source, *, separator: str = "\t", encoding: str = "utf-8-sig") -> dict[str, str]:
     """Map each field's name to its type, in the file's order."""
-    for numbers, rows in _split_rows(path, separator, encoding):
-        return _parse_header(rows[0].as_py(), f"{path}, line {numbers[0]}", separator)
+    for numbers, rows in _split_rows(as_source(path), separator, encoding):
+        cells = [cell[1:-1] if _WRAPPED.fullmatch(cell) else cell for cell in map(str.strip, rows[0].as_py())]
+        return _parse_header(cells, f"{path}, line {numbers[0]}", separator)
     raise DataError(f"{path} is empty. Its first line must be a header, such as user_id:token<TAB>item_id:token.")
 
 
@@ -46,8 +52,9 @@ def read_atomic(
         )
     wanted = {name: place for place, name in enumerate(types) if columns is None or name in columns}
     chunks: dict[str, list[pa.Array]] = {name: [] for name in wanted}
-    lines, short, quoted = [], [], [np.empty(0, dtype=np.int64)]
-    for block, (numbers, rows) in enumerate(_split_rows(path, separator, encoding)):
+    lines, short, doubtful = [], [], [np.empty(0, dtype=np.int64)]
+    has_quoting = _has_quoting(path, separator, encoding)
+    for block, (numbers, rows) in enumerate((_unquote_rows if has_quoting else _split_rows)(path, separator, encoding)):
         if block == 0:
             numbers, rows = numbers[1:], rows[1:]
         _refuse_surplus(rows, len(types), path, numbers)
@@ -55,18 +62,20 @@ def read_atomic(
         short.append(numbers[pc.list_value_length(rows).to_numpy() < len(types)])
         for name, place in wanted.items():
             cells = pc.utf8_trim_whitespace(_cells(rows, place))
-            if types[name] == "token_seq":
-                quoted.append(numbers[np.asarray(pc.match_substring_regex(cells, _CSV_QUOTED))])
+            if has_quoting:
+                cells = pc.replace_substring_regex(cells, r"\s*[\t\n]\s*", " ")
+            elif types[name].startswith("token"):
+                doubtful.append(numbers[np.asarray(pc.match_substring_regex(cells, _CSV_QUOTED))])
             chunks[name].append(_floats(cells, name, path, numbers) if types[name] == "float" else cells)
     if len(cut := np.concatenate(short)):
         logger.warning(
             f"{path}: {len(cut):,} rows have fewer cells than the header, the first on line {cut[0]}. "
             "Their last fields are read as empty."
         )
-    if len(wrapped := np.concatenate(quoted)):
+    if len(wrapped := np.concatenate(doubtful)):
         logger.warning(
-            f"{path}: {len(wrapped):,} cells look quoted as in CSV, the first on line {wrapped.min()}. Atomic files "
-            "have no quoting, so their quotes are read as text. If they are not, save the file without quoting."
+            f"{path}: {len(wrapped):,} cells look quoted as in CSV, the first on line {wrapped.min()}. Other quotes "
+            "in the file break CSV's rules, so all are read as text. If they are not, save it with quoting throughout."
         )
     data = {name: _to_numpy(chunks.pop(name)) for name in wanted}
     return pd.DataFrame(data, index=np.concatenate(lines), copy=False)
@@ -76,15 +85,42 @@ def write_atomic(path: Path, frame: pd.DataFrame, types: Mapping[str, str]) -> N
     """Write the columns named in `types`, in that order, so that `read_atomic` gives them back."""
     header = [f"{name}:{kind}" for name, kind in types.items()]
     _parse_header(header, str(path), "\t")
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
-        file.write("\t".join(header) + "\n")
-        for start in range(0, len(frame), ROWS_PER_WRITE):
-            part = frame.iloc[start : start + ROWS_PER_WRITE]
-            cells = [_spell(part[name], kind, path) for name, kind in types.items()]
-            file.write("\n".join(map("\t".join, zip(*cells, strict=True))) + "\n")
+
+    def write(draft: Path, *, quoting: bool) -> None:
+        with draft.open("w", encoding="utf-8", newline="\n") as file:
+            file.write("\t".join(header) + "\n")
+            for start in range(0, len(frame), ROWS_PER_WRITE):
+                part = frame.iloc[start : start + ROWS_PER_WRITE]
+                columns = [_spell(part[name], kind, path) for name, kind in types.items()]
+                if quoting:
+                    columns = [[quoted(cell) if '"' in cell else cell for cell in cells] for cells in columns]
+                file.write("\n".join(map("\t".join, zip(*columns, strict=True))) + "\n")
+
+    with replacing(path) as draft:
+        write(draft, quoting=False)
+        if _has_quoting(Source(draft), "\t", "utf-8"):  # The cells' own quotes would pass for CSV's.
+            write(draft, quoting=True)
 
 
-def _split_rows(path: Path, separator: str, encoding: str) -> Iterator[tuple[np.ndarray, pa.ListArray]]:
+def _has_quoting(source: Source, separator: str, encoding: str) -> bool:
+    """A writer that quotes does so in the header, or around cells that need it. Else "Heat" is a title in quotes."""
+    if not is_quoted(source, encoding, separator):
+        return False
+    needs_quotes = re.compile(f'["\\n,{re.escape(separator)}]')
+    for place, (_, text, cells) in enumerate(quoted_rows(source, encoding, separator)):
+        if '"' in text and (place == 0 or any(needs_quotes.search(cell) and quoted(cell) in text for cell in cells)):
+            return True
+    return False
+
+
+def _unquote_rows(source: Source, separator: str, encoding: str) -> Iterator[tuple[np.ndarray, pa.ListArray]]:
+    rows = ((number, cells) for number, _, cells in quoted_rows(source, encoding, separator) if "".join(cells).strip())
+    while block := list(islice(rows, ROWS_PER_READ)):
+        numbers, cells = zip(*block, strict=True)
+        yield np.array(numbers), pa.array(cells, pa.list_(pa.string()))
+
+
+def _split_rows(path: Source, separator: str, encoding: str) -> Iterator[tuple[np.ndarray, pa.ListArray]]:
     """Yield the line numbers and the cells of the lines that are not blank, a block at a time."""
     with closing(read_blocks(path, encoding)) as blocks:
         for first, text in blocks:
@@ -106,8 +142,6 @@ def _parse_header(cells: list[str], where: str, separator: str) -> dict[str, str
                 f"{where}: the header {cell[:80]!r} is not divided by {separator!r}. "
                 "Save the file with that separator, or set field_separator to the one it has."
             )
-        if name.startswith('"'):
-            raise DataError(f"{where}: the header is in quotes, and atomic files have none. Save it without quoting.")
         if not name or kind not in FIELD_TYPES:
             raise DataError(
                 f"{where}: the header cell {cell[:80]!r} is not name:type, with a type among {', '.join(FIELD_TYPES)}. "
@@ -119,7 +153,7 @@ def _parse_header(cells: list[str], where: str, separator: str) -> dict[str, str
     return types
 
 
-def _refuse_surplus(rows: pa.ListArray, width: int, path: Path, numbers: np.ndarray) -> None:
+def _refuse_surplus(rows: pa.ListArray, width: int, path: Source, numbers: np.ndarray) -> None:
     surplus = pc.list_slice(rows, width)
     filled = np.flatnonzero(pc.binary_length(pc.utf8_trim_whitespace(surplus.flatten())).to_numpy())
     if len(filled):
@@ -127,7 +161,7 @@ def _refuse_surplus(rows: pa.ListArray, width: int, path: Path, numbers: np.ndar
         raise DataError(
             f"{path}, line {numbers[row]}: more cells than the header's {width}, from "
             f"{surplus.flatten()[filled[0]].as_py()[:80]!r} on. "
-            "Atomic files have no quoting: take the separator out of the cell, or add the field to the header."
+            "Take the separator out of the cell, or add the field to the header."
         )
 
 
@@ -138,7 +172,7 @@ def _cells(rows: pa.ListArray, place: int) -> pa.Array:
     return rows.values.take(pa.array(positions, mask=positions >= offsets[1:])).fill_null("")
 
 
-def _floats(cells: pa.Array, name: str, path: Path, numbers: np.ndarray) -> pa.Array:
+def _floats(cells: pa.Array, name: str, path: Source, numbers: np.ndarray) -> pa.Array:
     cells = pc.if_else(pc.equal(cells, ""), "nan", cells)
     try:
         return cells.cast(pa.float64())
@@ -167,7 +201,6 @@ def _spell(column: pd.Series, kind: str, path: Path) -> list[str]:
     if any(mark in joined for mark in "\t\r\n\0"):
         cell = next(cell for cell in cells if any(mark in cell for mark in "\t\r\n\0"))
         raise DataError(
-            f"{path}: the {column.name} {cell[:80]!r} holds a tab, a line break or a NUL, which an atomic file cannot. "
-            "Replace it with a space."
+            f"{path.name}: the {column.name} {cell[:80]!r} holds a tab, a line break or a NUL. Replace it with a space."
         )
     return cells

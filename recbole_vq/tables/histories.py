@@ -11,10 +11,9 @@ import numpy as np
 import pandas as pd
 
 from recbole_vq.errors import DataError
+from recbole_vq.tables.sessions import Items, join_prefixes
 
 logger = logging.getLogger(__name__)
-
-Items = tuple[str, ...]
 
 
 class _Row(NamedTuple):
@@ -48,7 +47,14 @@ class _Events:
 
 
 def unroll_histories(
-    frames: Sequence[pd.DataFrame], *, user: str, item: str, history: str, separator: str = " ", names: Sequence[str]
+    frames: Sequence[pd.DataFrame],
+    *,
+    user: str,
+    item: str,
+    history: str,
+    separator: str = " ",
+    names: Sequence[str],
+    apart: bool = False,
 ) -> pd.DataFrame:
     """Stitch the rows of the train, (valid,) and test files into events, grouped by user and oldest first.
 
@@ -56,6 +62,8 @@ def unroll_histories(
     row's item there, and not only in a history). Each row's history is exactly what precedes its event in the result.
 
     Where the user column only counts the rows of each file, every row is a user of its own, named "PART:NUMBER".
+    Training rows that each have their own id, but are prefixes of one another, are joined into their sessions.
+    With `apart`, no user has two targets in one held-out frame: the earlier ones become users named "USER#PLACE".
     """
     for frame, name in zip(frames, names, strict=True):
         for column in (user, item):
@@ -94,6 +102,9 @@ def unroll_histories(
             for who, cells in by_user.items()
             for cell, target, part, line in cells
         }
+    chains = _with_sessions(chains, windows[0], len(frames[0]), user)
+    if apart:
+        chains = _one_target_each(chains, windows, user)
     users = np.repeat(np.array(list(chains), dtype=object), [len(events.items) for events in chains.values()])
     return pd.DataFrame(
         {
@@ -103,6 +114,37 @@ def unroll_histories(
             "target": np.array([value for events in chains.values() for value in events.targets], dtype=bool),
         }
     )
+
+
+def _with_sessions(chains: dict[str, _Events], window: int, training_rows: int, user: str) -> dict[str, _Events]:
+    """Join the training rows, if each is a user of its own and most of them continue another."""
+    rows = {who: events.items for who, events in chains.items() if events.parts[-1] == 0 and sum(events.targets) == 1}
+    if len(rows) < training_rows or not window or not (joined := join_prefixes(rows, window)):
+        return chains
+    sessions = {}
+    for who, items in joined.items():
+        given = len(rows[who]) - 1
+        sessions[who] = _Events(items, [0] * len(items), [False] * given + [True] * (len(items) - given))
+    logger.info(f"Each training row has its own {user}. The {len(rows):,} rows make {len(sessions):,} sessions.")
+    return sessions | {who: events for who, events in chains.items() if who not in rows}
+
+
+def _one_target_each(chains: dict[str, _Events], windows: list[int], user: str) -> dict[str, _Events]:
+    """A ranking is made per user, so a held-out row that its user follows with another needs a user of its own."""
+    extra = {}
+    for who, events in chains.items():
+        for part, window in enumerate(windows[1:], 1):
+            places = [place for place, own in enumerate(events.parts) if own == part and events.targets[place]]
+            for place in places[:-1]:
+                events.targets[place] = False
+                items = events.items[max(0, place - window) : place + 1]
+                extra[f"{who}#{place}"] = _Events(items, [part] * len(items), [False] * (len(items) - 1) + [True])
+    if extra:
+        logger.warning(
+            f"{len(extra):,} held-out rows are followed by another of their {user}. Each is ranked from its own "
+            "history as a new user, whom a model with a vector for each user does not know."
+        )
+    return chains | extra
 
 
 def _counts_rows(ids: pd.Series) -> bool:

@@ -28,7 +28,16 @@ def is_quoted(source: Source, encoding: str, separator: str) -> bool:
             return False
     if not has_quotes or len(separator) > 1:
         return False
+    try:
+        return all(
+            _follows_rules(text, cells, separator) for _, text, cells in quoted_rows(source, encoding, separator)
+        )
+    except csv.Error:
+        return False
 
+
+def quoted_rows(source: Source, encoding: str, separator: str) -> Iterator[tuple[int, str, list[str]]]:
+    """Yield each row's first line number, its text and its cells."""
     lines: list[str] = []
 
     def remembered() -> Iterator[str]:
@@ -36,23 +45,22 @@ def is_quoted(source: Source, encoding: str, separator: str) -> bool:
             lines.append(line)
             yield line
 
-    try:
-        for cells in csv.reader(remembered(), delimiter=separator, skipinitialspace=True, strict=True):
-            # Whole rows can be caught between two titles' stray quotes.
-            if (
-                len(lines) > 1
-                and all(separator in line for line in lines if line.strip())
-                and _caught(cells, separator)
-            ):
-                return False
-            if len(lines) == 1 and any('"' in cell and cell.replace('"', '""') not in lines[0] for cell in cells):
-                return False
-            lines.clear()
-    except csv.Error:
+    reader = csv.reader(remembered(), delimiter=separator, skipinitialspace=True, strict=True)
+    for cells in reader:
+        yield reader.line_num - len(lines) + 1, "".join(lines), cells
+        lines.clear()
+
+
+def quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
+
+
+def _follows_rules(text: str, cells: list[str], separator: str) -> bool:
+    if '"' not in text:
+        return True
+    # Whole rows can be caught between two titles' stray quotes. Each of their lines then has all of a row's cells.
+    lines = [line for line in text.split("\n") if line.strip()]
+    whole_rows = len(lines) > 1 and len(cells) > 1 and all(line.count(separator) >= len(cells) - 1 for line in lines)
+    if whole_rows and '""' not in text:
         return False
-    return True
-
-
-def _caught(cells: list[str], separator: str) -> bool:
-    """A cell that runs from one row into the same column of another holds a row's worth of separators."""
-    return any("\n" in cell and cell.count(separator) >= len(cells) - 1 for cell in cells)
+    return all(quoted(cell) in text for cell in cells if '"' in cell)

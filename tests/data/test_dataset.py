@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from planted import write_files
 
-from recbole_vq import Config, DataError, create_dataset, data_preparation
+from recbole_vq import Config, DataError, SettingsError, create_dataset, data_preparation
 from recbole_vq.data.split import Stage
 
 HEADER = "user_id:token\titem_id:token\ttimestamp:float"
@@ -195,3 +195,21 @@ def test_sampled_candidates_are_distinct_unseen_and_the_same_for_all(ring, mode)
     assert (first.candidates != second.candidates).nnz == 0
     assert first.candidates.multiply(split.matrix(split.stages < Stage.TEST)[first.users]).nnz == 0
     np.testing.assert_array_equal(first.candidates.getnnz(1), 1 + np.minimum(int(mode[3:]), 39 - first.history_lengths))
+
+
+def test_a_filter_reads_its_field_from_one_file(tmp_path):
+    rows = [("u", item, time) for time, item in enumerate("abcd", 5)]
+    items = ["item_id:token\ttimestamp:float\tprice:float", ("a", 9, 1), ("b", 0, 2), ("c", 0, 3), ("d", 9, 4)]
+    files = write_files(tmp_path, "d", inter=[HEADER, *rows], item=items)
+    assert staged(load(**files, val_interval={"timestamp": "[6,Inf)"})) == {"u": "b | c | d"}
+    assert staged(load(**files, val_interval={"price": "[0,3]"})) == {"u": "a | b | c"}
+
+
+def test_a_threshold_says_that_it_filters_nothing(tmp_path):
+    files = write_files(tmp_path, "d", inter=[HEADER + "\trating:float", ("u", "a", 1, 5), ("u", "b", 2, 1)])
+    dataset = load(**files, threshold={"rating": 4})
+    assert dataset.table["label"].tolist() == [1, 0]
+    assert 'set val_interval to {rating: "[4,inf)"}' in dataset.warnings[0]
+    assert not load(**files, threshold={"rating": 4}, val_interval={"rating": "[4,inf)"}).warnings
+    with pytest.raises(SettingsError, match="threshold names 'stars'"):
+        load(**files, threshold={"stars": 4})

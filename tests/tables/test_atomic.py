@@ -1,3 +1,4 @@
+import csv
 import gzip
 import random
 
@@ -114,11 +115,24 @@ def test_a_cell_that_cannot_be_written_leaves_the_old_file(tmp_path):
     assert [file.read_text() for file in tmp_path.iterdir()] == ["old"]
 
 
-def test_csv_quoting_is_pointed_out(tmp_path, caplog):
+def test_quotes_that_break_csvs_rules_are_text_and_pointed_out(tmp_path, caplog):
     path = tmp_path / "a.item"
     path.write_text('id:token\ttitle:token_seq\na\t"Heat"\nb\t"Ruler, 12"" steel"\nc\t"A" and "B"\n')
     assert read_atomic(path)["title"].tolist() == ['"Heat"', '"Ruler, 12"" steel"', '"A" and "B"']
     assert "1 cells look quoted as in CSV, the first on line 3" in caplog.text
-    path.write_text('"id:token"\t"title:token_seq"\n')
-    with pytest.raises(DataError, match="without quoting"):
-        read_atomic(path)
+
+
+@pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL, csv.QUOTE_NONNUMERIC])
+@pytest.mark.parametrize("title", ['12" rule', '"Heat"', "by\n Acme", "pen\tblue", 'a\t"b"\r\n\nc\td', "plain"])
+def test_a_file_that_pandas_wrote(tmp_path, quoting, title):
+    frame = pd.DataFrame({"id:token": ["a", "b"], "title:token_seq": [title, "Mug, big"], "price:float": [1.5, None]})
+    frame.to_csv(tmp_path / "a.item", sep="\t", index=False, quoting=quoting)
+    read = read_atomic(tmp_path / "a.item")
+    assert read["title"].tolist() == [" ".join(title.split()), "Mug, big"]
+    assert (read["id"].tolist(), read["price"][2], read.index[1]) == (["a", "b"], 1.5, 3 + title.count("\n"))
+
+
+@pytest.mark.parametrize("titles", [['"Heat"', "b"], ['"Hi, all"', "b"], ['"A ""B"""', '""'], ['"open', 'shut"']])
+def test_titles_in_quotes_read_back(tmp_path, titles):
+    write_atomic(tmp_path / "a.item", pd.DataFrame({"id": ["a", "b"], "t": titles}), {"id": "token", "t": "token_seq"})
+    assert read_atomic(tmp_path / "a.item")["t"].tolist() == titles
