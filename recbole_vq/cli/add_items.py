@@ -21,9 +21,9 @@ def main(argv: list[str]) -> None:
     add_switch(parser, "--replace", "retire all other items, to serve a new catalogue")
     given = parser.parse_args(argv)
 
-    from recbole_vq.serving.changes import with_items
     from recbole_vq.serving.item_files import read_new_items
-    from recbole_vq.store.folder import change_folder
+    from recbole_vq.serving.service import Service
 
+    service = Service(given.folder)
     items, vectors = read_new_items(given.items, given.vectors, given.item, given.text, given.encoding)
-    change_folder(given.folder, lambda content: with_items(content, items, vectors=vectors, replace=given.replace))
+    service.add_items(items, vectors=vectors, replace=given.replace)

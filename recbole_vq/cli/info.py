@@ -8,7 +8,6 @@ from recbole_vq.cli.serving import folder_parser
 def main(argv: list[str]) -> None:
     given = folder_parser("info", "Check every file of a model folder, and describe it as JSON.", "").parse_args(argv)
 
-    from recbole_vq.serving.description import describe
-    from recbole_vq.store.folder import read_folder
+    from recbole_vq.serving.service import Service
 
-    print(json.dumps(describe(read_folder(given.folder)), indent=2))
+    print(json.dumps(Service(given.folder).info(), indent=2))

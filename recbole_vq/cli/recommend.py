@@ -2,10 +2,10 @@
 
 import io
 import sys
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-import recbole_vq
 from recbole_vq.cli.serving import add_switch, add_unknown, folder_parser, ids
 
 
@@ -16,34 +16,39 @@ def main(argv: list[str]) -> None:
         "--history=85123A,71053",
     )
     many: dict[str, Any] = {"type": ids, "action": "extend", "metavar": "IDS"}
-    add = parser.add_mutually_exclusive_group(required=True).add_argument
-    add("--history", **many, help="items, oldest first; none gives the most popular")
-    add("--user", **many, help="users that the model was trained on")
-    add("--all_users", action="store_true", help="every such user")
-    add("--similar_to", **many, help="items to find the like of")
-    parser.add_argument("--k", type=int, default=10, help="items in each list (default: 10)")
+    add = parser.add_argument
+    add("--history", **many, help="items, oldest first, alone or on top of --user; none gives what sells now")
+    whom = parser.add_mutually_exclusive_group().add_argument
+    whom("--user", **many, help="users that the model knows")
+    whom("--all_users", action="store_true", help="every such user")
+    whom("--similar_to", **many, help="items to find the like of")
+    add("--k", type=int, help="items in each list (default: 10, or all the candidates)")
     add_switch(parser, "--exclude_seen", "hide earlier items (default: True, unless the run had recommend_seen)", None)
-    parser.add_argument("--allow", **many, help="list only these items")
-    parser.add_argument("--deny", **many, help="never list these items")
+    add("--allow", **many, help="list only these items")
+    add("--deny", **many, help="never list these items")
+    add("--candidates", **many, help="put these items in order, earlier ones too")
+    add("--where", action="append", metavar="NAME:VALUE", help="list only items such as brand:Acme or price:..20")
+    add("--at_most_per", action="append", metavar="NAME:N", help="the most items that share a value, as in brand:2")
+    add_switch(parser, "--explain", "add a column with the reasons for each item")
     add_unknown(parser)
     parser.add_argument("--output", type=Path, metavar="FILE", help="write a .csv, .csv.gz or .parquet file instead")
     given = parser.parse_args(argv)
+    if given.history is None and given.user is None and given.similar_to is None and not given.all_users:
+        parser.error("one of the arguments --history --user --all_users --similar_to is required")
 
+    from recbole_vq.serving.asking import Options
     from recbole_vq.serving.output import write_csv, write_tables
+    from recbole_vq.serving.source import Source
+    from recbole_vq.serving.tables import tables
 
-    model = recbole_vq.load(given.folder)
-    options = {name: getattr(given, name) for name in ("k", "exclude_seen", "allow", "deny", "unknown")}
-    if given.all_users:
-        tables = model.recommend_all(**options)
-    else:
-        tables = iter(
-            [model.recommend(history=given.history, users=given.user, similar_to=given.similar_to, **options)]
-        )
+    options = Options(**{field.name: getattr(given, field.name) for field in fields(Options)})
+    asked = {"users": given.user} | {name: getattr(given, name) for name in ("history", "similar_to", "all_users")}
+    lists = tables(Source(given.folder).served, options, given.unknown, **asked)
     if given.output:
-        write_tables(tables, given.output)
+        write_tables(lists, given.output)
         return
     if isinstance(sys.stdout, io.TextIOWrapper):
         # Items' text need not fit the locale's encoding.
         sys.stdout.reconfigure(encoding="utf-8")
-    write_csv(tables, sys.stdout)
+    write_csv(lists, sys.stdout)
     sys.stdout.flush()

@@ -12,8 +12,7 @@ def main(argv: list[str]) -> None:
     add_unknown(parser)
     given = parser.parse_args(argv)
 
-    from recbole_vq.serving.changes import without_items
-    from recbole_vq.store.folder import change_folder
+    from recbole_vq.serving.service import Service
 
     items = [item for group in given.items for item in group]
-    change_folder(given.folder, lambda content: without_items(content, items, undo=given.undo, unknown=given.unknown))
+    Service(given.folder).remove_items(items, undo=given.undo, unknown=given.unknown)

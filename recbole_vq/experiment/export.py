@@ -1,55 +1,93 @@
-"""From a trained model to its model folder."""
+"""From a trained model to what a scorer is built from, and to its model folder."""
 
-from dataclasses import asdict
+import json
+import logging
+from dataclasses import asdict, replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from recbole_vq.config import OUR_MODELS, Config
-from recbole_vq.data.item_text import item_texts
-from recbole_vq.models.hashing import HashingRecommender
-from recbole_vq.models.vqrec import VQRec
+from recbole_vq.data.item_text import items_of
+from recbole_vq.experiment.fidelity import difference_from
+from recbole_vq.families.materials import Materials
+from recbole_vq.families.registry import family_of
+from recbole_vq.schema.events import Events
 from recbole_vq.search.ranks import tie_order
-from recbole_vq.store.folder import ModelFolder
+from recbole_vq.store.content import ModelFolder
+from recbole_vq.store.log import EventLog
+
+logger = logging.getLogger(__name__)
+
+_servable: WeakKeyDictionary[Any, bool] = WeakKeyDictionary()
+
+
+def materials_of(config: Config, model: Any, dataset: Any, log: EventLog) -> Materials | None:
+    """None for a model that has no family, or that its family's scorer would not rank as it ranks itself."""
+    if not hasattr(model, "family") or not _servable.get(model, True):
+        return None
+    if not model.family:
+        return _refused(model, "its network is not one that a folder can rebuild.")
+    arrays = dict(model.stored_arrays())
+    arrays["items"] = {**arrays.get("items", {}), "training_counts": dataset.split.item_counts()[1:]}
+    # Dates and paths become text, as they will be when the folder is read.
+    settings = json.loads(json.dumps(config.settings, default=str))
+    if "quantiser" in arrays:
+        settings["code_positions"] = len(arrays["quantiser"]["centroids"])
+    ours = (kind.__name__ for kind in type(model).__mro__ if kind.__name__ in OUR_MODELS)
+    items = items_of(dataset)
+    order = tie_order(len(items), config["seed"])
+    materials = Materials(model.family, next(ours, type(model).__name__), settings, arrays, items, order, log)
+
+    if model not in _servable and (difference := difference_from(model, materials, dataset)):
+        return _refused(model, difference)
+    _servable[model] = True
+    return replace(materials, arrays=family_of(materials.family).with_derived(materials))
 
 
 def folder_content(config: Config, model: Any, dataset: Any) -> ModelFolder | None:
-    """All that serving needs, or None for a model without codes. Items and users are numbered from 0, unpadded."""
-    split = dataset.split
-    whole = split.all_training()
-    items = {"popularity": whole.item_counts()[1:], "tie_order": tie_order(split.shape[1] - 1, config["seed"])}
-    users = {"history_starts": np.append(whole.starts()[1:], len(whole.items)), "history_items": whole.items - 1}
-    parts: dict[str, Any] = {"items.safetensors": items, "users.safetensors": users}
-    settings = dict(config.settings)
-    if isinstance(model, HashingRecommender):
-        kind, encoder = "bits", None
-        users["codes"], items["codes"] = (codes[1:] for codes in model.packed_codes())
-    elif isinstance(model, VQRec) and model.quantiser is not None:
-        kind, encoder = "codes", dataset.text_encoder
-        items["codes"] = model.item_inputs[1:].cpu().numpy()
-        parts["weights.safetensors"] = model.served_weights()
-        parts["quantiser.safetensors"] = model.quantiser.tensors()
-        settings["code_positions"] = items["codes"].shape[1]
-        settings["text_pooling"] = encoder.pooling if encoder else settings["text_pooling"]
-    else:
+    """All that serving needs, or None as for `materials_of`. Items and users are numbered from 0, unpadded."""
+    if not hasattr(model, "family"):
         return None
-    items["training_counts"] = split.item_counts()[1:]
-    users["history_items"] = users["history_items"].astype(np.int32)
-    parts["item_ids.json"], parts["user_ids.json"] = (
-        dataset.tokens(field) for field in (dataset.iid_field, dataset.uid_field)
-    )
-    parts["item_texts.json"] = (
-        dataset.known_texts() if hasattr(dataset, "domains") else item_texts(dataset, required=False)
-    )
-    settings["time_cutoffs"] = [
-        cutoff if isinstance(cutoff, int | float) else str(cutoff) for cutoff in settings["time_cutoffs"]
-    ]
+    events, user_ids = whole_log(dataset), dataset.tokens(dataset.uid_field)
+    # What is stored is read from the model, so the log need only have the right size.
+    empty = EventLog(events.take(slice(0)), len(user_ids), dataset.item_num - 1)
+    if not (materials := materials_of(config, model, dataset, empty)):
+        return None
+    if "codes" not in materials.arrays["items"]:
+        return None  # A run still takes its bytes_per_item from the codes.
+    arrays, settings = dict(materials.arrays), dict(materials.settings)
+    if "users" in arrays:
+        counts = np.bincount(events.liked().users, minlength=len(user_ids))
+        arrays["users"] = {**arrays["users"], "event_counts": counts.astype(np.int32)}
+    encoder = dataset.text_encoder if family_of(materials.family).text_width(arrays) else None
+    if encoder:
+        settings["text_pooling"] = encoder.pooling
     info = {
-        "model": next(kind.__name__ for kind in type(model).__mro__ if kind.__name__ in OUR_MODELS),
-        "kind": kind,
+        "model": materials.model,
+        "kind": materials.family,
         "dataset": dataset.describe(),
         "text_encoder": encoder and asdict(encoder),
         "recommend_seen": config["recommend_seen"],
         "settings": settings,
+        "recipe": dataset.recipe(),
     }
-    return ModelFolder(info, parts)
+    retired = np.zeros(len(materials.items), dtype=bool)
+    return ModelFolder(info, materials.items, user_ids, events, arrays, materials.tie_order, retired)
+
+
+def _refused(model: Any, difference: str) -> Materials | None:
+    _servable[model] = False
+    logger.warning(f"{type(model).__name__} gets no model folder, which would not rank as it does: {difference}")
+    return None
+
+
+def whole_log(dataset: Any) -> Events:
+    """Every event, held out or not, with the dislikes last. A user's are in the order of the data set's table."""
+    split = dataset.split
+    liked, (disliked, _) = dataset.events().take(np.lexsort((split.rows, split.users))), dataset.dislikes()
+    columns: dict = {name: np.append(column, getattr(disliked, name)) for name, column in liked.columns().items()}
+    for name in ("users", "items"):
+        columns[name] = columns[name].astype(np.int32)
+    return replace(liked, **columns)

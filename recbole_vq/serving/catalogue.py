@@ -1,96 +1,100 @@
-"""A model folder's items and users, between the caller's ids and the numbers that the arrays use."""
+"""The ids that a caller gives, checked and looked up."""
 
 import logging
 import os
-from collections.abc import Iterable
-from functools import cached_property
+import re
+import sys
+from collections.abc import Iterable, Mapping, Sequence
 from itertools import islice
 from numbers import Integral
+from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from recbole_vq.errors import DataError, SettingsError
-from recbole_vq.store.folder import ModelFolder
+from recbole_vq.serving.limits import MAX_ID_LENGTH
+from recbole_vq.store.names import Names
+from recbole_vq.tables.ids import find_id, id_text
 
 logger = logging.getLogger(__name__)
 
 Id = str | int
 Ids = Id | Iterable[Id]
 
+_BAD_ID = re.compile(r"^$|^\s|\s$|[\x00-\x1f\ud800-\udfff]")
+
+
+def is_pandas(value: object, kind: str) -> bool:
+    """Without importing pandas: if nobody has, `value` is none of its kinds."""
+    return isinstance(value, getattr(sys.modules.get("pandas"), kind, ()))
+
 
 def id_list(ids: Ids, argument: str, most: int | None = None) -> list[str]:
     """One id or many, as text. Whole numbers stand for their digits. Reading stops after `most`."""
     if isinstance(ids, os.PathLike):
         raise SettingsError(f"{argument} takes ids, not a file. Read them from it first.")
-    if isinstance(ids, pd.DataFrame):
+    if is_pandas(ids, "DataFrame"):
         raise SettingsError(f'{argument} cannot be a DataFrame. Pass its column of ids, as in frame["item_id"].')
-    given = list(islice(ids, most)) if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) else [ids]
-    for kind in set(map(type, given)):
-        if kind is bool or not issubclass(kind, str | Integral):
-            odd = next(each for each in given if type(each) is kind)
-            raise DataError(f"{argument} holds {odd!r:.60}, which is no id. Give ids as text or as whole numbers.")
-    return list(map(str, given))
+    if isinstance(ids, Mapping):
+        raise SettingsError(f"{argument} takes ids, not a mapping. Pass a list.")
+    given = islice(ids, most) if isinstance(ids, Iterable) and not isinstance(ids, str | bytes) else [ids]
+    return [each if type(each) is str else one_id(each, argument) for each in given]
 
 
-def some(ids: list[str]) -> str:
+def one_id(value: Any, argument: str) -> str:
+    # Past 2**53 a float has lost digits, and could name another's id.
+    whole_float = isinstance(value, float) and value.is_integer() and abs(value) <= 2**53
+    if isinstance(value, bool) or not (isinstance(value, str | Integral) or whole_float):
+        raise DataError(f"{argument} holds {value!r:.60}, which is no id. Give ids as text or as whole numbers.")
+    return id_text(value)
+
+
+def check_new_ids(ids: Iterable[str], argument: str) -> None:
+    if bad := [each for each in ids if len(each) > MAX_ID_LENGTH or _BAD_ID.search(each)]:
+        raise DataError(
+            f"{argument}: {some(bad)} cannot be an id. Use up to {MAX_ID_LENGTH:,} characters, with no control "
+            "character and no space at the ends."
+        )
+
+
+def some(ids: Sequence[str]) -> str:
     return ", ".join(f"{each!r:.60}" for each in ids[:5]) + (f" and {len(ids) - 5:,} more" if len(ids) > 5 else "")
 
 
-class Names:
-    """The ids of one kind, "item" or "user", in the order of their numbers."""
+def numbers_of(names: Names, ids: Sequence[str]) -> np.ndarray:
+    """Each id's number, or -1. A whole number is found with or without the ".0" that an export may have given it."""
+    places = names.places
+    found = [places[each] if each in places else places.get(find_id(each, places), -1) for each in ids]
+    return np.array(found, dtype=np.int64)
 
-    def __init__(self, kind: str, ids: list[str]) -> None:
-        self.kind, self.ids = kind, np.array(ids, dtype=object)
 
-    @cached_property
-    def _numbers(self) -> dict[str, int]:
-        return dict(zip(self.ids.tolist(), range(len(self.ids)), strict=True))
+class Finder:
+    """Looks up ids under one call's rule for those that the model lacks: "raise", or "skip" with a warning."""
 
-    def numbers(self, ids: list[str]) -> np.ndarray:
-        """Each id's number, or -1."""
-        return np.array([self._numbers.get(each, -1) for each in ids], dtype=np.int64)
-
-    def find(self, ids: Ids, argument: str, unknown: str) -> np.ndarray:
-        """The numbers of the known ids. Any other raises or is skipped, as `unknown` says."""
-        numbers = self.checked(id_list(ids, argument), argument, unknown)
-        return numbers[numbers >= 0]
-
-    def checked(self, given: list[str], argument: str, unknown: str) -> np.ndarray:
-        """`numbers`, after one error or warning for all the unknown ids."""
+    def __init__(self, unknown: str, *, quiet: bool = False) -> None:
         if unknown not in ("raise", "skip"):
             raise SettingsError(f"unknown cannot be {unknown!r}. Use 'raise' or 'skip'.")
-        numbers = self.numbers(given)
-        if (numbers < 0).any():
-            missing = some([*dict.fromkeys(given[at] for at in np.flatnonzero(numbers < 0))])
-            if unknown == "raise":
-                other = "give such a user's items as a history, " if self.kind == "user" else ""
-                raise DataError(
-                    f"{argument}: the model has no {self.kind} {missing}. Its ids look like {self.ids[0]!r}. Check the "
-                    f"spelling, {other}or pass unknown='skip' (--unknown=skip)."
-                )
-            logger.warning("%s: skipping the unknown %s %s.", argument, self.kind, missing)
-        return numbers
+        self.raising, self._quiet = unknown == "raise", quiet
 
+    def find(self, names: Names, ids: Ids, argument: str) -> np.ndarray:
+        """The numbers of the known ids."""
+        return self.find_each(names, [id_list(ids, argument)], argument)[0]
 
-class Catalogue:
-    """`offered` [items] is False for retired items, which still count in a history."""
+    def find_each(self, names: Names, lists: Sequence[list[str]], argument: str) -> list[np.ndarray]:
+        """`find` for each list, with one error or warning for them all."""
+        found = [numbers_of(names, ids) for ids in lists]
+        pairs = zip(lists, found, strict=True)
+        if missing := [ids[at] for ids, numbers in pairs for at in np.flatnonzero(numbers < 0)]:
+            self._report(names, some([*dict.fromkeys(missing)]), argument)
+        return [numbers[numbers >= 0] for numbers in found]
 
-    def __init__(self, content: ModelFolder) -> None:
-        items, users = content.parts["items.safetensors"], content.parts["users.safetensors"]
-        self.items, self.users = (Names(kind, content.parts[f"{kind}_ids.json"]) for kind in ("item", "user"))
-        texts = content.parts["item_texts.json"]
-        self.texts = np.array(texts, dtype=object) if any(texts) else None
-        self.offered = ~retired(content)
-        self.popularity = items["popularity"].astype(np.float32)
-        self._starts, self._events = users["history_starts"], users["history_items"]
-
-    def history(self, user: int) -> np.ndarray:
-        """All of a user's items, oldest first."""
-        return self._events[self._starts[user] : self._starts[user + 1]].astype(np.int64)
-
-
-def retired(content: ModelFolder) -> np.ndarray:
-    """[items] of bool. A folder has no such array until it is first changed."""
-    items = content.parts["items.safetensors"]
-    return items.get("retired", np.zeros(len(items["codes"]), dtype=bool))
+    def _report(self, names: Names, missing: str, argument: str) -> None:
+        if self.raising:
+            example = f" Its ids look like {names.ids[0]!r}." if names.ids else ""
+            other = "give such a user's items as a history, " if argument == "users" else ""
+            raise DataError(
+                f"{argument}: the model has no {names.kind} {missing}.{example} Check the spelling, {other}or pass "
+                "unknown='skip' (--unknown=skip)."
+            )
+        if not self._quiet:
+            logger.warning("%s: skipping the unknown %s %s.", argument, names.kind, missing)

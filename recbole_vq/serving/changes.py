@@ -1,128 +1,127 @@
-"""Adding, updating and retiring items. Each function maps one state of a model folder to the next."""
+"""Adding and retiring items, and erasing users."""
 
 import logging
+import math
 import re
 from collections import Counter
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from numbers import Real
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
 from recbole_vq.errors import DataError, SettingsError
-from recbole_vq.serving.catalogue import Id, Ids, Names, id_list, retired, some
-from recbole_vq.store.folder import ModelFolder
+from recbole_vq.serving.arrivals import now
+from recbole_vq.serving.catalogue import Finder, Id, Ids, check_new_ids, id_list, is_pandas, some
+from recbole_vq.serving.draft import Draft
+from recbole_vq.serving.limits import MAX_TEXT_LENGTH
+from recbole_vq.serving.rules import attribute_name
+from recbole_vq.serving.source import Source
+from recbole_vq.store.content import ModelFolder
+from recbole_vq.store.erasing import erased, user_number
+from recbole_vq.store.state import State
 from recbole_vq.tables.text import tidy
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 logger = logging.getLogger(__name__)
 
-MAX_TEXT_LENGTH = 1_000_000
-
-NewItems: TypeAlias = Mapping[Id, str] | Mapping[str, str] | pd.Series | Ids
+NewItems: TypeAlias = "Mapping[Id, str] | Mapping[str, str] | pd.Series | Ids"
+ItemAttributes = Mapping[Any, Mapping[str, Any]]
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_BAD_ID = re.compile(r"^$|^\s|\s$|[\x00-\x1f\ud800-\udfff]")
 
 
-def with_items(
-    content: ModelFolder, items: NewItems, *, vectors: ArrayLike | None = None, replace: bool = False
-) -> ModelFolder:
+def add_items(
+    source: Source, items: NewItems, vectors: ArrayLike | None, replace: bool, attributes: ItemAttributes | None
+) -> None:
     """Give each of `items` a code and put it on offer. With `replace`, retire every other item."""
-    if content.info["kind"] != "codes":
-        raise SettingsError(
-            f"{content.info['model']} learns an item's code from its interactions, so it cannot add items by their "
-            "text. Train it again with the new items, or use VQRecPlus."
-        )
     ids, texts = _checked(items)
-    codes = encode(content, ids, texts, vectors)
-    arrays = dict(content.parts["items.safetensors"], retired=retired(content) | replace)
-    all_ids, before = content.parts["item_ids.json"], len(arrays["codes"])
-    numbers = Names("item", all_ids).numbers(ids)
-    new = np.flatnonzero(numbers < 0)
-    numbers[new] = before + np.arange(len(new))
+    if vectors is None:
+        source.read_ahead(texts)
 
-    # New items take random places in the tie order, so that ties favour neither them nor the old ones.
-    places = np.random.default_rng([content.info["settings"]["seed"], before]).uniform(-1, before, len(new))
-    tie_order = np.concatenate([arrays["tie_order"], places]).argsort().argsort()
-    arrays = {name: np.pad(array, [(0, len(new)), (0, 0)][: array.ndim]) for name, array in arrays.items()}
-    arrays["tie_order"], arrays["codes"][numbers], arrays["retired"][numbers] = tie_order, codes, False
-    arrays["training_counts"][before:] = new_item_count(content)
-    all_texts = content.parts["item_texts.json"] + [""] * len(new)
-    for number, text in zip(numbers.tolist(), texts, strict=True):
-        all_texts[number] = text or all_texts[number]
-    logger.info(f"Items: {len(new):,} new, {len(ids) - len(new):,} updated, {(~arrays['retired']).sum():,} on offer")
-    parts = {"item_ids.json": all_ids + [ids[at] for at in new], "item_texts.json": all_texts}
-    return ModelFolder(content.info, content.parts | parts | {"items.safetensors": arrays})
+    def drafted(draft: Draft) -> None:
+        state = draft.state
+        numbers = draft.numbered(state.items, ids)
+        if len(np.unique(numbers)) < len(ids):
+            raise DataError("items names one item both with and without its .0. Give each once.")
+        draft.encode(numbers, ids, texts, vectors)
+        draft.set_texts(dict(zip(numbers.tolist(), texts, strict=True)))
+        _set_attributes(draft, attributes or {})
+        draft.set_offered(numbers, True)
+        if replace:
+            draft.set_offered(np.setdiff1d(np.arange(len(state.items)), numbers), False)
+
+    new = len(source.change(drafted).new_items)
+    logger.info(f"Items: {new:,} new, {len(ids) - new:,} updated, {_on_offer(source):,} on offer")
 
 
-def without_items(content: ModelFolder, items: Ids, *, undo: bool = False, unknown: str = "raise") -> ModelFolder:
-    """Retire `items`, or with `undo` put them on offer again."""
-    numbers = Names("item", content.parts["item_ids.json"]).find(items, "items", unknown)
-    before = retired(content)
-    after = before.copy()
-    after[numbers] = not undo
-    logger.info(f"Items: {(before != after).sum():,} {'restored' if undo else 'retired'}, {(~after).sum():,} on offer")
-    arrays = dict(content.parts["items.safetensors"], retired=after)
-    return ModelFolder(content.info, content.parts | {"items.safetensors": arrays})
+def remove_items(source: Source, items: Ids, undo: bool, unknown: str) -> None:
+    ids, finder = id_list(items, "items"), Finder(unknown)
+    change = source.change(lambda draft: draft.set_offered(finder.find(draft.state.items, ids, "items"), bool(undo)))
+    count = len(change.retired) + len(change.restored)
+    logger.info(f"Items: {count:,} {'restored' if undo else 'retired'}, {_on_offer(source):,} on offer")
 
 
-def new_item_count(content: ModelFolder) -> int:
-    """The interactions that the popularity term credits a new item with: those of the average trained item.
+def remove_users(source: Source, users: Ids, unknown: str) -> None:
+    """Writes a new snapshot and journal and deletes the old ones, so that no page of any file holds the users."""
+    ids, finder, counts = id_list(users, "the users to erase"), Finder(unknown), [0, 0]
 
-    Its own zero says only that it was not on offer, and the term would take it for an item that nobody wanted.
-    """
-    return round(content.parts["items.safetensors"]["training_counts"][: content.info["dataset"]["items"]].mean())
+    def without(state: State) -> ModelFolder | None:
+        numbers = np.unique(finder.find(state.users, ids, "the users to erase"))
+        if not len(numbers):
+            return None
+        until = dict.fromkeys((user_number(state.users.ids[user]) for user in numbers), now(state.log))
+        content = erased(state.content(), until, whole=True)
+        counts[:] = len(numbers), len(state.log) - len(content.events)
+        return content
+
+    source.rewrite(without)
+    logger.info("Erased {:,} users, with {:,} events".format(*counts))
 
 
-def encode(content: ModelFolder, ids: list[str], texts: list[str], vectors: ArrayLike | None) -> np.ndarray:
-    """Codes [items, D], from `vectors` if there are any, else from `texts`."""
-    # These import faiss and the encoder's libraries, which recommending does without.
-    from recbole_vq.codes.quantiser import Quantiser
-    from recbole_vq.codes.text import TextEncoder
+def _on_offer(source: Source) -> int:
+    return int(np.count_nonzero(source.served.state.offered))
 
-    quantiser = Quantiser.from_tensors(content.parts["quantiser.safetensors"])
-    width = len(quantiser.transform)
-    if vectors is not None:
-        return quantiser.encode(_checked_vectors(vectors, ids, width))
-    if not content.info["text_encoder"]:
-        raise SettingsError(
-            "This model was trained on precomputed vectors, so it cannot read text. Pass the items' own as vectors "
-            f"(--vectors), a row of {width} for each."
-        )
-    if blank := [each for each, text in zip(ids, texts, strict=True) if not text]:
-        raise DataError(f"There is no text for the item {some(blank)}. Give each item its text, or leave it out.")
-    return quantiser.encode(TextEncoder(**content.info["text_encoder"]).encode(texts))
+
+def _set_attributes(draft: Draft, attributes: ItemAttributes) -> None:
+    state, ids = draft.state, id_list(list(attributes), "attributes")
+    for each, number, values in zip(ids, draft.known(state.items, ids).tolist(), attributes.values(), strict=True):
+        if number < 0:
+            raise DataError(f"attributes: the model has no item {each!r}. Give it among the items too.")
+        for given, value in values.items():
+            name = attribute_name(state, given, "attributes")
+            is_number = isinstance(value, Real) and not isinstance(value, bool) and not math.isinf(value)
+            if value is None:
+                continue
+            if state.attributes[name].dtype != object:
+                if not is_number:
+                    raise DataError(f"attributes: the {name} of the item {each!r} is {value!r:.60}. Give a number.")
+                draft.set_attribute(name, {number: float(value)})
+            else:
+                draft.set_attribute(name, {number: _text(str(value) if is_number else value, each, name)})
 
 
 def _checked(items: Any) -> tuple[list[str], list[str]]:
     """The ids, and each one's text with its white space tidied."""
-    if isinstance(items, pd.DataFrame):
+    if is_pandas(items, "DataFrame"):
         raise SettingsError('items cannot be a DataFrame. Pass a column by id, as in frame.set_index("id")["title"].')
-    with_text = isinstance(items, Mapping | pd.Series)
+    with_text = isinstance(items, Mapping) or is_pandas(items, "Series")
     ids = id_list(items.keys() if with_text else items, "items")
     texts = [text for _, text in items.items()] if with_text else [""] * len(ids)
     if not ids:
         raise DataError("items is empty. Give at least one id with its text.")
-    if bad := list(filter(_BAD_ID.search, ids)):
-        raise DataError(f"{some(bad)} cannot be an id. Use text with no control character and no space at its ends.")
+    check_new_ids(ids, "items")
     if len(set(ids)) < len(ids):
         raise DataError(f"items repeats {some([each for each, n in Counter(ids).items() if n > 1])}. Give each once.")
-    for each, text in zip(ids, texts, strict=True):
-        if isinstance(text, str) and len(text) > MAX_TEXT_LENGTH:
-            raise DataError(f"The text of the item {each!r} is longer than {MAX_TEXT_LENGTH:,} characters. Cut it.")
-        if not isinstance(text, str) or _SURROGATE.search(text):
-            raise DataError(f"The item {each!r} has {text!r:.60} as its text. Give text; vectors go in vectors=.")
-    return ids, [*map(tidy, texts)]
+    return ids, [_text(text, each, "text") for each, text in zip(ids, texts, strict=True)]
 
 
-def _checked_vectors(vectors: ArrayLike, ids: list[str], width: int) -> np.ndarray:
-    wanted = f"Give {len(ids):,} rows of {width} numbers, made as in training and in the order of the items."
-    try:
-        matrix = np.atleast_2d(np.asarray(vectors, dtype=np.float32))
-    except (ValueError, TypeError) as error:
-        raise DataError(f"vectors is no matrix of numbers. {wanted}") from error
-    if matrix.shape != (len(ids), width):
-        raise DataError(f"vectors has the shape {matrix.shape}. {wanted}")
-    if not (finite := np.isfinite(matrix).all(1)).all():
-        raise DataError(f"The vector of the item {ids[finite.argmin()]!r} holds NaN or infinity. Compute it again.")
-    return matrix
+def _text(value: Any, item: str, role: str) -> str:
+    if isinstance(value, str) and len(value) > MAX_TEXT_LENGTH:
+        raise DataError(f"The {role} of the item {item!r} is longer than {MAX_TEXT_LENGTH:,} characters. Cut it.")
+    if not isinstance(value, str) or _SURROGATE.search(value):
+        hint = "; vectors go in vectors=" if role == "text" else ""
+        raise DataError(f"The item {item!r} has {value!r:.60} as its {role}. Give text{hint}.")
+    return tidy(value)

@@ -1,22 +1,29 @@
 """What `info` says about a model folder."""
 
+import copy
 from typing import Any
 
-from recbole_vq.serving.catalogue import retired
-from recbole_vq.store.folder import ModelFolder
+from recbole_vq.families.registry import family_of
+from recbole_vq.store.state import State
 
 
-def describe(content: ModelFolder) -> dict[str, Any]:
-    info, gone = content.info, retired(content)
+def describe(state: State) -> dict[str, Any]:
+    info, offered, log = state.info, int(state.offered.sum()), state.log
     return {
         "model": info["model"],
-        "items": int((~gone).sum()),
-        "retired_items": int(gone.sum()),
-        "added_items": len(gone) - info["dataset"]["items"],
-        "users": len(content.parts["user_ids.json"]),
-        "bytes_per_item": content.parts["items.safetensors"]["codes"].shape[1],
-        "text_encoder": info["text_encoder"],
+        "ranker": "ranker" in state.arrays,
+        "items": offered,
+        "retired_items": len(state.items) - offered,
+        "added_items": len(state.items) - info["dataset"]["items"],
+        "users": len(state.users),
+        "events": len(log),
+        "added_events": len(log) - state.trained_events,
+        "latest_time": log.latest if log.timed and len(log) else None,
+        "kinds": [*log.kind_names],
+        "attributes": {name: "text" if row.dtype == object else "number" for name, row in state.attributes.items()},
+        "bytes_per_item": family_of(info["kind"]).bytes_per_item(state.arrays),
+        "text_encoder": copy.deepcopy(info["text_encoder"]),
         "recommend_seen": info["recommend_seen"],
         "refit": info["settings"]["refit"],
-        "dataset": info["dataset"],
+        "dataset": copy.deepcopy(info["dataset"]),
     }

@@ -1,5 +1,6 @@
 """Streaming tables of recommendations to CSV or Parquet."""
 
+import csv
 import gzip
 import re
 from collections.abc import Iterator
@@ -7,17 +8,19 @@ from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
-import pandas as pd
+import numpy as np
 
 from recbole_vq.errors import SettingsError
 from recbole_vq.files import replacing
+from recbole_vq.serving.tables import Columns
 
 # A negative number is only a number, so such an id stays as it was typed.
 _FORMULA = re.compile(r"^(?!-\d+(\.\d+)?\Z)(?=[\t\r]|\s*[=+@-])")
 
 
-def write_tables(tables: Iterator[pd.DataFrame], path: Path) -> None:
+def write_tables(tables: Iterator[Columns], path: Path) -> None:
     """Write one file in the format that its name asks for. It appears only when it is whole."""
+    path = path.expanduser()
     name = path.name.lower()
     if path.is_dir() or not name.endswith((".csv", ".csv.gz", ".parquet")):
         raise SettingsError(f"Cannot write {path}. Name a file that ends in .csv, .csv.gz or .parquet.")
@@ -29,22 +32,30 @@ def write_tables(tables: Iterator[pd.DataFrame], path: Path) -> None:
             write_csv(tables, file)
 
 
-def write_csv(tables: Iterator[pd.DataFrame], file: TextIO) -> None:
+def write_csv(tables: Iterator[Columns], file: TextIO) -> None:
     """A cell that a spreadsheet would run as a formula gets an apostrophe in front, which makes it text."""
+    writer = csv.writer(file, lineterminator="\n")
     for number, table in enumerate(tables):
-        texts = {name: table[name].str.replace(_FORMULA, "'", regex=True) for name in table.select_dtypes(object)}
-        table.assign(**texts).to_csv(file, header=number == 0, index=False, lineterminator="\n")
+        if number == 0:
+            writer.writerow(table)
+        writer.writerows(zip(*map(_cells, table.values()), strict=True))
 
 
-def _write_parquet(tables: Iterator[pd.DataFrame], path: Path) -> None:
+def _cells(column: np.ndarray) -> list[str]:
+    if column.dtype != object:
+        return column.astype(str).tolist()
+    return [f"'{text}" if _FORMULA.match(text) else text for text in column]
+
+
+def _write_parquet(tables: Iterator[Columns], path: Path) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     first = next(tables)
     # An empty table's columns of text would be taken for nulls.
     kinds = {
-        name: pa.string() if kind.kind == "O" else pa.from_numpy_dtype(kind) for name, kind in first.dtypes.items()
+        name: pa.string() if row.dtype == object else pa.from_numpy_dtype(row.dtype) for name, row in first.items()
     }
     with pq.ParquetWriter(path, pa.schema(kinds)) as writer:
         for table in chain([first], tables):
-            writer.write_table(pa.Table.from_pandas(table, writer.schema, preserve_index=False))
+            writer.write_table(pa.table(table, writer.schema))

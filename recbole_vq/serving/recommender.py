@@ -1,49 +1,52 @@
 """Recommendations from a model folder, with no data set and no RecBole."""
 
-import copy
-import threading
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import accumulate, chain
+from collections.abc import Iterator, Mapping
 from numbers import Integral
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
-import pandas as pd
 from numpy.typing import ArrayLike
 
-from recbole_vq.errors import DataError, ModelFolderError, SettingsError
-from recbole_vq.serving.catalogue import Catalogue, Id, Ids, id_list
-from recbole_vq.serving.changes import NewItems, with_items, without_items
-from recbole_vq.serving.description import describe
-from recbole_vq.serving.lists import Lists
-from recbole_vq.serving.scorer import Scorer
-from recbole_vq.store.folder import ModelFolder, change_folder, read_folder
+import recbole_vq
+from recbole_vq.errors import SettingsError
+from recbole_vq.serving.asking import USUAL_LENGTH, Options
+from recbole_vq.serving.catalogue import Id, Ids
+from recbole_vq.serving.changes import NewItems
+from recbole_vq.serving.rules import Conditions
+from recbole_vq.serving.scoring import current_materials
+from recbole_vq.serving.service import Service
+from recbole_vq.serving.tables import Columns, tables
 
-MAX_LIST_LENGTH = 100_000
-MAX_HISTORY_LENGTH = 100_000
+if TYPE_CHECKING:
+    import pandas as pd
 
 Unknown = Literal["raise", "skip"]
 
 
+class _NotGiven(int):
+    """A default that can be told from the same number, given."""
+
+
+_USUAL_K = _NotGiven(USUAL_LENGTH)
+
+
 def load(folder: str | Path) -> "Recommender":
-    """Open the model folder of a VQRec, VQRecPlus, DLPR, DLPRPlus or ITQ run, such as `runs/shop/model`."""
+    """Open the model `folder` of a run, such as `runs/shop/model`."""
     return Recommender(folder)
 
 
 class Recommender:
-    """A model folder in memory. Threads can share one, even while one of them changes its items.
+    """A model `folder` in memory. Threads can share one, and it survives a fork and a pickle.
 
-    Changes by other processes show after the next `load`, or after this object's own next change.
+    Changes by other processes show after `refresh`, or after this object's own next change.
     """
 
     def __init__(self, folder: str | Path) -> None:
-        self._state = State.of(read_folder(Path(folder)))
-        self._folder = Path(folder).resolve()
-        self._changing = threading.Lock()
+        self._service = Service(folder)
+        self._service.source.served.scorer()
 
     def __repr__(self) -> str:
-        return "<Recommender: {model}, {items:,} items, {users:,} users>".format(**self._state.description)
+        return "<Recommender: {model}, {items:,} items, {users:,} users>".format(**self.info())
 
     def recommend(
         self,
@@ -51,120 +54,132 @@ class Recommender:
         history: Ids | Mapping[Id, Ids] | None = None,
         users: Ids | None = None,
         similar_to: Ids | None = None,
-        k: int = 10,
+        k: int = _USUAL_K,
         exclude_seen: bool | None = None,
         allow: Ids | None = None,
-        deny: Ids | None = None,
+        deny: Ids | Mapping[Id, Ids] | None = None,
+        candidates: Ids | None = None,
+        where: Conditions | None = None,
+        at_most_per: Conditions | None = None,
+        explain: bool = False,
         unknown: Unknown = "raise",
-    ) -> pd.DataFrame:
-        """The `k` best items, as rows of `user_id`, `rank`, `item_id`, `score` and, where known, `text`.
+    ) -> "pd.DataFrame":
+        """The best items, as rows of `user_id`, `rank`, `item_id`, `score` and, where known, `text`.
 
-        Give one of `history` (item ids, oldest first, or a mapping of such lists by any name), `users` (known to the
-        model) and `similar_to` (item ids; adds a column of that name). An empty history gets the most popular items.
-
-        `exclude_seen` hides the items of the history, by default unless the run had `recommend_seen`. Only items in
-        `allow`, and none in `deny`, are listed. An id that the model lacks raises `DataError` or is skipped, as
-        `unknown` says.
+        Args:
+            history: Item ids, oldest first, or a mapping of such lists by any name. An empty one gets what sells now.
+                With `users`, it comes on top of each one's stored history, and a mapping is by user.
+            users: Users whom the model knows.
+            similar_to: Items to find the like of, in place of both. Adds a column of this name.
+            k: The length of each list. With `candidates`, all of them unless it is given.
+            exclude_seen: Hide the items of the history. By default they are hidden, unless the run had
+                `recommend_seen` or there are `candidates`. A user's dislikes are always hidden.
+            allow: List only these items.
+            deny: Never list these items. A mapping holds them by user, or by the name of a history.
+            candidates: Put these items in order.
+            where: List only items with these attributes, as in `{"brand": "Acme", "price": (None, 20)}`.
+            at_most_per: The most items of a list that share a value, as in `{"brand": 2}`.
+            explain: Add a column `reasons`, with what raised each score.
+            unknown: Whether an id that the model lacks raises `DataError` or is skipped.
         """
-        if sum(given is not None for given in (history, users, similar_to)) != 1:
-            raise SettingsError("Give exactly one of history, users and similar_to.")
-        lists = self._lists(k, exclude_seen, allow, deny, unknown)
-        catalogue = lists.catalogue
-        if users is not None:
-            tables = lists.for_users(catalogue.users.find(users, "users", unknown))
-        elif similar_to is not None:
-            tables = lists.for_items(catalogue.items.find(similar_to, "similar_to", unknown))
-        else:
-            named: Mapping[Any, Any] = history if isinstance(history, Mapping) else {"": history}
-            tables = lists.for_histories(id_list(named, "history"), _histories(catalogue, named.values(), unknown))
-        first, *others = tables
+        import pandas as pd
+
+        options = _options(k, exclude_seen, allow, deny, candidates, where, at_most_per, explain)
+        served = self._service.source.served
+        first, *others = _frames(tables(served, options, unknown, users=users, history=history, similar_to=similar_to))
         return pd.concat([first, *others], ignore_index=True) if others else first
 
     def recommend_all(
         self,
         *,
-        k: int = 10,
+        k: int = _USUAL_K,
         exclude_seen: bool | None = None,
         allow: Ids | None = None,
-        deny: Ids | None = None,
+        deny: Ids | Mapping[Id, Ids] | None = None,
+        candidates: Ids | None = None,
+        where: Conditions | None = None,
+        at_most_per: Conditions | None = None,
+        explain: bool = False,
         unknown: Unknown = "raise",
-    ) -> Iterator[pd.DataFrame]:
-        """What `recommend` gives for every known user, in tables of a few hundred users that are made on demand."""
-        lists = self._lists(k, exclude_seen, allow, deny, unknown)
-        return lists.for_users(np.arange(len(lists.catalogue.users.ids)))
+    ) -> Iterator["pd.DataFrame"]:
+        """What `recommend` gives for every known user under the same options, in tables that are made on demand."""
+        options = _options(k, exclude_seen, allow, deny, candidates, where, at_most_per, explain)
+        return _frames(tables(self._service.source.served, options, unknown, all_users=True))
+
+    def update(
+        self,
+        events: "pd.DataFrame | str | Path | None" = None,
+        items: "pd.DataFrame | str | Path | None" = None,
+        *,
+        epochs: int = 0,
+        **columns: Any,
+    ) -> dict[str, int]:
+        """Add events, users and items, here and in the folder. What the folder already has is not added again.
+
+        Args:
+            events: A table or a file, in the columns that the model's data was prepared from.
+            items: A table or a file with the text or attributes of new or changed items.
+            epochs: Then train for this many more passes over all the folder's events.
+            **columns: Options of `prepare`, such as `user` or `encoding`, in place of the remembered ones.
+
+        Returns:
+            The counts of new `events`, `users` and `items`, of `changed_items`, and of `known_events` passed over.
+        """
+        from recbole_vq.serving.updating import update  # Recommending does without the readers of files.
+
+        if isinstance(epochs, bool) or not isinstance(epochs, Integral) or epochs < 0:
+            raise SettingsError(f"epochs cannot be {epochs!r}. Use a whole number from 0 up.")
+        if events is None and items is None and not epochs:
+            raise SettingsError("There is nothing to update. Give events, items or epochs.")
+        counts = update(self._service.source, events, items, columns)
+        if epochs:
+            recbole_vq.train_further(self._service.source.folder, int(epochs))
+            self.refresh()
+        return counts
 
     def add_items(self, items: NewItems, *, vectors: ArrayLike | None = None, replace: bool = False) -> None:
-        """Add or update items, given as a mapping from id to text, here and in the folder.
+        """Add or update `items`, given as a mapping from id to text, here and in the folder.
 
         With `vectors`, a row per item, those are encoded instead, and `items` may be the ids alone. `replace` retires
         all other items, which turns a pre-trained model into one for a new catalogue.
         """
-        self._change(lambda content: with_items(content, items, vectors=vectors, replace=replace))
+        self._service.add_items(items, vectors=vectors, replace=replace)
 
     def remove_items(self, items: Ids, *, undo: bool = False, unknown: Unknown = "raise") -> None:
-        """Retire items, here and in the folder: they still count in a history, but are never listed."""
-        self._change(lambda content: without_items(content, items, undo=undo, unknown=unknown))
+        """Retire `items`, here and in the folder: they still count in a history, but are never listed.
+
+        `undo` puts them on offer again. `unknown` is as for `recommend`.
+        """
+        self._service.remove_items(items, undo=undo, unknown=unknown)
+
+    def remove_users(self, users: Ids, *, unknown: Unknown = "raise") -> None:
+        """Erase the ids, events and codes of `users` from every file of the folder. `unknown` is as for `recommend`."""
+        self._service.remove_users(users, unknown=unknown)
+
+    def refresh(self) -> bool:
+        """Take up what other processes have changed, a retrained model too. Returns whether there was anything."""
+        return self._service.refresh()
 
     def info(self) -> dict[str, Any]:
-        """The model's name, its counts of items and users, and what it was trained on."""
-        return copy.deepcopy(self._state.description)
+        """The model's name, its counts of items, users and events, and what it was trained on."""
+        return self._service.info()
 
     def export(self, folder: str | Path, *, vectors: bool = False) -> None:
-        """Write ids, packed codes or else `vectors`, and a faiss index to a new folder."""
+        """Write ids, packed codes or else `vectors`, and a faiss index to a new `folder`."""
         from recbole_vq.serving.exporting import export  # Recommending does without faiss.
 
-        catalogue, scorer, _ = self._state
-        export(catalogue, scorer, Path(folder), vectors=vectors)
-
-    def _change(self, change: Callable[[ModelFolder], ModelFolder]) -> None:
-        with self._changing:
-            self._state = State.of(change_folder(self._folder, change))
-
-    def _lists(self, k: int, exclude_seen: bool | None, allow: Ids | None, deny: Ids | None, unknown: str) -> Lists:
-        catalogue, scorer, description = self._state
-        if isinstance(k, bool) or not isinstance(k, Integral) or k < 1:
-            raise SettingsError(f"k cannot be {k!r}. Use a whole number from 1 up.")
-        length = min(int(k), len(scorer.index))
-        if length > MAX_LIST_LENGTH:
-            raise SettingsError(f"A list holds at most {MAX_LIST_LENGTH:,} items. Lower k, or export the model.")
-        if exclude_seen not in (None, True, False):
-            raise SettingsError(f"exclude_seen cannot be {exclude_seen!r}. Use True or False.")
-        allowed = catalogue.offered
-        if allow is not None:
-            allowed, numbers = np.zeros_like(allowed), catalogue.items.find(allow, "allow", unknown)
-            allowed[numbers] = catalogue.offered[numbers]
-        if deny is not None:
-            allowed = allowed.copy()
-            allowed[catalogue.items.find(deny, "deny", unknown)] = False
-        hiding = not description["recommend_seen"] if exclude_seen is None else exclude_seen
-        return Lists(catalogue, scorer, length, allowed, hiding)
+        served = self._service.source.served
+        with served.lock:
+            state, target = served.state, Path(folder).expanduser()
+            export(current_materials(state), target, offered=state.offered, user_ids=state.users.ids, vectors=vectors)
 
 
-class State(NamedTuple):
-    """One state of a folder, ready to serve. A change swaps it whole, so a call never sees a mix of two."""
-
-    catalogue: Catalogue
-    scorer: Scorer
-    description: dict[str, Any]
-
-    @classmethod
-    def of(cls, content: ModelFolder) -> "State":
-        # Each kind imports only what it needs.
-        if content.info["kind"] == "bits":
-            from recbole_vq.serving.bit_scorer import BitScorer
-
-            return cls(Catalogue(content), BitScorer(content), describe(content))
-        if content.info["kind"] == "codes":
-            from recbole_vq.serving.code_scorer import CodeScorer
-
-            return cls(Catalogue(content), CodeScorer(content), describe(content))
-        raise ModelFolderError(f"This release cannot serve a {content.info['model']} model. Upgrade recbole-vq.")
+def _options(k: int, *others: Any) -> Options:
+    names = ("exclude_seen", "allow", "deny", "candidates", "where", "at_most_per", "explain")
+    return Options(k=None if k is _USUAL_K else k, **dict(zip(names, others, strict=True)))
 
 
-def _histories(catalogue: Catalogue, given: Iterable[Ids], unknown: str) -> list[np.ndarray]:
-    lists = [id_list(items, "history", MAX_HISTORY_LENGTH + 1) for items in given]
-    lengths = [len(ids) for ids in lists]
-    if max(lengths, default=0) > MAX_HISTORY_LENGTH:
-        raise DataError(f"A history holds at most {MAX_HISTORY_LENGTH:,} items. Give only the latest.")
-    numbers = catalogue.items.checked([*chain.from_iterable(lists)], "history", unknown)
-    return [part[part >= 0] for part in np.split(numbers, [*accumulate(lengths)])[:-1]]
+def _frames(columns: Iterator[Columns]) -> Iterator["pd.DataFrame"]:
+    import pandas as pd
+
+    return (pd.DataFrame(table, copy=False) for table in columns)

@@ -1,0 +1,30 @@
+"""Between the caller's ids and the numbers that the arrays use."""
+
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+
+import numpy as np
+
+
+class Names:
+    """The ids of one kind, "item" or "user", in the order of their numbers."""
+
+    def __init__(self, kind: str, ids: Iterable[str]) -> None:
+        self.kind, self.ids = kind, list(ids)
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def places(self) -> dict[str, int]:
+        return dict(zip(self.ids, range(len(self.ids)), strict=True))
+
+    def numbers(self, ids: Sequence[str]) -> np.ndarray:
+        """Each id's number, or -1."""
+        places = self.places
+        return np.array([places.get(each, -1) for each in ids], dtype=np.int64)
+
+    def extend(self, ids: Sequence[str]) -> None:
+        if ids:
+            self.places.update(zip(ids, range(len(self), len(self) + len(ids)), strict=True))
+            self.ids += ids
