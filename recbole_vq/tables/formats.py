@@ -18,7 +18,7 @@ from recbole_vq.tables.source import COMPRESSIONS, Source
 from recbole_vq.tables.table import Table
 from recbole_vq.tables.text import UNICODE
 
-TableLike: TypeAlias = str | Path | pd.DataFrame
+TableLike: TypeAlias = str | Path | pd.DataFrame | Table
 
 _JSON, _PARQUET = (".jsonl", ".ndjson", ".json"), (".parquet", ".pq")
 _ATOMIC, _EXCEL = (".inter", ".item"), (".xlsx", ".xlsm")
@@ -39,6 +39,8 @@ def open_table(
 
     `like`, such as "jsonl.gz", is the format of a file whose name shows none.
     """
+    if isinstance(given, Table):
+        return given
     if isinstance(given, pd.DataFrame):
         return FrameTable(given, columns)
     if not isinstance(given, str | os.PathLike):

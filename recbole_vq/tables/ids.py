@@ -1,6 +1,7 @@
 """Ids: their spelling as text, finding them among known ones, and a file that lists them."""
 
 import csv
+import hashlib
 import io
 import logging
 import re
@@ -10,7 +11,6 @@ from pathlib import Path
 import numpy as np
 
 from recbole_vq.errors import DataError
-from recbole_vq.schema.baskets import basket_number
 from recbole_vq.tables.text import read_blocks
 
 logger = logging.getLogger(__name__)
@@ -42,10 +42,18 @@ def basket_numbers(ids: Iterable[object], times: np.ndarray | None = None) -> np
         if key == "":
             key = f"\t{row}" if times is None else f"\t{float(times[row])!r}"
         if key not in numbers:
-            text = id_text(key)
-            numbers[key] = basket_number(whole[1] if (whole := _WHOLE_NUMBER.fullmatch(text)) else text)
+            numbers[key] = _basket_number(id_text(key))
         found.append(numbers[key])
     return np.array(found, dtype=np.int64)
+
+
+def _basket_number(text: str) -> int:
+    """A whole number is itself, so baskets that were written out as numbers are read back as they were."""
+    if whole := _WHOLE_NUMBER.fullmatch(text):
+        text = whole[1]
+        if len(text) <= 20 and -(2**63) <= int(text) < 2**63:
+            return int(text)
+    return int.from_bytes(hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()) >> 1
 
 
 def read_ids(path: Path) -> list[str]:

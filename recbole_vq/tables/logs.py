@@ -59,8 +59,8 @@ def read_tables(events: TableLike | None, items: TableLike | None, recipe: Recip
     """The `first` time, every column must be there. The log's recipe then has what the tables settled."""
     if isinstance(events, str) and isinstance(items, str) and events == items == "-":
         raise SettingsError("Only one of the events and the items can come from standard input.")
-    reader = None if events is None else EventReader(_open_events(events, recipe), recipe)
-    listing = None if items is None else _open_items(items, recipe)
+    reader = None if events is None else EventReader(open_events(events, recipe), recipe)
+    listing = None if items is None else open_items(items, recipe)
     listed: dict[str, str] = {}
     if listing is not None:
         ids = _items_id(listing, recipe, first)
@@ -148,13 +148,13 @@ def _most_frequent(ids: pd.Series, values: pd.Series) -> pd.Series:
     return pd.Series(best["value"].to_numpy(dtype=float), index=best["id"].astype(object))
 
 
-def _open_events(events: TableLike, recipe: Recipe) -> Table:
+def open_events(events: TableLike, recipe: Recipe) -> Table:
     expected = [name for option in ROLES if (name := getattr(recipe, option))]
     spelling: dict[str, Any] = {"encoding": recipe.encoding, "separator": recipe.separator, "like": recipe.format}
     return open_table(events, expected=expected, columns=recipe.columns, sheet=recipe.sheet, **spelling)
 
 
-def _open_items(items: TableLike, recipe: Recipe) -> Table:
+def open_items(items: TableLike, recipe: Recipe) -> Table:
     expected = [recipe.items_id or recipe.item, *ID_COLUMNS, *(recipe.text or TEXT_COLUMNS), *recipe.attributes]
     spelling: dict[str, Any] = {"encoding": recipe.encoding, "separator": recipe.separator, "like": recipe.format}
     table = open_table(items, expected=expected, columns=recipe.items_columns, **spelling)

@@ -1,9 +1,10 @@
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from recbole_vq import DataError
-from recbole_vq.tables.ids import read_ids
+from recbole_vq.tables.ids import basket_numbers, find_id, read_ids
 
 
 @pytest.mark.parametrize(
@@ -26,3 +27,18 @@ def test_an_empty_list_gets_a_warning(caplog):
     Path("ids.txt").write_text("\n")
     assert read_ids(Path("ids.txt")) == []
     assert "ids.txt holds no ids" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("value", "found"),
+    [("7", "7.0"), (7, "7.0"), (7.0, "7.0"), ("8.0", "8"), ("9", "9"), ("9.0", "9.0"), ("07", "07"), (5.0, "5")],
+)
+def test_a_whole_number_is_found_in_either_spelling(value, found):
+    assert find_id(value, {"7.0", "8", "9", "9.0", "07.0"}) == found
+
+
+def test_basket_numbers_never_change():
+    assert basket_numbers(["12", "12.0", 12.0, "-3", "C536379"]).tolist() == [12, 12, 12, -3, 3456649196533164158]
+    assert len(set(basket_numbers(["012", "12", "9" * 19, "9" * 5000]))) == 4
+    first, second, third = basket_numbers(["", "", ""], np.array([1.5, 1.5, 2.0]))
+    assert first == second != third
