@@ -23,6 +23,7 @@ eval_args:
   group_by: user
   order: ~                  # TO by time, RO at random, FO as in the file; by default TO if there are times, else RO
   mode: full                # or uniN, popN: each held-out item against N sampled ones
+recbole_defaults: False     # True: RecBole's own split, 8:1:1 at random for general models, and early stopping on MRR
 split_by: interaction       # interaction: as eval_args says; basket: equal times stay together; time: at time_cutoffs
 time_cutoffs: [0.8, 0.9]    # where validation and test begin: shares of all interactions, Unix times or ISO dates
 train_share: 1.0            # train on this share of the users; all are still evaluated

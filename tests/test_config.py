@@ -23,7 +23,7 @@ from recbole_vq.settings import props_folder
         ("field_separator", "\\t", "\t"),
         ("clip_grad_norm", "None", None),
         ("dataset_save_path", "__import__('os').mkdir('ran')", "__import__('os').mkdir('ran')"),
-        ("clip_grad_norm", "__import__('os').mkdir('ran')", "__import__('os').mkdir('ran')"),
+        ("tau", "__import__('os').mkdir('ran')", "__import__('os').mkdir('ran')"),
     ],
 )
 def test_values_are_yaml_or_text(key, typed, value):

@@ -17,14 +17,21 @@ def settings_parser(command: str, description: str, epilog: str = "") -> argpars
         allow_abbrev=False,
     )
     parser.add_argument("--data_path", metavar="DIR", help="the folder that holds NAME/NAME.inter (default: dataset)")
-    parser.add_argument("--config_files", metavar="FILES", type=file_list, default=[], help="YAML files of settings")
+    parser.add_argument(
+        "--config_files",
+        "--config_file_list",
+        metavar="FILES",
+        type=file_list,
+        default=[],
+        help="YAML files of settings",
+    )
     parser.add_argument("--output", metavar="DIR", help="where to write (default: a new folder under runs/)")
     return parser
 
 
 def parse_settings(parser: argparse.ArgumentParser, argv: Sequence[str]) -> dict[str, Any]:
     """The parser's own options that were given, and every other setting as the text that was typed."""
-    known, rest = parser.parse_known_args(argv)
+    known, rest = parser.parse_known_args([_spelt_out(word) for word in argv])
     settings = {key: value for key, value in vars(known).items() if value is not None}
     while rest:
         word = rest.pop(0)
@@ -38,6 +45,12 @@ def parse_settings(parser: argparse.ArgumentParser, argv: Sequence[str]) -> dict
     return settings
 
 
+def _spelt_out(word: str) -> str:
+    """RecBole's launcher has -m for --model and -d for --dataset."""
+    flag, equals, value = word.partition("=")
+    return {"-m": "--model", "-d": "--dataset"}.get(flag, flag) + equals + value
+
+
 def comma_list(text: str) -> list[str]:
     return [part.strip() for part in text.strip("[]").split(",") if part.strip()]
 
@@ -48,4 +61,4 @@ def print_metrics(label: str, metrics: dict[str, float]) -> None:
 
 def file_list(text: str) -> list[str]:
     """RecBole separates files by spaces; commas work too, and so does one file whose name has either."""
-    return [text] if os.path.isfile(text) else text.replace(",", " ").split()
+    return [text] if os.path.isfile(os.path.expanduser(text)) else text.strip("[]").replace(",", " ").split()

@@ -8,12 +8,16 @@ from recbole_vq.cli.arguments import parse_settings, print_metrics, settings_par
 def main(argv: list[str]) -> None:
     commands = "".join(f"\n  {name:<14}{summary}" for name, summary in COMMANDS.items())
     parser = settings_parser("[train]", "Train a model and report its test metrics.", f"\n\ncommands:{commands}")
-    parser.add_argument("--model", help="VQRec, VQRecPlus, DLPR, DLPRPlus, UniSRec, ZESRec, ITQ, MostPop, or RecBole's")
+    parser.add_argument(
+        "--model", help=f"{', '.join(recbole_vq._MODELS)}, one of RecBole's, or your package.module:Class"
+    )
     parser.add_argument("--dataset", metavar="NAME", help="default: RecBole's bundled ml-100k")
+    parser.add_argument("--minutes", metavar="M", help="stop training after this long, and keep the best weights")
     for flag, summary in {
         "pretrained": "a model folder to fine-tune",
         "resume": "True: continue the killed run in --output",
         "refit": "True: train the served model on all interactions",
+        "ranker": "True: fit a second stage that reorders the model's candidates",
         "exclude_seen": "True or False: hide a user's earlier items in evaluation",
     }.items():
         parser.add_argument(f"--{flag}", nargs="?", const="True", metavar="VALUE", help=summary)

@@ -1,10 +1,12 @@
-"""Workarounds for RecBole that no subclass can hold. Importing this package applies the two that are process-wide."""
+"""Workarounds for RecBole that no subclass can hold. Importing this package applies those that are process-wide."""
 
 import warnings
 from typing import Any
 
 import numpy as np
 from scipy.sparse import dok_matrix
+
+from recbole_vq.compat.stock import explain_mixing
 
 
 def _update(matrix: dok_matrix, entries: dict[tuple[int, int], Any]) -> None:
@@ -23,3 +25,5 @@ if not hasattr(dok_matrix, "_update"):
 # Deprecations inside RecBole are nothing that its users can act on.
 warnings.filterwarnings("ignore", category=FutureWarning, module=r"recbole\.")
 warnings.filterwarnings("ignore", message="The given NumPy array is not writable|torch.sparse", module=r"recbole\.")
+
+explain_mixing()

@@ -2,6 +2,7 @@
 
 import re
 import sys
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from types import ModuleType
@@ -9,10 +10,47 @@ from typing import Any
 
 from recbole_vq.checks import recbole_folder
 from recbole_vq.errors import SettingsError
+from recbole_vq.schema.settings import Count, DropoutRate, Positive, Settings, Whole
+from recbole_vq.settings import read_settings
 
 _FAMILIES = ("general_recommender", "sequential_recommender")
+NEEDS_A_GRAPH = "needs a knowledge graph, which is not loaded here"
+SEQUENTIAL_WITH_A_GRAPH = ("GRU4RecKG", "KSR")
+_OTHER_FAMILIES = {
+    "knowledge_aware_recommender": NEEDS_A_GRAPH,
+    "context_aware_recommender": "predicts clicks from labelled rows, and only ranking models run here",
+    "exlib_recommender": "predicts clicks from labelled rows, and only ranking models run here",
+}
 
 
+class RecBoleModelSettings(Settings):
+    """Keys that many of RecBole's models share. Each is checked where the model has it."""
+
+    embedding_size: Count
+    hidden_size: Count
+    inner_size: Count
+    n_heads: Count
+    n_layers: Whole
+    hidden_dropout_prob: DropoutRate
+    attn_dropout_prob: DropoutRate
+    temperature: Positive
+
+
+def unsupported_reason(name: str) -> str | None:
+    """Why RecBole's model of this name cannot run here, if it cannot."""
+    for family, reason in _OTHER_FAMILIES.items():
+        if name.isidentifier() and (recbole_folder() / "model" / family / f"{name.lower()}.py").is_file():
+            return reason
+    return None
+
+
+def recbole_defaults(name: str) -> dict[str, Any]:
+    """The settings that RecBole keeps for the model of this name alone."""
+    path = recbole_folder() / "properties" / "model" / f"{name}.yaml"
+    return read_settings(path) if path.is_file() else {}
+
+
+@cache
 def recbole_model_names() -> dict[str, str]:
     """Map the name of each general and sequential model to its module, without importing any."""
     modules = {}
@@ -43,6 +81,6 @@ def _kmeans_is_missing(*arguments: Any, **options: Any) -> None:
 def recbole_name(kind: type) -> str:
     """The name under which RecBole keeps a model's defaults, trainer and loader: that of its nearest model there."""
     for parent in kind.__mro__:
-        if parent.__module__.startswith(tuple(f"recbole.model.{family}." for family in _FAMILIES)):
+        if re.match(r"recbole\.model\.\w+_recommender\.", parent.__module__):
             return parent.__name__
     return kind.__name__

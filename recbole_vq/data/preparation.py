@@ -2,23 +2,28 @@
 
 from typing import Any
 
+import torch
 from recbole.data.dataset import SequentialDataset
 from recbole.data.utils import get_dataloader
 from recbole.sampler import RepeatableSampler, Sampler
-from recbole.utils import ModelType
+from recbole.utils import FeatureSource, FeatureType, ModelType
 
+from recbole_vq.compat.models import recbole_name
 from recbole_vq.config import Config
+from recbole_vq.data.case_study import CaseStudyLoader
 from recbole_vq.data.dataset import InteractionDataset
 from recbole_vq.data.packed_loader import PackedLoader
 from recbole_vq.data.ranking_loader import RankingLoader
 from recbole_vq.data.split import Stage
 from recbole_vq.data.text_dataset import TextDataset
-from recbole_vq.errors import DataError
+from recbole_vq.errors import DataError, SettingsError
 
 
 def create_dataset(config: Config) -> InteractionDataset:
     """Load and split the data set. Nothing is cached between runs but text vectors and quantisers, by content."""
-    dataset = (TextDataset if _is_packed(config) else InteractionDataset)(config)
+    if needs_text(config) and not (config["text_encoder"] or config["pretrained"]):
+        raise SettingsError(f"{config['model']} reads item text. Name a text_encoder, or pass --item_vectors.")
+    dataset = (TextDataset if hasattr(config.model_class, "packed_training") else InteractionDataset)(config)
     own = config.internal_config_dict
     features = [*config["selected_features"]] if "selected_features" in own else []
     features += [config["item_attribute"]] if "item_attribute" in own else []
@@ -27,17 +32,25 @@ def create_dataset(config: Config) -> InteractionDataset:
             f"{config['model']} reads the item field {absent[0]!r}, which {dataset.atomic_file('item')} lacks. "
             "Name one of its fields with --selected_features or --item_attribute."
         )
+    if recbole_name(config.model_class) == "DIEN":
+        _add_unclicked_items(dataset)
     return dataset
+
+
+def needs_text(config: Config) -> bool:
+    """Whether the model will encode the items' text."""
+    precomputed = config["item_vectors"] or config["item_index"]
+    return getattr(config.model_class, "reads_text", False) and config["item_embedding"] != "ids" and not precomputed
 
 
 def data_preparation(config: Config, dataset: InteractionDataset) -> tuple[Any, RankingLoader, RankingLoader]:
     """Return the training, validation and test loaders. `dataset` is left as it was."""
-    valid, test = validation_loader(config, dataset), RankingLoader(config, dataset.part(Stage.TEST), Stage.TEST)
+    valid, test = validation_loader(config, dataset), CaseStudyLoader(config, dataset.part(Stage.TEST), Stage.TEST)
     return training_loader(config, dataset), valid, test
 
 
 def validation_loader(config: Config, dataset: InteractionDataset) -> RankingLoader:
-    return RankingLoader(config, dataset.part(Stage.VALID), Stage.VALID, sample=config["valid_users"])
+    return CaseStudyLoader(config, dataset.part(Stage.VALID), Stage.VALID, sample=config["valid_users"])
 
 
 def training_loader(config: Config, dataset: InteractionDataset) -> Any:
@@ -46,12 +59,24 @@ def training_loader(config: Config, dataset: InteractionDataset) -> Any:
         return PackedLoader(config, train)
     sampler = _negative_sampler(config, train)
     if config["MODEL_TYPE"] == ModelType.SEQUENTIAL:
-        train = _PrefixDataset(train)
-    return get_dataloader(config, "train")(config, train, sampler, shuffle=config["shuffle"])
+        train = (_PrefixTextDataset if isinstance(train, TextDataset) else _PrefixDataset)(train)
+    # RecBole chooses by the model's name, which a subclass has changed.
+    named = {"model": recbole_name(config.model_class), "MODEL_TYPE": config["MODEL_TYPE"]}
+    return get_dataloader(named, "train")(config, train, sampler, shuffle=config["shuffle"])
 
 
 def _is_packed(config: Config) -> bool:
     return getattr(config.model_class, "packed_training", False)
+
+
+def _add_unclicked_items(dataset: InteractionDataset) -> None:
+    """DIEN's auxiliary loss reads another item beside each of a history's. The column becomes a list as any does."""
+    items, others = dataset.table[dataset.iid_field], dataset.item_num - 1
+    generator = torch.Generator().manual_seed(dataset.config["seed"])
+    steps = torch.randint(1, max(2, others), items.shape, generator=generator)
+    field = dataset.config["NEG_PREFIX"] + dataset.iid_field
+    dataset.table[field] = (items - 1 + steps) % others + 1
+    dataset.set_field_property(field, FeatureType.TOKEN, FeatureSource.INTERACTION, 1)
 
 
 def _negative_sampler(config: Config, train: InteractionDataset) -> Any:
@@ -65,7 +90,7 @@ def _negative_sampler(config: Config, train: InteractionDataset) -> Any:
         raise DataError(f"{config['model']} cannot train on {train.dataset_name}. {error}") from error
 
 
-class _PrefixDataset(SequentialDataset):
+class _PrefixDataset(SequentialDataset, InteractionDataset):
     """The training interactions as RecBole's sequential models take them: a row per prefix."""
 
     def __init__(self, train: InteractionDataset) -> None:
@@ -80,3 +105,7 @@ class _PrefixDataset(SequentialDataset):
 
     def sort(self, by: Any, ascending: bool = True) -> None:
         """The rows are already by user and oldest first, even where there are no timestamps to sort on."""
+
+
+class _PrefixTextDataset(_PrefixDataset, TextDataset):
+    """The same, for a text model with `packed_training = False`."""

@@ -8,9 +8,10 @@ from typing import Any
 
 from recbole.utils import init_seed
 
+from recbole_vq.compat.failures import explaining_failures
+from recbole_vq.compat.models import recbole_name
 from recbole_vq.config import Config
 from recbole_vq.training.base import ProtocolTrainer
-from recbole_vq.training.packed import PackedTrainer
 from recbole_vq.training.selection import get_trainer
 
 logger = logging.getLogger(__name__)
@@ -28,10 +29,11 @@ def fit_model(
     config: Config, train_data: Any, valid_data: Any, *, trainer_class: Any = None, on_validation: Any = None
 ) -> ProtocolTrainer:
     """Return the trainer, whose model holds the best weights."""
-    if config["model"] in _STAGES and not config["pre_model_path"]:
-        config = _earlier_stages(config, train_data)
-    trainer = _start(config, train_data, trainer_class)
-    trainer.fit(train_data, valid_data, show_progress=config["show_progress"], callback_fn=on_validation)
+    with explaining_failures(config):
+        if recbole_name(config.model_class) in _STAGES and not config["pre_model_path"]:
+            config = _earlier_stages(config, train_data)
+        trainer = _start(config, train_data, trainer_class)
+        trainer.fit(train_data, valid_data, show_progress=config["show_progress"], callback_fn=on_validation)
     if trainer.writes:
         trainer.load_best()
     return trainer
@@ -41,7 +43,7 @@ def _start(config: Config, train_data: Any, trainer_class: Any = None) -> Protoc
     init_seed(config["seed"], config["reproducibility"])
     started = time.perf_counter()
     trainer = (trainer_class or get_trainer(config))(config, config.model_class(config, train_data.dataset))
-    if not isinstance(trainer, PackedTrainer):
+    if not getattr(trainer.model, "reads_text", False):
         # EASE, ItemKNN and others do all their fitting as they are built. A text model only encodes its items then.
         trainer.seconds = time.perf_counter() - started
     if config["resume"] and trainer.progress_file.is_file():
@@ -51,7 +53,8 @@ def _start(config: Config, train_data: Any, trainer_class: Any = None) -> Protoc
 
 def _earlier_stages(config: Config, train_data: Any) -> Config:
     """Run the stages for which RecBole needs a command each, and return the config of the last."""
-    *earlier, last = _STAGES[config["model"]]
+    *earlier, last = _STAGES[recbole_name(config.model_class)]
+    config = changed(config, minutes=config["minutes"] and config["minutes"] / (len(earlier) + 1))
     epochs = min(config["pretrain_epochs"], config["epochs"])
     weights = ""
     for stage in earlier:

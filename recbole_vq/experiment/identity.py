@@ -3,53 +3,118 @@
 import hashlib
 import inspect
 import json
+import logging
 import re
-import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from recbole_vq.checks import check_keys, recbole_folder
-from recbole_vq.config import Config, model_class
-from recbole_vq.settings import merge, parse_value, props_folder, read_settings
+from recbole_vq.checks import recbole_folder
+from recbole_vq.config import Config
+from recbole_vq.config.lookup import is_own, library_class, model_class
+from recbole_vq.config.profile import SHARED_GROUPS, profile_of
+from recbole_vq.errors import SettingsError
+from recbole_vq.schema.settings import Role, Trait, declarations
+from recbole_vq.settings import Source, layers_of, props_folder, read_settings
 
-_WITHOUT_EFFECT = {"output", "resume", "overwrite", "checkpoint_dir", "show_progress", "state", "gpu_id", "use_gpu"}
-_PLACES = {"data_path", "pretrained", "item_vectors", "item_index"}
-_OF_THE_DATA = (
-    "MODEL_TYPE", "dataset", "data_path", "seed", "encoding", "eval_args", "split_by", "time_cutoffs", "train_share",
-    "exclude_seen", "selected_features", "item_attribute", "text_fields",
-)  # fmt: skip
+logger = logging.getLogger(__name__)
+
+# RecBole's models declare nothing, and these two of their keys choose item fields to load.
+_FEATURE_KEYS = ("selected_features", "item_attribute")
 
 
-def config_for(model: str, dataset: str, *layers: Mapping[str, Any]) -> Config:
+def config_for(model: str | type, dataset: str, *layers: Mapping[str, Any]) -> Config:
     """The config from `layers`, later ones winning, without the settings that belong only to other models."""
-    defaults = Config(model, dataset).settings
-    given = merge(*({key: parse_value(key, layer[key], defaults.get(key)) for key in layer} for layer in layers))
-    check_keys(given)
-    foreign = foreign_keys(model) - {*defaults}
-    return Config(model, dataset, config_dict={key: value for key, value in given.items() if key not in foreign})
+    foreign = foreign_keys(model)
+    kept = [{key: value for key, value in layer.items() if key not in foreign} for layer in layers]
+    return Config(model, dataset, kept, quiet=True)
+
+
+def foreign_keys(model: str | type) -> frozenset[str]:
+    """Keys that some model has a default for, and that this model neither shares nor reads."""
+    return _keys_of_models() - profile_of(model_class(model)).reads - {*declarations(SHARED_GROUPS)}
 
 
 @cache
-def foreign_keys(model: str) -> frozenset[str]:
-    """Keys that some model has a default for, and that neither this model's defaults nor its source name."""
+def _keys_of_models() -> frozenset[str]:
     files = [*props_folder().glob("*.yaml"), *(recbole_folder() / "properties" / "model").glob("*.yaml")]
-    keys = {key for path in files for key in re.findall(r"(?m)^(\w+) *:", path.read_text(encoding="utf-8"))}
-    for kind in model_class(model).__mro__:
-        if kind.__module__.startswith("recbole."):
-            # A model's file may hold its layers too, while the base classes of all families share one.
-            shared = kind.__module__.endswith(".abstract_recommender")
-            source = inspect.getsource(kind if shared else sys.modules[kind.__module__])
-            keys -= {*re.findall(r"config\[[\"'](\w+)[\"']\]", source)}
-    return frozenset(keys - {*Config(model).settings, "load_col", "data_path"})
+    return frozenset(key for path in files for key in re.findall(r"(?m)^(\w+) *:", path.read_text(encoding="utf-8")))
 
 
 @cache
 def data_keys() -> tuple[str, ...]:
     """The settings that can change which interactions are loaded, held out or ranked."""
-    loading = read_settings(recbole_folder() / "properties" / "dataset" / "sample.yaml")
-    return (*_OF_THE_DATA, *(key for key in loading if key != "MAX_ITEM_LIST_LENGTH"))
+    shared = [key for key, declared in declarations(SHARED_GROUPS).items() if declared.role == Role.DATA]
+    return ("MODEL_TYPE", "dataset", *shared, *_FEATURE_KEYS)
+
+
+def searchable(config: Config) -> set[str]:
+    """The settings that `tune` may search: those of the model, which leave what validation measures alone."""
+    keys = {key for key in config.profile.reads if config.role_of(key) == Role.MODEL}
+    if not is_own(config.model_class):
+        keys &= {*config.defaults, *config.given}
+    if not config["ranker"]:
+        keys -= config.profile.ranker_keys
+    return keys - {"model", *_FEATURE_KEYS}
+
+
+def may_change_on_resume(config: Config) -> set[str]:
+    """The settings in which a resumed run may differ from its beginning."""
+    of_the_run = {key for key in config.profile.declared if config.role_of(key) == Role.RUN}
+    return of_the_run | config.keys_with(Trait.RESUMABLE)
+
+
+def changed_since(config: Config, earlier: Mapping[str, Any]) -> list[str]:
+    """The keys in which `config` differs from the `earlier` settings.yaml of its run, and may not.
+
+    A file of an earlier release lacks the keys added since, and may hold some that the model ignores.
+    """
+    now = config.settings
+    then = {key: config.defaults[key] for key in now.keys() & config.defaults.keys() - {"load_col", "data_path"}}
+    then |= earlier
+    if then.get("model") == config["model"]:
+        then["model"] = now["model"]
+    keys = {*then, *now} - may_change_on_resume(config) - {"datasets"}
+    if not is_own(config.model_class):
+        keys &= config.profile.reads
+    return sorted(key for key in keys if then.get(key) != now.get(key))
+
+
+def scoring_config(
+    model: str | type,
+    stored: Mapping[str, Any],
+    dataset: str | None = None,
+    config_files: Source | Sequence[Source] = (),
+    settings: Mapping[str, Any] | None = None,
+) -> Config:
+    """The config under which to score a trained model: its `stored` settings, with the data and protocol given now.
+
+    A name in `model` comes from a model folder, which is whole without its pre-trained source and imports no code.
+    """
+    kind = library_class(model) if isinstance(model, str) else model
+    blank = Config(kind, stored["dataset"], [stored] if is_own(kind) else [], quiet=True)
+    unwanted = {"model", "datasets", "pretrained"} if isinstance(model, str) else {"model"}
+    kept = {
+        key: value
+        for key, value in stored.items()
+        if (key in blank.profile.reads or is_own(kind)) and key not in unwanted and blank.role_of(key) != Role.RUN
+    }
+    given, notes = blank.parse(layers_of(config_files, settings))
+    if given.pop("model", None) not in (None, kind, kind.__name__, stored.get("model")):
+        raise SettingsError("model is fixed by the model folder. Leave the setting out.")
+    settled = [key for key in given if key in blank.profile.reads and blank.role_of(key) == Role.MODEL]
+    for key in settled:
+        if given.pop(key) != stored.get(key, blank.defaults.get(key)):
+            if key in blank.keys_with(Trait.DEFINING):
+                raise SettingsError(f"{key} is fixed by the model folder. Leave the setting out.")
+            notes.append(f"The model is already trained, so the setting {key} is ignored.")
+    config = Config(kind, dataset, [kept, given], quiet=True)
+    earlier = Config(kind, stored["dataset"], [kept], quiet=True).notes if config.notes else []
+    for note in [*notes, *(note for note in config.notes if note not in earlier)]:
+        logger.warning(note)
+    return config
 
 
 def with_config_files(settings: Mapping[str, Any]) -> list[dict[str, Any]]:
@@ -61,11 +126,28 @@ def with_config_files(settings: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 def run_key(config: Config) -> str:
     """Files count by their contents, so moving a data set or a pre-trained model changes nothing."""
-    ignored = _WITHOUT_EFFECT | _PLACES
-    # To RecBole, a setting of None and an absent one are the same.
-    settings = {key: value for key, value in config.settings.items() if key not in ignored and value is not None}
+    places, optional = config.keys_with(Trait.INPUT), config.keys_with(Trait.OPT_IN) | config.profile.ranker_keys
+    settings = {
+        key: value
+        for key, value in config.settings.items()
+        # To RecBole, a setting of None and an absent one are the same.
+        if (value != config.defaults.get(key) if key in optional else value is not None)
+        and key not in places
+        and config.role_of(key) != Role.RUN
+    }
     contents = [_digest(path, path.stat().st_mtime_ns) for path in _inputs(config) if path.is_file()]
+    contents += _own_code(config.model_class)
     return hashlib.sha256(json.dumps([settings, contents], sort_keys=True, default=str).encode()).hexdigest()[:10]
+
+
+def _own_code(kind: type) -> Iterator[str]:
+    """The source of the user's classes, and of the modules that hold them: an edit makes another model."""
+    for parent in kind.__mro__:
+        if is_own(parent) and parent.__module__.partition(".")[0] != "torch":
+            # A script holds its calls beside the class, and a class from a prompt has no source.
+            alone = parent.__module__ in ("__main__", "__mp_main__")
+            with suppress(OSError, TypeError):
+                yield inspect.getsource(parent if alone else inspect.getmodule(parent) or parent)
 
 
 def _inputs(config: Config) -> Iterator[Path]:

@@ -11,7 +11,12 @@ from torch import Tensor, nn
 
 from recbole_vq.data.packed_loader import PACKED_FIELDS
 from recbole_vq.families.materials import Arrays
-from recbole_vq.families.sequence.settings import NetworkSettings, PackedTrainingSettings
+from recbole_vq.families.sequence.settings import (
+    NetworkSettings,
+    PackedTrainingSettings,
+    TextSettings,
+    VectorFileSettings,
+)
 from recbole_vq.nn.adaptors import MixtureAdaptor
 from recbole_vq.nn.encoders import ENCODERS, block_causal_mask
 from recbole_vq.nn.losses import Catalogue, catalogue_loss, sampled_loss
@@ -30,10 +35,17 @@ class PackedRecommender(SequentialRecommender):
     """
 
     input_type = InputType.POINTWISE
-    declared_settings: ClassVar[tuple[type[Settings], ...]] = (NetworkSettings, PackedTrainingSettings)
+    declared_settings: ClassVar[tuple[type[Settings], ...]] = (
+        NetworkSettings,
+        PackedTrainingSettings,
+        TextSettings,
+        VectorFileSettings,
+    )
     trainer_class: ClassVar[str | type] = "recbole_vq.training.packed:PackedTrainer"
     packed_training = True
     """False trains on RecBole's batches, which have a row per prefix."""
+    reads_text = False
+    """Whether `build_items` needs the items' text, so that its absence can be reported before any training."""
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)

@@ -5,13 +5,14 @@ from typing import Any
 import numpy as np
 from torch import nn
 
-from recbole_vq.families.sequence.settings import AdaptorSettings, TextSettings, VectorFileSettings
+from recbole_vq.families.sequence.settings import AdaptorSettings
 from recbole_vq.models.packed import PackedRecommender
 from recbole_vq.nn.adaptors import MixtureAdaptor
 
 
 class UniSRec(PackedRecommender):
-    declared_settings = (TextSettings, VectorFileSettings, AdaptorSettings)
+    declared_settings = (AdaptorSettings,)
+    reads_text = True
 
     def build_items(self, dataset: Any) -> tuple[nn.Module, np.ndarray]:
         settings, vectors = self.settings, dataset.item_vectors()

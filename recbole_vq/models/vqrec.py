@@ -22,13 +22,12 @@ class VQRec(PackedRecommender):
     """An item is the mean of its code's table rows, and a score is cos(s, v) / τ."""
 
     declared_settings: ClassVar[tuple[type[Settings], ...]] = (
-        groups.TextSettings,
-        groups.VectorFileSettings,
         groups.CodeSettings,
         groups.PretrainingSettings,
         groups.PretrainedSettings,
         groups.FineTuningSettings,
     )
+    reads_text = True
     quantiser: Quantiser | None = None
     pretraining = False
 

@@ -5,12 +5,11 @@ from typing import Any
 import numpy as np
 from torch import nn
 
-from recbole_vq.families.sequence.settings import TextSettings, VectorFileSettings
 from recbole_vq.models.packed import PackedRecommender
 
 
 class ZESRec(PackedRecommender):
-    declared_settings = (TextSettings, VectorFileSettings)
+    reads_text = True
 
     def build_items(self, dataset: Any) -> tuple[nn.Module, np.ndarray]:
         vectors = dataset.item_vectors()

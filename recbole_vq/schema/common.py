@@ -2,7 +2,6 @@
 
 import codecs
 import re
-from datetime import date
 from typing import Annotated, Any, Literal, NotRequired
 
 from pydantic import AfterValidator, Field, ValidationInfo, field_validator, with_config
@@ -133,10 +132,9 @@ class SplitSettings(Settings):
     seed: Annotated[int, Field(ge=0, le=2**32 - 1)]
     eval_args: dict[str, Any]
     split_by: Literal["interaction", "basket", "time"]
-    time_cutoffs: Annotated[list[float | str | date | Any], wanted("a list of shares, Unix times or ISO dates")]
+    time_cutoffs: Annotated[list[Any], wanted("a list of shares, Unix times or ISO dates")]
     train_share: PositiveShare
     exclude_seen: bool | None
-    repeatable: bool
     recbole_defaults: Annotated[bool, Trait.OPT_IN]
 
 
@@ -152,6 +150,7 @@ class MetricSettings(Settings):
     valid_users: Count | None
     metric_decimal_place: Annotated[int, Field(ge=0, le=100)]
     eval_batch_size: Count | None
+    repeatable: bool
     tail_ratio: Positive | None
 
 
@@ -211,9 +210,12 @@ class BatchSettings(Settings):
 
 
 class ServingSettings(Settings):
-    """Every model that gets a model folder has these."""
-
     recommend_seen: Annotated[bool, Trait.RESUMABLE, Trait.CARRIED]
+
+
+class RankerSwitch(Settings):
+    """Only a model that gets a model folder can have a ranker."""
+
     ranker: Annotated[bool, Trait.OPT_IN]
 
 
@@ -229,4 +231,5 @@ EVERY_MODEL = (
     OptimiserSettings,
     BatchSettings,
     ServingSettings,
+    RankerSwitch,
 )

@@ -4,21 +4,28 @@ import logging
 import math
 import time
 import uuid
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
 
 import torch
+from recbole.utils import ModelType
 
 from recbole_vq.compat.tensorboard import tensorboard_in
 from recbole_vq.data.ranking_loader import RankingLoader
 from recbole_vq.errors import RecboleVQError, SettingsError
 from recbole_vq.evaluation.collector import TieAwareCollector
 from recbole_vq.evaluation.metrics import TieAwareEvaluator
+from recbole_vq.schema.settings import refuse
 from recbole_vq.training import checkpoint
+from recbole_vq.training.clock import Clock, TimedLoader
 from recbole_vq.training.ranking import RankingTrainer
 
 logger = logging.getLogger(__name__)
+
+
+class _OutOfTime(Exception):
+    """Leaves RecBole's loop, which has no other way out between two epochs."""
 
 
 class ProtocolTrainer(RankingTrainer):
@@ -26,6 +33,7 @@ class ProtocolTrainer(RankingTrainer):
 
     `saved_model_file` holds the best weights so far, and `progress_file` all that is needed to go on after a kill.
     `history` has an entry per epoch, and `seconds` counts the time in `fit`, validation included.
+    `out_of_time` says whether `minutes` ended the training.
     """
 
     best_valid_result: Any
@@ -44,6 +52,7 @@ class ProtocolTrainer(RankingTrainer):
         self.history: list[dict[str, Any]] = []
         self.best_epoch = 0
         self.seconds = 0.0
+        self.out_of_time = False
         self._loader_state: torch.Tensor | None = None
         self._finished = False
 
@@ -62,12 +71,13 @@ class ProtocolTrainer(RankingTrainer):
         callback_fn: Any = None,
     ) -> tuple[float, Any]:
         self._saving, self._train_data = saved and self.writes, train_data
-        self._clock = time.perf_counter()
+        self._clock = Clock(self.config["minutes"], self.seconds)
+        self._validating = bool(valid_data) and self.eval_step > 0
         if self._loader_state is not None:
             train_data.generator.set_state(self._loader_state.cpu())
         self.eval_collector.data_collect(train_data)
         # A pruned trial leaves by an exception, and its folder is removed under the writer's thread.
-        with closing(self.tensorboard):
+        with closing(self.tensorboard), suppress(_OutOfTime):
             if not self._finished and self.start_epoch < self.epochs:
                 super().fit(train_data, valid_data, verbose, saved, show_progress, callback_fn)
         if self.best_valid_result is None:
@@ -76,6 +86,13 @@ class ProtocolTrainer(RankingTrainer):
             if valid_data:
                 self.best_valid_result = self.evaluate(valid_data, load_best_model=False)
                 self.best_valid_score = self.best_valid_result[self.valid_metric]
+        if self.out_of_time:
+            logger.warning(
+                "Training stopped in epoch %d, at the bound of %g minutes. The weights of epoch %d are kept.",
+                len(self.history),
+                self.config["minutes"],
+                self.best_epoch,
+            )
         if not self._finished:
             self._save_progress()
         return self.best_valid_score, self.best_valid_result
@@ -135,22 +152,43 @@ class ProtocolTrainer(RankingTrainer):
         self._loader_state = state["loader"]
 
     def _save_progress(self) -> None:
-        now = time.perf_counter()
-        self.seconds, self._clock = self.seconds + now - self._clock, now
+        self.seconds = self._clock.seconds()
         if self._saving and self.history:
             checkpoint.save_checkpoint(self.progress_file, self._progress())
 
     def _train_epoch(self, train_data: Any, epoch_idx: int, loss_func: Any = None, show_progress: bool = False) -> Any:
+        if self.history and self._clock.is_up():
+            self.out_of_time = True
+            raise _OutOfTime
         if epoch_idx > self.start_epoch:
             self._save_progress()
+            self._report_time_left()
+        # A model that only counts would be wrong, not just worse, after half a pass.
+        clock = Clock(None, 0) if self.config["MODEL_TYPE"] == ModelType.TRADITIONAL else self._clock
+        batches = TimedLoader(train_data, clock, epoch_idx + 1, reporting=not show_progress)
         started = time.perf_counter()
-        losses = self._run_epoch(train_data, epoch_idx, show_progress)
+        losses = self._run_epoch(batches, epoch_idx, show_progress)
+        self.out_of_time = batches.cut_at is not None
         seconds = time.perf_counter() - started
         loss = float(sum(losses) if isinstance(losses, tuple) else losses)
         self._check_nan(torch.tensor(loss))
         self.history.append({"epoch": epoch_idx + 1, "loss": loss, "seconds": round(seconds, 3), "valid": None})
         logger.info("Epoch %d: loss %.4f in %.1f s", epoch_idx + 1, loss, seconds)
         return losses
+
+    def _report_time_left(self) -> None:
+        done = len(self.history)
+        epochs, message = self.epochs - done, "About {} left"
+        if self._validating and (patience := (self.stopping_step + 1 - self.cur_step) * self.eval_step) < epochs:
+            epochs, message = patience, "About {} left, and more if validation improves"
+        self._clock.report(message, epochs * self.seconds / done)
+
+    def _build_optimizer(self, **options: Any) -> Any:
+        has_sparse_tables = any(getattr(module, "sparse", False) is True for module in self.model.modules())
+        takes_steps = "learner" in self.config.profile.reads
+        if self.learner.lower() == "sparse_adam" and takes_steps and not has_sparse_tables:
+            raise refuse("learner", self.learner, "one for dense gradients, such as adam")
+        return super()._build_optimizer(**options)
 
     def _valid_epoch(self, valid_data: Any, show_progress: bool = False) -> tuple[float, dict[str, float]]:
         score, result = super()._valid_epoch(valid_data, show_progress)

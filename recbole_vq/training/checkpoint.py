@@ -55,7 +55,9 @@ def load_random_state(state: dict[str, Any]) -> None:
     random.setstate(state["python"])
     np.random.set_state(state["numpy"])
     torch.set_rng_state(state["torch"].cpu())
-    torch.cuda.set_rng_state_all([part.cpu() for part in state["cuda"]])
+    # The run may have begun on a machine with more GPUs.
+    count = torch.cuda.device_count() if torch.cuda.is_available() else 0
+    torch.cuda.set_rng_state_all([part.cpu() for part in state["cuda"][:count]])
 
 
 def _plain(value: Any) -> Any:
