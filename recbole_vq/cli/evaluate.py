@@ -20,7 +20,8 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--output", metavar="FILE", type=Path, help="also write the result as JSON")
     settings = parse_settings(parser, argv)
     output = settings.pop("output", None)
-    if output and (output.suffix != ".json" or output.resolve().parent == settings["folder"].resolve()):
+    output = output and output.expanduser()
+    if output and (output.suffix != ".json" or output.resolve().parent == settings["folder"].expanduser().resolve()):
         parser.error("--output takes a .json file outside the model folder")
 
     from recbole_vq.experiment.evaluate import evaluate

@@ -11,5 +11,6 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--output", type=Path, required=True, metavar="DIR", help="a new folder")
     add_switch(parser, "--vectors", "write float vectors instead of packed codes")
     given = parser.parse_args(argv)
-    recbole_vq.load(given.folder).export(given.output, vectors=given.vectors)
-    print(f"Written to {given.output}: {', '.join(sorted(path.name for path in given.output.iterdir()))}")
+    output = given.output.expanduser()
+    recbole_vq.load(given.folder).export(output, vectors=given.vectors)
+    print(f"Written to {output}: {', '.join(sorted(path.name for path in output.iterdir()))}")

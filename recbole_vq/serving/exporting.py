@@ -6,9 +6,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-import faiss
 import numpy as np
 
+from recbole_vq.codes.faiss_process import with_faiss
 from recbole_vq.errors import SettingsError
 from recbole_vq.families.learned import Histories, LearnedScorer
 from recbole_vq.families.materials import Materials
@@ -57,6 +57,8 @@ def _readable_users(log: EventLog, encoded: np.ndarray) -> np.ndarray:
 def _write(
     scorer: LearnedScorer, log: EventLog, items: np.ndarray, users: np.ndarray, folder: Path, vectors: bool
 ) -> None:
+    """`folder` lies in a scratch folder."""
+
     def of_users(rows_of: Callable[[Histories, np.ndarray], Any]) -> RowsOf:
         return lambda block: rows_of([scorer.readable(Query(log.history(user))) for user in block], block)
 
@@ -72,15 +74,20 @@ def _write(
     name = "item_codes.npy" if coded else "item_vectors.npy"
     _save(folder / name, item_rows, items, item_rows(items[:1]), _ROWS_PER_BLOCK)
 
-    # No faiss index of item codes divides by the item's norm, so theirs holds vectors.
-    _save_index(folder / "items.faiss", scorer.item_codes if packed else scorer.item_vectors, items, packed)
+    indexed = folder / name
+    if coded and not packed:
+        # No faiss index of item codes divides by the item's norm, so theirs holds vectors.
+        indexed = folder.parent / "vectors.npy"
+        _save(indexed, scorer.item_vectors, items, scorer.item_vectors(items[:1]), _ROWS_PER_BLOCK)
+    with_faiss(_save_index, folder / "items.faiss", indexed, packed)
 
 
-def _save_index(path: Path, rows_of: RowsOf, items: np.ndarray, packed: bool) -> None:
-    width = rows_of(items[:1]).shape[1]
-    index: Any = faiss.IndexBinaryFlat(8 * width) if packed else faiss.IndexFlatIP(width)
-    for start in range(0, len(items), _ROWS_PER_BLOCK):
-        index.add(rows_of(items[start : start + _ROWS_PER_BLOCK]))
+def _save_index(path: Path, source: Path, packed: bool) -> None:
+    import faiss
+
+    rows = np.load(source, mmap_mode="r")
+    index: Any = faiss.IndexBinaryFlat(8 * rows.shape[1]) if packed else faiss.IndexFlatIP(rows.shape[1])
+    index.add(rows)
     # Through Python's file, so that a full disk is an OSError.
     with path.open("wb") as file:
         writer = faiss.PyCallbackIOWriter(file.write)  # type: ignore[attr-defined]

@@ -73,6 +73,22 @@ def test_a_split_that_the_model_has_trained_on_gets_a_warning(runs, caplog):
     assert "too high" in caplog.text
 
 
+def test_a_single_cutoff_tests_on_all_that_follows_it(runs):
+    folder = runs["DLPRPlus"].output / "model"
+    assert main(["evaluate", str(folder), "--split_by=time", "--time_cutoffs=4", "--output=single.json"]) == 0
+    single = json.loads(Path("single.json").read_text())
+    assert single["valid"] == {}
+    assert single["test"] == evaluate(folder, split_by="time", time_cutoffs=[4, 4])["test"]
+    assert single["protocol"]["test_users"] == 150
+
+
+def test_a_setting_of_the_model_changes_nothing_and_says_so(runs, caplog):
+    result = evaluate(runs["VQRecPlus"].output / "model", history_term=False, temperature=5.0)
+    assert result["test"] == pytest.approx(runs["VQRecPlus"].test, abs=1e-6)
+    assert "history_term is ignored" in caplog.text
+    assert "temperature is ignored" in caplog.text
+
+
 def test_refusals(runs, ring):
     with pytest.raises(SettingsError, match="hidden_size is fixed"):
         evaluate(runs["VQRecPlus"].output / "model", hidden_size=64)
