@@ -2,31 +2,90 @@
 
 from typing import Any
 
+import numba
 import numpy as np
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from recbole_vq.search.nibble_sums import emit_nibble_sums
+
 LANES = 64
+_RAISED = 0.5
+_WIDE_SUM = "define <32 x i8> @sum(<32 x i8> %a, <32 x i8> %b) { %c = add <32 x i8> %a, %b\n ret <32 x i8> %c }"
+
+
+@numba.njit(cache=True, nogil=True)
+def round_up(table: np.ndarray, small: np.ndarray) -> tuple[np.float32, np.float32]:
+    """Fill uint8 `small` for `byte_sums` from float32 `table`, both [D, 256].
+
+    Returns a base and a step, such that base + step · `byte_sums` is at least the sum of the entries.
+    """
+    positions, nibbles = len(table), _takes_nibbles()  # type: ignore[call-arg]
+    levels = min(15 if nibbles else 255, 0xFFFF // positions)  # A sum has to fit in 16 bits.
+    lows, reach, size = np.empty(positions), 0.0, 0.0
+    for k in range(positions):
+        low = high = table[k, 0]
+        total = 0.0
+        for entry in table[k]:
+            low, high, total = min(low, entry), max(high, entry), total + entry
+        # Few levels are better spent on the higher entries. Raising a low one only loosens the bound.
+        lows[k] = low + _RAISED * (total / 256 - low) if nibbles else low
+        reach, size = max(reach, high - lows[k]), size + max(high, -low)
+    step = np.float32(max(reach / (levels - 0.01), 1e-30))
+    small[:] = 0
+    for k in range(positions):
+        for code in range(256):
+            level = int(max(np.ceil((table[k, code] - lows[k]) / step), 0.0))
+            if nibbles:
+                small[k, code >> 5 << 4 | code & 15] |= level << 4 * (code >> 4 & 1)
+            else:
+                small[k, code] = level
+    # More than float32 can lose in the sums on either side.
+    return np.float32(lows.sum() + size * (positions + 8) * 2.0**-21), step
 
 
 @intrinsic
 def byte_sums(typing_context: Any, table: Any, blocks: Any, block: Any, out: Any) -> Any:
-    """out[j] = Σ_k table[k, blocks[block, k, j]]. Callable from numba kernels only, with contiguous arrays.
+    """out[j] = Σ_k the entry of `table` for blocks[block, k, j]. Callable from numba kernels only.
 
-    table: uint8 [D, 256], blocks: uint8 [blocks, D, 64], out: uint16 [64].
+    table: uint8 [D, 256] from `round_up`, blocks: uint8 [blocks, D, 64], out: uint16 [64], all contiguous.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        # numba keys its cache by these features, so one machine never runs what was compiled for another.
-        if "+avx512vbmi" in context.codegen().magic_tuple()[2].split(","):
-            _all_lanes_at_once(context, builder, signature, arguments)
+        table, blocks, out = (
+            context.make_array(signature.args[at])(context, builder, arguments[at]) for at in (0, 1, 3)
+        )
+        instructions = _best_instructions(context)
+        if instructions == "vbmi":
+            _all_lanes_at_once(builder, table, blocks, arguments[2], out)
+        elif instructions == "avx2":
+            emit_nibble_sums(builder, table, blocks, arguments[2], out, LANES)
         else:
             context.compile_internal(builder, _lane_by_lane, signature, arguments)
         return context.get_dummy_value()
 
     return types.none(table, blocks, types.intp, out), generate
+
+
+@intrinsic
+def _takes_nibbles(typing_context: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return context.get_constant(types.boolean, _best_instructions(context) == "avx2")
+
+    return types.boolean(), generate
+
+
+def _best_instructions(context: Any) -> str | None:
+    # numba keys its cache by these three, so one machine never runs what was compiled for another.
+    triple, processor, features = context.codegen().magic_tuple()
+    if "+avx512vbmi" in features.split(","):
+        return "vbmi"
+    # A processor's name alone can imply AVX2, so LLVM is asked what it makes of a sum of 32 bytes.
+    machine = binding.Target.from_triple(triple).create_target_machine(processor, features)
+    lines = machine.emit_assembly(binding.parse_assembly(_WIDE_SUM)).splitlines()
+    return "avx2" if any("vpaddb" in line and "ymm" in line for line in lines) else None
 
 
 def _lane_by_lane(table: np.ndarray, blocks: np.ndarray, block: int, out: np.ndarray) -> None:
@@ -41,9 +100,8 @@ def _lane_by_lane(table: np.ndarray, blocks: np.ndarray, block: int, out: np.nda
         out[lane], out[lane + 1], out[lane + 2], out[lane + 3] = first, second, third, fourth
 
 
-def _all_lanes_at_once(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+def _all_lanes_at_once(builder: Any, table: Any, blocks: Any, block: Any, out: Any) -> None:
     """VPERMI2B looks 64 bytes up in a table of 128, so two of them and a code's top bit cover all 256 entries."""
-    table, blocks, out = (context.make_array(signature.args[at])(context, builder, arguments[at]) for at in (0, 1, 3))
     narrow, wide = (ir.VectorType(ir.IntType(bits), LANES) for bits in (8, 16))
     permute = cgutils.get_or_insert_function(
         builder.module, ir.FunctionType(narrow, [narrow] * 3), "llvm.x86.avx512.vpermi2var.qi.512"
@@ -55,7 +113,7 @@ def _all_lanes_at_once(context: Any, builder: Any, signature: Any, arguments: An
     positions = builder.extract_value(table.shape, 0)
     total = cgutils.alloca_once_value(builder, wide(None))
     with cgutils.for_range(builder, positions) as loop:
-        codes = load(blocks, builder.add(builder.mul(arguments[2], positions), loop.index))
+        codes = load(blocks, builder.add(builder.mul(block, positions), loop.index))
         row = builder.mul(loop.index, positions.type(4))
         quarters = [load(table, builder.add(row, positions.type(quarter))) for quarter in range(4)]
         low, high = (builder.call(permute, [quarters[at], codes, quarters[at + 1]]) for at in (0, 2))

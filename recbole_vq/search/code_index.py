@@ -1,8 +1,8 @@
 """Top k by look-up tables: score_i = scale_i · Σ_k table[k, code_ik] + bias_i, with no item vector.
 
-A scan first sums the table rounded up to one byte an entry, which bounds each score from above. Only an item whose
-bound reaches the k-th best score so far is scored in floats, so the result is exact. faiss's indexes of codes have no
-factor per item, and its fast scan takes 16 centroids a position.
+A scan first sums the table rounded up to one byte an entry, or half a byte, which bounds each score from above. Only an
+item whose bound reaches the k-th best score so far is scored in floats, so the result is exact. faiss's indexes of
+codes have no factor per item, and its fast scan takes 16 centroids a position.
 """
 
 from collections.abc import Callable
@@ -12,7 +12,7 @@ import numba
 import numpy as np
 
 from recbole_vq.kernels.threads import over_rows
-from recbole_vq.search.byte_sums import LANES, byte_sums
+from recbole_vq.search.byte_sums import LANES, byte_sums, round_up
 from recbole_vq.search.float_sums import GROUP, float_sums
 from recbole_vq.search.heap import offer
 from recbole_vq.search.index import ScannedIndex, in_blocks
@@ -54,19 +54,11 @@ class CodeIndex(ScannedIndex):
         return out
 
     def _scan(self, queries: Lookups) -> tuple[Callable[..., None], tuple[Any, ...]]:
-        return _scan_codes, (self.terms, np.float32(queries.biased), queries.tables, *_rounded_up(queries.tables))
-
-
-def _rounded_up(tables: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Bytes [queries, D, 256], and a base and a step per query, such that base + step · Σ bytes ≥ Σ entries."""
-    positions = tables.shape[1]
-    lows, highs = tables.min(2), tables.max(2)
-    levels = min(255, 0xFFFF // positions)  # A sum has to fit in 16 bits.
-    steps = np.maximum((highs - lows).max(1) / np.float32(levels - 0.5), np.float32(1e-30))
-    rounded = np.ceil((tables - lows[:, :, None]) / steps[:, None, None]).astype(np.uint8)
-    # More than float32 can lose in the sums on either side.
-    margins = np.maximum(highs, -lows).sum(1) * np.float32((positions + 8) * 2**-21)
-    return rounded, lows.sum(1) + margins, steps
+        count = len(queries.tables)
+        rounded, (bases, steps) = np.empty(queries.tables.shape, dtype=np.uint8), np.empty((2, count), dtype=np.float32)
+        for row in range(count):
+            bases[row], steps[row] = round_up(queries.tables[row], rounded[row])
+        return _scan_codes, (self.terms, np.float32(queries.biased), queries.tables, rounded, bases, steps)
 
 
 @numba.njit(cache=True, nogil=True)

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import faiss
+import llvmlite.binding
 import numba
 import numpy as np
 import pytest
@@ -93,19 +94,31 @@ def test_an_index_gives_its_codes_back_and_holds_little_else():
         assert index.nbytes == size * 5120
 
 
-def test_byte_sums_on_a_processor_without_avx512():
-    script = """
+@pytest.mark.parametrize(("processor", "instruction"), [("generic", None), ("x86-64-v3", "avx2.pshuf.b")])
+def test_the_bound_holds_and_is_tight_on_a_processor_without_avx512(processor, instruction):
+    if instruction and not llvmlite.binding.get_host_cpu_features().get("avx2"):
+        pytest.skip("This processor cannot run AVX2.")
+    script = f"""
 import numba, numpy as np
-from recbole_vq.search.byte_sums import byte_sums
-random = np.random.default_rng(0)
-table, blocks = (random.integers(256, size=shape, dtype=np.uint8) for shape in [(32, 256), (3, 32, 64)])
-out = np.empty(64, dtype=np.uint16)
+from recbole_vq.search.byte_sums import byte_sums, round_up
 kernel = numba.njit(lambda table, blocks, out: byte_sums(table, blocks, 2, out))
-kernel(table, blocks, out)
-assert "vpermi2var" not in kernel.inspect_llvm(kernel.signatures[0])
-assert out.tolist() == np.take_along_axis(table, blocks[2], axis=1).sum(0).tolist()
+random = np.random.default_rng(0)
+for positions in (1, 16, 17, 32, 300):
+    blocks = random.integers(256, size=(3, positions, 64), dtype=np.uint8)
+    # A few distinct values in the upper part of the range, so that an entry read from the wrong place shows.
+    table = random.choice(np.float32([-1, 0.5, 1, 2, 3]), (positions, 256), p=[0.02, 0.2, 0.2, 0.2, 0.38])
+    small, out = np.empty((positions, 256), dtype=np.uint8), np.empty(64, dtype=np.uint16)
+    base, step = round_up(table, small)
+    kernel(small, blocks, out)
+    entries = np.take_along_axis(table, blocks[2], axis=1)
+    excess = base + step * out - entries.sum(0)
+    assert (excess >= 0).all(), positions
+    assert (excess <= step * positions + 1.6 * (entries < 0).sum(0) + 0.2).all() and step < 0.2, positions
+code = kernel.inspect_llvm(kernel.signatures[0])
+assert "vpermi2var" not in code and ("avx2.pshuf.b" in code) == {bool(instruction)}
 """
-    subprocess.run([sys.executable, "-c", script], env=os.environ | {"NUMBA_CPU_NAME": "generic"}, check=True)
+    machine = {"NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": ""}
+    subprocess.run([sys.executable, "-c", script], env=os.environ | machine, check=True)
 
 
 def no_shifts(queries):
