@@ -16,7 +16,7 @@ learning_rate: 0.001
 stopping_step: 10
 window_stride: 1
 weight_averaging: 0.0
-sampled_softmax_above: 1000000000   # the softmax runs over every item, in any catalogue
+sampled_softmax_above: ~   # the softmax runs over every item, in any catalogue
 topk: [10, 50]
 keep_rotation: False
 alignment_start: random

@@ -54,6 +54,12 @@ class Cache:
         except (sqlite3.Error, OSError) as error:
             self._warn(error)
 
+    def check(self) -> None:
+        """Raise whatever would keep a value from being stored."""
+        with closing(self._connect()) as connection:
+            connection.execute("INSERT OR REPLACE INTO entries VALUES (x'', x'')")
+            connection.rollback()
+
     def _connect(self) -> sqlite3.Connection:
         if str(self.path).startswith("~"):
             raise OSError("there is no home folder")

@@ -1,6 +1,8 @@
-"""Where faiss runs. On macOS its wheel and torch's each bring an OpenMP library, and a process with both can crash.
+"""Where faiss runs: on Linux in this process, and elsewhere in a child.
 
-No module imports faiss at its top. A function that needs it imports it itself, and is called through `with_faiss`.
+On macOS, and with some of their wheels on Windows, faiss and torch each bring an OpenMP library, and a process that
+uses both crashes. So no module imports faiss at its top: a function that needs it imports it itself, and is called
+through `with_faiss`.
 """
 
 import os
@@ -12,14 +14,14 @@ from typing import ParamSpec, TypeVar
 
 from recbole_vq.errors import RecboleVQError
 
-APART = sys.platform == "darwin"
+APART = sys.platform != "linux"
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 
 
 def with_faiss(function: Callable[Arguments, Result], *values: Arguments.args, **options: Arguments.kwargs) -> Result:
-    """Call `function`, on macOS in a child process. Its module must not import torch, and its values must pickle."""
+    """Call `function` where faiss runs. Its module must not import torch, and its values must pickle."""
     if not APART:
         return function(*values, **options)
     # A child of multiprocessing would import the user's script again, and torch with it.
