@@ -23,10 +23,35 @@ from recbole_vq.training.base import ProtocolTrainer
 STOCK = ["BPR", "ItemKNN", "EASE", "LightGCN", "NeuMF", "MultiVAE", "Pop", "GRU4Rec", "SASRec", "BERT4Rec"]
 
 
+@pytest.fixture(scope="module")
+def busy_ring(tmp_path_factory):
+    """Users walk part of a ring of 100 items, and most start near its beginning, so that popularity says something."""
+    random = np.random.default_rng(0)
+    starts = np.where(random.random(200) < 0.5, random.integers(4, size=200), random.integers(100, size=200))
+    rows = [
+        (user, (start + step) % 100, step)
+        for user, start in enumerate(starts)
+        for step in range(random.integers(6, 11))
+    ]
+    return write_files(
+        tmp_path_factory.mktemp("data"), "d", inter=["user_id:token\titem_id:token\ttimestamp:float", *rows]
+    )
+
+
 @pytest.mark.parametrize("model", STOCK)
-def test_recboles_models_run_by_name_and_beat_chance(ring, model):
-    run = recbole_vq.train(model, **ring, epochs=8, learning_rate=0.01, train_batch_size=128, MAX_ITEM_LIST_LENGTH=6)
-    assert run.test["recall@10"] > (0.1 if model == "Pop" else 0.5)
+def test_recboles_models_run_by_name_and_beat_chance(busy_ring, model):
+    """Chance gives an NDCG@10 of 0.05. The bar is out of reach for popularity, and for a model that does not learn."""
+    settings = {
+        **busy_ring,
+        "train_batch_size": 128,
+        "MAX_ITEM_LIST_LENGTH": 6,
+        "exclude_seen": True,
+        "yardsticks": False,
+    }
+    run = recbole_vq.train(model, **settings, epochs=8, learning_rate=0.01)
+    assert run.test["ndcg@10"] > (0.1 if model == "Pop" else 0.3)
+    if model not in ("ItemKNN", "EASE", "Pop"):
+        assert recbole_vq.train(model, **settings, epochs=1, learning_rate=1e-30).test["ndcg@10"] < 0.15
     assert (run.output / "checkpoints" / f"{model}.pth").is_file()
     assert [path.name for path in Path().iterdir()] == ["runs"]
 
