@@ -1,12 +1,15 @@
 """`recbole-vq recommend`."""
 
+import argparse
 import io
 import sys
+from collections.abc import Iterator
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from recbole_vq.cli.serving import add_switch, add_unknown, folder_parser, ids
+from recbole_vq.errors import SettingsError
 
 
 def main(argv: list[str]) -> None:
@@ -32,18 +35,16 @@ def main(argv: list[str]) -> None:
     add_switch(parser, "--explain", "add a column with the reasons for each item")
     add_unknown(parser)
     parser.add_argument("--output", type=Path, metavar="FILE", help="write a .csv, .csv.gz or .parquet file instead")
+    add("--model", metavar="MODULE:CLASS", help="your own class, if MODEL is a run of it that has no model/ folder")
     given = parser.parse_args(argv)
     if given.history is None and given.user is None and given.similar_to is None and not given.all_users:
         parser.error("one of the arguments --history --user --all_users --similar_to is required")
 
-    from recbole_vq.serving.asking import Options
     from recbole_vq.serving.output import write_csv, write_tables
-    from recbole_vq.serving.source import Source
-    from recbole_vq.serving.tables import tables
 
-    options = Options(**{field.name: getattr(given, field.name) for field in fields(Options)})
-    asked = {"users": given.user} | {name: getattr(given, name) for name in ("history", "similar_to", "all_users")}
-    lists = tables(Source(given.folder).served, options, given.unknown, **asked)
+    folder = given.folder.expanduser()
+    is_bare_run = (folder / "settings.yaml").is_file() and not (folder / "model").exists()
+    lists = _from_run(folder, given) if is_bare_run else _from_model(folder, given)
     if given.output:
         write_tables(lists, given.output)
         return
@@ -52,3 +53,29 @@ def main(argv: list[str]) -> None:
         sys.stdout.reconfigure(encoding="utf-8")
     write_csv(lists, sys.stdout)
     sys.stdout.flush()
+
+
+def _from_model(folder: Path, given: argparse.Namespace) -> Iterator[Any]:
+    from recbole_vq.serving.asking import Options
+    from recbole_vq.serving.source import Source
+    from recbole_vq.serving.tables import tables
+
+    if given.model:
+        raise SettingsError(f"{folder} needs no --model. Leave it out.")
+    options = Options(**{field.name: getattr(given, field.name) for field in fields(Options)})
+    asked = {"users": given.user} | {name: getattr(given, name) for name in ("history", "similar_to", "all_users")}
+    return tables(Source(folder).served, options, given.unknown, **asked)
+
+
+def _from_run(folder: Path, given: argparse.Namespace) -> Iterator[Any]:
+    """A model that has no model folder, such as one of RecBole's, is rebuilt from its run and its data set."""
+    others = ("similar_to", "allow", "deny", "candidates", "where", "at_most_per")
+    refused = [name for name in others if getattr(given, name) is not None]
+    refused += ["explain"] * given.explain + ["unknown"] * (given.unknown != "raise")
+    if refused:
+        raise SettingsError(f"--{refused[0]} needs a model folder, and the run in {folder} has none. Leave it out.")
+    from recbole_vq.experiment.saved_run import recommend_from_run
+
+    chosen = {name: value for name in ("k", "exclude_seen") if (value := getattr(given, name)) is not None}
+    table = recommend_from_run(folder, users=given.user, history=given.history, model=given.model, **chosen)
+    return iter([{name: column.to_numpy() for name, column in table.items()}])

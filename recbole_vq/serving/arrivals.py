@@ -97,8 +97,12 @@ def surplus(held: Events, given: Events, *, by_time: bool) -> np.ndarray:
 
 
 def first_of_pairs(held: Events, given: Events) -> np.ndarray:
-    """[given] of bool: those whose user never had the item before."""
-    places, _ = _places_among_equals([held.users, held.items], [given.users, given.items])
+    """[given] of bool: those whose user never had the item before, in an event of that kind."""
+
+    def key(events: Events) -> list[np.ndarray]:
+        return [column for column in (events.users, events.items, events.kinds) if column is not None]
+
+    places, _ = _places_among_equals(key(held), key(given))
     return places == 0
 
 
