@@ -11,12 +11,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recbole_vq.errors import DataError
-from recbole_vq.schema.baskets import name_number
 from recbole_vq.schema.events import Events
 from recbole_vq.serving.arrivals import Arrivals, Kinds, latest_allowed, now
 from recbole_vq.serving.catalogue import check_new_ids, one_id, some
 from recbole_vq.serving.draft import Draft
 from recbole_vq.serving.limits import MAX_RECORDED_EVENTS
+from recbole_vq.store.names import name_number
 from recbole_vq.store.state import State
 from recbole_vq.tables.ids import basket_numbers
 

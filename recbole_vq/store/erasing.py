@@ -5,8 +5,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from recbole_vq.schema.baskets import name_number
 from recbole_vq.store.content import ModelFolder
+from recbole_vq.store.names import name_number
 
 
 def user_number(user: str) -> int:

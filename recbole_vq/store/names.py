@@ -1,5 +1,6 @@
 """Between the caller's ids and the numbers that the arrays use."""
 
+import hashlib
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
@@ -28,3 +29,9 @@ class Names:
         if ids:
             self.places.update(zip(ids, range(len(self), len(self) + len(ids)), strict=True))
             self.ids += ids
+
+
+def name_number(name: str) -> int:
+    """63 bits that stand for `name`, where the name itself need not or must not be kept."""
+    digest = hashlib.blake2b(name.encode(errors="surrogatepass"), digest_size=8).digest()
+    return int.from_bytes(digest) >> 1

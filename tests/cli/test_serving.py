@@ -3,12 +3,13 @@ import json
 import os
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from store.folders import copy_of, vectors
+from serving.folders import copy_of, vectors
 
 import recbole_vq
 from recbole_vq.cli import main
@@ -41,6 +42,8 @@ def command(capsys):
         (["--user=u2,u1", "--k=3", "--exclude_seen=False"], {"users": ["u2", "u1"], "k": 3, "exclude_seen": False}),
         (["--all_users", "--k=1"], {"users": [f"u{number}" for number in range(60)], "k": 1}),
         (["--similar_to=i1", "--allow=@ids.txt", "--deny=i5"], {"similar_to": "i1", "allow": ["i4", "i6"]}),
+        (["--user=u1", "--history=i3", "--explain"], {"users": "u1", "history": "i3", "explain": True}),
+        (["--user=u1", "--candidates=@ids.txt"], {"users": "u1", "candidates": ["i4", "i5", "i6"]}),
         (["--history=i1,x", "--unknown=skip"], {"history": "i1"}),
     ],
 )
@@ -89,17 +92,17 @@ def test_a_mistake_exits_with_status_2_and_its_cure(command, arguments, message)
     assert output.startswith("2: ") and message in output
 
 
-def test_a_binary_model_is_served_without_heavy_libraries_in_any_locale():
+def test_models_are_served_without_heavy_libraries_in_any_locale():
     def renamed(content):
-        content.parts["item_texts.json"] = ["小米"] * 40
-        return content
+        return replace(content, items=replace(content.items, texts=["小米"] * 40))
 
     change_folder(copy_of("DLPRPlus", "bits"), renamed)
     script = """
 import sys
 from recbole_vq.cli import main
-main(["recommend", "bits", "--history=i1", "--k=1"])
-assert not {"recbole", "torch", "faiss", "transformers"} & set(sys.modules)
+assert main(["recommend", "model", "--user=u1", "--explain"]) == 0
+assert main(["recommend", "bits", "--history=i1", "--k=1"]) == 0
+assert not {"recbole", "torch", "faiss", "transformers", "pandas", "pyarrow"} & set(sys.modules)
 """
     ascii_only = os.environ | {"LC_ALL": "C", "PYTHONIOENCODING": "ascii"}
     output = subprocess.run([sys.executable, "-c", script], env=ascii_only, capture_output=True, check=True).stdout

@@ -1,18 +1,29 @@
 """The kept model folders of the ring data set: 40 items i0 to i39, 60 users, and vectors of width 16."""
 
+import os
 import shutil
+import signal
+import traceback
 from pathlib import Path
 
 import numpy as np
+import pytest
 
-from recbole_vq.store.folder import FORMAT_VERSION
+from recbole_vq.store.folder import read_folder, write_folder
 
 KEPT = Path(__file__).parent
 ITEMS = [f"i{number}" for number in range(40)]
+forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+
+
+def first_format(model, to="model"):
+    return Path(shutil.copytree(KEPT / "format_1" / model, to))
 
 
 def copy_of(model, to="model"):
-    return Path(shutil.copytree(KEPT / f"format_{FORMAT_VERSION}" / model, to))
+    """In the current format, unchanged since training, and without times."""
+    write_folder(Path(to), read_folder(KEPT / "format_1" / model))
+    return Path(to)
 
 
 def vectors(count, seed=0):
@@ -21,3 +32,17 @@ def vectors(count, seed=0):
 
 def files(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != ".lock"}
+
+
+def forked(work):
+    """The child's exit status is 0 if `work` returns."""
+    if not (child := os.fork()):
+        try:
+            signal.alarm(60)
+            work()
+            os._exit(0)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(1)
+    return child

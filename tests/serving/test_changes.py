@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from planted import MINILM, SMALL
-from store.folders import ITEMS, copy_of, files, vectors
+from serving.folders import ITEMS, copy_of, files, vectors
 
 import recbole_vq
 from recbole_vq import DataError, SettingsError
@@ -37,19 +37,16 @@ def test_an_item_added_by_its_text_stands_in_for_the_item_with_that_text(ring):
 
 
 def test_a_new_item_gets_the_nearest_centroids_and_the_average_count(folder):
-    model, before = recbole_vq.load(folder), read_folder(folder).parts["items.safetensors"]
+    model, before = recbole_vq.load(folder), read_folder(folder)
     old = scores(model, history="i1")
     model.add_items(["a", "b"], vectors=vectors(2))
-    parts = read_folder(folder).parts
-    quantiser, items = parts["quantiser.safetensors"], parts["items.safetensors"]
+    after, counts = read_folder(folder), before.arrays["items"]["training_counts"]
+    quantiser, items = after.arrays["quantiser"], after.arrays["items"]
     cut = (vectors(2) @ quantiser["transform"] - quantiser["offset"]).reshape(2, 4, 1, -1)
     np.testing.assert_array_equal(items["codes"][40:], np.square(cut - quantiser["centroids"]).sum(3).argmin(2))
-    assert items["training_counts"].tolist() == [
-        *before["training_counts"],
-        *[round(before["training_counts"].mean())] * 2,
-    ]
-    assert sorted(items["tie_order"]) == [*range(42)]
-    np.testing.assert_array_equal(items["tie_order"][:40].argsort(), before["tie_order"].argsort())
+    assert items["training_counts"].tolist() == [*counts, *[round(counts.mean())] * 2]
+    assert sorted(after.tie_order) == [*range(42)]
+    np.testing.assert_array_equal(after.tie_order[:40].argsort(), before.tie_order.argsort())
     pd.testing.assert_series_equal(scores(model, history="i1").drop(["a", "b"]), old)
     assert scores(model, history=[])[["a", "b"]].tolist() == [0, 0]
 

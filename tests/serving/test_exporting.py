@@ -4,7 +4,7 @@ from pathlib import Path
 import faiss
 import numpy as np
 import pytest
-from store.folders import copy_of
+from serving.folders import copy_of
 
 import recbole_vq
 from recbole_vq import SettingsError

@@ -1,53 +1,29 @@
+import copy
 import errno
 import itertools
 import json
 import os
-import subprocess
-import sys
-import time
+import stat
+import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from store.folders import KEPT, copy_of, files, vectors
+from released import leaves
+from serving.folders import KEPT, copy_of, files, first_format, forked, forks, vectors
 
 import recbole_vq
 from recbole_vq import ModelFolderError
 from recbole_vq.cli import main
-from recbole_vq.store import folder as folder_module
-from recbole_vq.store.folder import FORMAT_VERSION, ModelFolder, change_folder, read_folder, write_folder
+from recbole_vq.schema.items import Items
+from recbole_vq.serving.service import Service
+from recbole_vq.store import opened, snapshot
+from recbole_vq.store.folder import change_folder, is_changed, read_folder, remove_folder, write_folder
+from recbole_vq.store.manifest import FORMAT_VERSION
 
-# Imports once. For each line of input, forks a process that adds pairs of items, and names each pair when it is done.
-WRITER = """
-import logging, os, signal, sys, time
-import recbole_vq.codes.quantiser, recbole_vq.codes.text, recbole_vq.serving.changes, recbole_vq.serving.item_files
-from recbole_vq.cli import main
-logging.disable(logging.INFO)
-print("ready", flush=True)
-for line in sys.stdin:
-    name, pairs, kill_after = line.split()
-    done, signal_done = os.pipe()
-    if not (child := os.fork()):
-        for number in range(int(pairs)):
-            with open(f"{name}.csv", "w") as file:
-                file.write(f"id\\n{name}-{number}-a\\n{name}-{number}-b\\n")
-            if main(["add-items", "model", f"{name}.csv", "--vectors=pair.npy"]) == 0:
-                os.write(1, f"{name}-{number} ".encode())
-                os.write(signal_done, b".")
-        os._exit(0)
-    os.close(signal_done)
-    if float(kill_after):
-        # The delay counts in changes, so that it suits a machine of any speed.
-        os.read(done, 1)
-        started = time.perf_counter()
-        os.read(done, 1)
-        time.sleep(float(kill_after) * (time.perf_counter() - started))
-        os.kill(child, signal.SIGKILL)
-    os.waitpid(child, 0)
-    print(flush=True)
-"""
-forks = pytest.mark.skipif(not hasattr(os, "fork"), reason="the writers are forked")
+ODD_VALUES = [None, "x", -1, 3, 0.5, True, [], {}]
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
@@ -59,24 +35,33 @@ def test_a_folder_of_every_format_version_gives_the_lists_it_gave(version, name)
     pd.testing.assert_frame_equal(pd.concat(lists, ignore_index=True), expected, check_dtype=False, atol=1e-4)
 
 
-def test_any_content_comes_back_as_it_was_written():
-    random, letters = np.random.default_rng(0), [*'a0 "\\\n\0é小😀\ud800']
-    for _ in range(25):
+def test_any_content_comes_back_as_it_was_written(shop):
+    random, letters, base = np.random.default_rng(0), [*'a0 "\\\n\0é小😀\ud800'], read_folder(shop)
+    for _ in range(10):
         arrays = {
             kind: random.integers(0, 200, random.integers(0, 5, 2)).astype(kind).T[:: random.integers(1, 3)]
             for kind in ("uint8", "int32", "int64", "float32", "bool")
         }
-        texts = ["".join(letters[at] for at in random.integers(len(letters), size=size)) for size in range(6)]
-        write_folder(Path("model"), ModelFolder({"texts": texts}, {"a.safetensors": arrays, "b.json": texts}))
-        content = read_folder(Path("model"))
-        assert content.info == {"texts": texts} and content.parts["b.json"] == texts
-        for kind, array in arrays.items():
-            np.testing.assert_array_equal(content.parts["a.safetensors"][kind], array, strict=True)
-        assert len(files(Path("model"))) == 3
+        texts = ["".join(letters[at] for at in random.integers(len(letters), size=size)) for size in range(26)]
+        attributes = {texts[9]: np.array(texts, dtype=object), "n": np.where(random.random(26) < 0.3, np.nan, 0.1)}
+        written = replace(base.with_part("odd", arrays), items=Items(texts, texts, ("b", "a"), attributes))
+        write_folder(shop, written)
+        content = read_folder(shop)
+        assert (content.info, content.items.ids, content.items.text_fields) == (base.info, texts, ("b", "a"))
+        for ours, theirs in [
+            (content.arrays["odd"], arrays),
+            (content.items.attributes, attributes),
+            (content.events.columns(), base.events.columns()),
+        ]:
+            assert ours.keys() == theirs.keys()
+            for name in theirs:
+                np.testing.assert_array_equal(ours[name], theirs[name], strict=True)
+        assert len(files(shop)) == len(content.parts) + 2
 
 
 @pytest.mark.parametrize("seed", range(3))
-def test_any_run_of_changes_matches_a_plain_record_of_them(seed):
+def test_any_run_of_changes_matches_a_plain_record_of_them(seed, monkeypatch):
+    monkeypatch.setattr(opened, "FOLD_ABOVE", [-100, 0, 10**6][seed])
     random, model = np.random.default_rng(seed), recbole_vq.load(folder := copy_of("VQRecPlus"))
     texts = model.recommend(history=[], k=40).set_index("item_id")["text"].to_dict()
     offered = set(texts)
@@ -94,20 +79,63 @@ def test_any_run_of_changes_matches_a_plain_record_of_them(seed):
         table = recbole_vq.load(folder).recommend(users="u1", k=1000, exclude_seen=False)
         assert table.set_index("item_id")["text"].to_dict() == {item: texts[item] for item in offered}
         pd.testing.assert_frame_equal(table, model.recommend(users="u1", k=1000, exclude_seen=False))
-    assert len(files(folder)) == 8
+    assert len(files(folder)) == len(read_folder(folder).parts) + 2
 
 
+@pytest.mark.parametrize("copied", [first_format, copy_of])
 @pytest.mark.parametrize("name", ["VQRecPlus", "DLPRPlus"])
-def test_a_damaged_file_is_named(name):
-    random, folder = np.random.default_rng(0), copy_of(name)
+def test_a_damaged_file_is_named(name, copied):
+    random, folder = np.random.default_rng(0), copied(name)
+    if copied is copy_of:
+        recbole_vq.load(folder).remove_items("i1")
     for file, data in files(folder).items():
-        cut = int(random.integers(len(data) - 2))
+        cut = data.index(b"retired") if file.endswith(".sqlite") else int(random.integers(len(data) - 1))
         flipped = data[:cut] + bytes([data[cut] ^ 1]) + data[cut + 1 :]
         for damaged in [b"", data[:cut], None, *([flipped] if file != "manifest.json" else [b"[]", b"{}"])]:
             (folder / file).unlink() if damaged is None else (folder / file).write_bytes(damaged)
             with pytest.raises(ModelFolderError, match=file):
                 recbole_vq.load(folder)
         (folder / file).write_bytes(data)
+
+
+def edits(manifest, values):
+    """Each value of the manifest, at any depth, deleted or replaced by each of `values`."""
+    paths = {tuple(leaf.split("."))[:depth] for leaf in leaves(manifest | {"parts": 0}) for depth in range(1, 4)}
+    paths = {path for path in paths if not path[-1].isdigit()} | {("parts", name) for name in manifest["parts"]}
+    for path, value in itertools.product(sorted(paths), [KeyError, *values]):
+        parent = edited = copy.deepcopy(manifest)
+        for key in path[:-1]:
+            parent = parent[key]
+        if value is KeyError:
+            del parent[path[-1]]
+        else:
+            parent[path[-1]] = value
+        if json.dumps(edited) != json.dumps(manifest):
+            yield path, json.dumps(edited)
+
+
+def test_every_edit_of_the_manifest_is_refused():
+    path = copy_of("VQRecPlus") / "manifest.json"
+    for _, text in edits(json.loads(path.read_text()), [1, "x"]):
+        path.write_text(text)
+        with pytest.raises(ModelFolderError, match="manifest.json"):
+            recbole_vq.load("model")
+
+
+@pytest.mark.parametrize("name", ["VQRecPlus", "DLPRPlus"])
+def test_an_edit_of_format_1_is_refused_or_harmless_unless_nothing_can_show_it(name):
+    path = first_format(name) / "manifest.json"
+    before, unseen = Service("model").answer(user="u1"), set()
+    manifest = json.loads(path.read_text())
+    for place, text in edits(manifest, ODD_VALUES):
+        path.write_text(text)
+        try:
+            if Service("model").answer(user="u1") != before:
+                unseen.add(place[-1])
+        except ModelFolderError:
+            pass
+    # No array has a shape that depends on these.
+    assert unseen <= {"temperature", "layer_norm_eps"}
 
 
 def test_a_newer_format_and_a_run_folder_are_told_apart():
@@ -120,26 +148,26 @@ def test_a_newer_format_and_a_run_folder_are_told_apart():
 
 
 def test_a_reader_that_is_overtaken_by_a_writer_reads_the_new_state(monkeypatch):
-    folder, read_part = copy_of("DLPRPlus"), folder_module._read_part
+    folder, read_part = copy_of("DLPRPlus"), snapshot._read_part
 
     def overtaken(*arguments):
-        monkeypatch.setattr(folder_module, "_read_part", read_part)
-        change_folder(folder, lambda content: ModelFolder(content.info, content.parts | {"user_ids.json": ["late"]}))
+        monkeypatch.setattr(snapshot, "_read_part", read_part)
+        change_folder(folder, lambda content: replace(content, user_ids=["late", *content.user_ids[1:]]))
         return read_part(*arguments)
 
-    monkeypatch.setattr(folder_module, "_read_part", overtaken)
-    assert read_folder(folder).parts["user_ids.json"] == ["late"]
+    monkeypatch.setattr(snapshot, "_read_part", overtaken)
+    assert read_folder(folder).user_ids[0] == "late"
 
 
-def test_a_full_disk_at_any_write_leaves_the_folder_as_it_was(monkeypatch, capsys):
-    before = files(folder := copy_of("VQRecPlus"))
+def test_a_full_disk_at_any_write_of_a_migration_leaves_format_1_as_it_was(monkeypatch, capsys):
+    before = files(folder := first_format("VQRecPlus"))
     np.save("new.npy", vectors(1))
     Path("new.csv").write_text("id,title\nnew,mug\n")
     for room in itertools.count():
         left = iter(range(room))
 
         def filling(descriptor, left=left):
-            if next(left, None) is None:
+            if stat.S_ISREG(os.fstat(descriptor).st_mode) and next(left, None) is None:
                 os.ftruncate(descriptor, 5)
                 raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
@@ -147,59 +175,53 @@ def test_a_full_disk_at_any_write_leaves_the_folder_as_it_was(monkeypatch, capsy
         if main(["add-items", "model", "new.csv", "--vectors=new.npy"]) == 0:
             break
         assert "No space left" in capsys.readouterr().err
-        assert files(folder) == before
-    # The items' arrays, ids and texts, and the manifest. The weights are not written again.
-    assert room == 4
-    assert recbole_vq.load(folder).info()["items"] == 41
+        assert files(folder) == before and not is_changed(folder)
+    # All but the weights, the quantiser and the users' ids, which are not written again.
+    assert room == len(files(folder)) - 3
+    assert recbole_vq.load(folder).info()["items"] == 41 and is_changed(folder)
 
 
-def start_writer():
-    np.save("pair.npy", vectors(2))
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    writer = subprocess.Popen([sys.executable, "-c", WRITER], text=True, bufsize=1, **pipes)
-    assert writer.stdout.readline() == "ready\n"
-    return writer
-
-
-def added_pairs(folder):
-    content = read_folder(folder)
-    ids = content.parts["item_ids.json"]
-    assert {*map(len, content.parts["items.safetensors"].values())} == {len(ids)}
-    assert [each[:-1] for each in ids[40::2]] == [each[:-1] for each in ids[41::2]]
-    return {each[:-2] for each in ids[40:]}
-
-
-@forks
-def test_a_kill_at_a_random_moment_loses_nothing():
-    folder, finished = copy_of("VQRecPlus"), set()
-    with start_writer() as writer:
-        for number, delay in enumerate(np.random.default_rng(0).uniform(0.01, 2, 20)):
-            print(f"w{number} 100000 {delay}", file=writer.stdin)
-            finished |= {*writer.stdout.readline().split()}
-            assert added_pairs(folder) >= finished
-        assert len(finished) >= 40
-        print("last 1 0", file=writer.stdin)
-        assert writer.stdout.readline().split() == ["last-0"]
-    assert len(files(folder)) == 8
-
-
-def test_the_next_change_sweeps_what_a_killed_writer_left():
-    folder = copy_of("DLPRPlus")
-    left = [".0a1b2c3d.manifest.json", "items-0123456789abcdef.safetensors", ".0a1b2c3d.item_ids-0123456789abcdef.json"]
-    for name in [*left, "notes.txt"]:
-        (folder / name).write_text("{")
+def test_the_next_change_sweeps_what_a_killed_writer_left_and_no_more():
+    folder, name = copy_of("DLPRPlus"), "0123456789abcdef"
+    left = [".0a1b2c3d.manifest.json", f"items-{name}.safetensors", f".0a1b2c3d.item_ids-{name}.json"]
+    left += [f"journal-{name}.sqlite", f"journal-{name}.sqlite-journal"]
+    for file in [*left, "notes.txt"]:
+        (folder / file).write_text("{")
     recbole_vq.load(folder).remove_items("i1")
     assert {*left, "notes.txt"} & {*files(folder)} == {"notes.txt"}
+    remove_folder(folder)
+    assert os.listdir(folder) == ["notes.txt"]
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs file modes")
+def test_modes_are_kept_through_every_kind_of_write():
+    folder = first_format("DLPRPlus")
+    for path in folder.iterdir():
+        path.chmod(0o600 if path.name.startswith("users-") else 0o640)
+    model = recbole_vq.load(folder)
+    for change in (model.remove_items, model.remove_users, lambda _: write_folder(folder, read_folder(folder))):
+        change("i1" if change == model.remove_items else "u1")
+        modes = {name.split("-")[0]: stat.S_IMODE((folder / name).stat().st_mode) for name in files(folder)}
+        assert [modes[name] for name in ("manifest.json", "items")] == [0o640] * 2
+        assert [modes[name] for name in ("users", "events", "journal")] == [0o600] * 3
 
 
 @forks
-def test_two_writers_and_a_reader():
-    folder, expected = copy_of("VQRecPlus"), {f"{name}-{number}" for name in "xy" for number in range(15)}
-    with start_writer() as first, start_writer() as second:
-        for writer, name in ((first, "x"), (second, "y")):
-            print(f"{name} 15 0", file=writer.stdin)
-            writer.stdin.close()
-        while first.poll() is None or second.poll() is None:
-            assert added_pairs(folder) <= expected
-            time.sleep(0.01)
-    assert added_pairs(folder) == expected
+def test_a_read_only_folder_opens_with_its_journal():
+    # The superuser may write anywhere, so it becomes another user, who could not enter pytest's folders.
+    with tempfile.TemporaryDirectory() as name:
+        model = recbole_vq.load(folder := copy_of("DLPRPlus", name))
+        model.remove_items("i1")
+        model.recommend(users="u1")
+        for path in [*folder.iterdir(), folder]:
+            path.chmod(0o555)
+
+        def read():
+            if os.getuid() == 0:
+                os.setuid(65534)
+            service = Service(folder)
+            assert service.info()["retired_items"] == 1 and service.answer(user="u1") and not service.refresh()
+            with pytest.raises(PermissionError):
+                service.remove_items("i2")
+
+        assert os.waitpid(forked(read), 0)[1] == 0

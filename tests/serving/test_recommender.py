@@ -12,14 +12,14 @@ import pytest
 import torch
 from pandas.testing import assert_frame_equal
 from planted import SMALL, build, write_ring
-from store.folders import ITEMS
+from serving.folders import ITEMS
 
 import recbole_vq
 from recbole_vq import DataError, SettingsError
 from recbole_vq.cli import main
 from recbole_vq.experiment.export import folder_content
 from recbole_vq.search import index
-from recbole_vq.serving import recommender
+from recbole_vq.serving import limits
 from recbole_vq.store.folder import write_folder
 
 MODELS = {"VQRec": SMALL, "VQRecPlus": SMALL, "DLPR": {}, "DLPRPlus": {}, "ITQ": {"code_length": 16}}
@@ -107,7 +107,9 @@ def test_an_empty_history_gets_popular_items(served):
     table = served.model.recommend(history={"a": [], "b": ["i1"], "c": ["nothing"]}, k=5, unknown="skip")
     for name in "ac":
         rows = table[table["user_id"] == name]
-        assert rows["score"].tolist() == counts[rows["item_id"]].tolist() == counts.head(5).tolist()
+        assert counts[rows["item_id"]].tolist() == counts.head(5).tolist()
+        # The ring's times are seconds apart, so nothing has faded.
+        np.testing.assert_allclose(rows["score"], counts.head(5), rtol=1e-4)
     assert table["item_id"][5:10].tolist() == served.model.recommend(history="i1", k=5)["item_id"].tolist()
     assert counts.index[0] not in {*served.model.recommend(history=[], deny=counts.index[0])["item_id"]}
 
@@ -141,7 +143,7 @@ def test_many_unknown_ids_get_one_warning_and_no_query_an_empty_table(served, ca
 
 def test_all_users_come_a_batch_at_a_time(served, monkeypatch):
     expected = served.model.recommend(users=[*served.histories], k=3)
-    monkeypatch.setattr(served.model._state.scorer, "batch_size", 64)
+    monkeypatch.setattr(served.model._service.source.served.scorer(), "batch_size", 64)
     searches, search = [], index.Index.search
     monkeypatch.setattr(index.Index, "search", lambda *a, **options: searches.append(1) or search(*a, **options))
     tables = served.model.recommend_all(k=3)
@@ -172,19 +174,19 @@ def test_loading_leaves_the_callers_random_numbers_alone(served):
     ("arguments", "error", "message"),
     [
         ({}, SettingsError, "exactly one"),
-        ({"users": "u1", "history": []}, SettingsError, "exactly one"),
+        ({"users": "u1", "similar_to": []}, SettingsError, "exactly one"),
         *(({"users": "u1", "k": k}, SettingsError, "whole number") for k in (0, 2.5, "3", True)),
         ({"users": "u1", "k": 31}, SettingsError, "at most 30 items"),
         ({"users": "u1", "exclude_seen": "no"}, SettingsError, "True or False"),
         ({"users": "u1", "unknown": "ignore"}, SettingsError, "'raise' or 'skip'"),
         ({"users": pd.DataFrame({"u1": []})}, SettingsError, "column of ids"),
         ({"history": [["i1"]]}, DataError, "no id"),
-        ({"history": [1.0]}, DataError, "no id"),
+        ({"history": [1.5]}, DataError, "no id"),
         ({"history": itertools.repeat("i1")}, DataError, "at most 100,000 items"),
     ],
 )
 def test_refusals(served, arguments, error, message, monkeypatch):
-    monkeypatch.setattr(recommender, "MAX_LIST_LENGTH", 30)
+    monkeypatch.setattr(limits, "MAX_LIST_LENGTH", 30)
     with pytest.raises(error, match=message):
         served.model.recommend(**arguments)
 
