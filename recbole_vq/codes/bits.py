@@ -23,7 +23,7 @@ def pack(vectors: np.ndarray) -> np.ndarray:
 
 def unpack(packed: np.ndarray) -> np.ndarray:
     """Expand uint8 [n, f/8] to float32 codes [n, f] of -1 and +1."""
-    return np.where(np.unpackbits(packed, axis=-1), np.float32(1), np.float32(-1))
+    return 2 * np.unpackbits(packed, axis=-1).astype(np.float32) - 1
 
 
 def as_words(packed: np.ndarray) -> np.ndarray:

@@ -3,12 +3,15 @@
 import numpy as np
 
 from recbole_vq.families.binary.scorer import BitScorer
+from recbole_vq.families.binary.settings import BitSettings
 from recbole_vq.families.family import Family, Layout, Stored
 from recbole_vq.families.learned import encoded_rows
 from recbole_vq.families.materials import Arrays, Materials
 
 
 class BitFamily(Family):
+    settings = (BitSettings,)
+
     def scorer(self, materials: Materials) -> BitScorer:
         return BitScorer(materials)
 
@@ -19,7 +22,9 @@ class BitFamily(Family):
             "users": {
                 "codes": Stored(("users", width), np.uint8),
                 "encoded": Stored(("users",), np.bool_, optional=True),
+                "event_counts": Stored(("users",), np.integer, optional=True),
             },
+            "fold_in": {"learned": Stored((1,), np.bool_, optional=True)},
         }
 
     def bytes_per_item(self, arrays: Arrays) -> int:

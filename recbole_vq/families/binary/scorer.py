@@ -1,10 +1,11 @@
-"""Scores from bits: a trained user has a stored code, and any other history is folded into one."""
+"""Scores from bits: a trained user has a stored code until their next event, and any other history gets one."""
 
 from functools import cached_property
 
 import numpy as np
 
 from recbole_vq.codes.bits import unpack
+from recbole_vq.families.binary.folding import CodeLearner, taught_items
 from recbole_vq.families.learned import Histories, IndexScores, LearnedScorer, encoded_rows
 from recbole_vq.families.likeness import likeness_lifts, strongest_first
 from recbole_vq.families.materials import Materials
@@ -21,8 +22,11 @@ class BitScorer(LearnedScorer):
         self._codes, users = materials.arrays["items"]["codes"], materials.arrays["users"]
         super().__init__(materials, len(self._codes))
         self.index = BitIndex(self._codes, materials.tie_order[: len(self._codes)])
-        self._user_codes = users["codes"]
-        self._trained = encoded_rows(users, len(self._user_codes))
+        self._users = users
+        self._trained = encoded_rows(users, len(users["codes"]))
+        self._repeats = bool(materials.settings.get("recommend_seen"))
+        # A folder of format 1 keeps giving the lists that it always has.
+        self._learns_all = "fold_in" in materials.arrays
 
     def item_codes(self, items: np.ndarray) -> np.ndarray:
         return self._codes[items]
@@ -30,10 +34,13 @@ class BitScorer(LearnedScorer):
     def user_codes(self, histories: Histories, users: np.ndarray) -> np.ndarray:
         codes = np.empty((len(users), self.index.width), dtype=np.uint8)
         for row, user in enumerate(users.tolist()):
-            if 0 <= user < len(self._trained) and self._trained[user]:
-                codes[row] = self._user_codes[user]
+            history = histories[row]
+            if not (0 <= user < len(self._trained) and self._trained[user]):
+                codes[row] = self._learned(history, user) if self._learns_all else self._averaged(history)
+            elif "event_counts" in self._users and len(history) > self._users["event_counts"][user]:
+                codes[row] = self._learned(history, user)
             else:
-                codes[row] = fold_in(self._codes[np.unique(histories[row])], self._shares)
+                codes[row] = self._users["codes"][user]
         return codes
 
     def item_vectors(self, items: np.ndarray) -> np.ndarray:
@@ -45,6 +52,17 @@ class BitScorer(LearnedScorer):
     @cached_property
     def _shares(self) -> np.ndarray:
         return bit_shares(self._codes)
+
+    @cached_property
+    def _learner(self) -> CodeLearner:
+        return CodeLearner(self.index, self._shares, self.sample)
+
+    def _averaged(self, history: np.ndarray) -> np.ndarray:
+        return fold_in(self._codes[np.unique(history)], self._shares)
+
+    def _learned(self, history: np.ndarray, user: int) -> np.ndarray:
+        taught = taught_items(self._log, history, user, len(self._codes), repeats=self._repeats)
+        return self._learner.learn(taught, history) if len(taught) else self._averaged(history)
 
     def _score(self, histories: Histories, users: np.ndarray) -> Scores:
         return _BitScores(self, self.user_codes(histories, users), histories)

@@ -10,10 +10,12 @@ from recbole_vq.families.family import Family, Layout, Stored
 from recbole_vq.families.learned import encoded_rows
 from recbole_vq.families.materials import Arrays, Materials
 from recbole_vq.families.sequence.network import Network
+from recbole_vq.families.sequence.settings import NetworkSettings, WindowSettings
 from recbole_vq.store.log import padded
 
 
 class SequenceFamily(Family):
+    settings = (WindowSettings, NetworkSettings)
     rows: str
     """The name of the array with a row for each item."""
 
