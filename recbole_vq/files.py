@@ -5,6 +5,7 @@ import os
 import platform
 import re
 import shutil
+import time
 import uuid
 import zlib
 from collections.abc import Iterator
@@ -16,6 +17,7 @@ from typing import Any
 import psutil
 
 _DRAFT = re.compile(r"\.draft-(?P<process>\d{1,9})-(?P<machine>[0-9a-f]{8})-[0-9a-f]{8}\..*")
+_DAY = 86400
 _READY = ".draft-ready"
 _REMOVED = ".removed"
 
@@ -23,8 +25,14 @@ _REMOVED = ".removed"
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary path that takes the place, and the mode, of `path` if the block ends without an error."""
+    path = path.expanduser()
+    if path.is_fifo() or path.is_char_device():
+        yield path  # A pipe or a device must stay what it is.
+        return
     draft = _new_draft(path)
     try:
+        if path.is_file():
+            draft.touch(mode=0o600)
         yield draft
         _sync(draft)
         _copy_mode(path, draft)
@@ -102,13 +110,19 @@ def write_json(path: Path, value: Any) -> None:
 def _new_draft(path: Path) -> Path:
     """A hidden name beside `path` that says which process writes it. Drafts of processes that have ended are swept."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    machine = _machine()
     for other in path.parent.glob(".draft-*"):
-        found = _DRAFT.fullmatch(other.name)
-        if found and found["machine"] == machine and not psutil.pid_exists(int(found["process"])):
-            with suppress(OSError):
+        with suppress(OSError):
+            if _is_abandoned(other):
                 shutil.rmtree(other) if other.is_dir() else other.unlink()
-    return path.with_name(f".draft-{os.getpid()}-{machine}-{uuid.uuid4().hex[:8]}.{path.name}")
+    return path.with_name(f".draft-{os.getpid()}-{_machine()}-{uuid.uuid4().hex[:8]}.{path.name}")
+
+
+def _is_abandoned(draft: Path) -> bool:
+    if not (found := _DRAFT.fullmatch(draft.name)):
+        return False
+    if found["machine"] == _machine() and not psutil.pid_exists(int(found["process"])):
+        return True
+    return time.time() - draft.stat().st_mtime > _DAY
 
 
 def _machine() -> str:

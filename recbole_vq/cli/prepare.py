@@ -72,7 +72,7 @@ def add_options(parser: argparse.ArgumentParser, *, required: bool = True) -> No
     add("--decimal", choices=CHOICES["decimal"], metavar="MARK", help="the decimal mark: . or ,")
     add("--date_order", choices=CHOICES["date_order"], help="how to read 01/02/03")
     add("--time_format", metavar="FORMAT", help="a strptime format, such as '%%d.%%m.%%Y %%Hh%%M'")
-    add("--time_unit", choices=CHOICES["time_unit"], help="of times that are numbers")
+    add("--time_unit", choices=CHOICES["time_unit"], help="of times that are numbers; sheet: a spreadsheet's days")
 
 
 def print_report(report: "Report") -> None:

@@ -3,6 +3,7 @@
 import json
 import logging
 import os
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from recbole_vq.errors import DataError
-from recbole_vq.files import replacing_together, write_json
+from recbole_vq.files import finish_replacing, replacing_together, write_json
 from recbole_vq.tables.atomic import write_atomic
 
 logger = logging.getLogger(__name__)
@@ -68,6 +69,7 @@ def write_dataset(
     types = dict.fromkeys(texts, "token_seq")
     types |= {name: "float" if attributes[name].dtype == float else "token" for name in attributes}
     recipe = {"options": options, "text_fields": list(texts), "attributes": list(attributes), "in_order": in_order}
+    finish_replacing(output)
     set_aside = not types and item_path.exists()
 
     with replacing_together(output) as draft:
@@ -77,7 +79,7 @@ def write_dataset(
             described = texts.join(attributes).assign(item_id=items)
             write_atomic(draft.file(item_path.name), described, {"item_id": "token"} | types)
         elif set_aside:
-            draft.file(f"{item_path.name}.old").write_bytes(item_path.read_bytes())
+            shutil.copy(item_path, draft.file(f"{item_path.name}.old"))
             draft.remove(item_path.name)
         write_json(draft.file(recipe_path.name), recipe)
     if set_aside:

@@ -131,7 +131,7 @@ class _ItemFields:
             if name not in columns:
                 continue
             cells = rows[columns[name]]
-            if self._recipe.numeric is None and holds_numbers(cells):
+            if self._recipe.numeric is None and holds_numbers(cells, table):
                 self.numeric.append(name)
             if name in self.numeric:
                 values = parse_numbers(cells, table, decimal=self._recipe.decimal)

@@ -1,9 +1,13 @@
 """Numbers as spreadsheets spell them."""
 
+import logging
+
 import numpy as np
 import pandas as pd
 
 from recbole_vq.tables.table import Table
+
+logger = logging.getLogger(__name__)
 
 MISSING = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "\\n", "-")
 
@@ -13,8 +17,7 @@ def parse_numbers(cells: pd.Series, table: Table, *, decimal: str | None = None)
 
     Where it does show, the result's `attrs["decimal"]` holds it.
     """
-    cells = cells.mask(cells.str.lower().isin(MISSING))
-    distinct = cells.dropna().drop_duplicates()
+    cells, distinct = distinct_values(cells)
     readings = _readings(distinct)
     whole = {mark: reading for mark, reading in readings.items() if reading.notna().all()}
     if not whole:
@@ -40,12 +43,29 @@ def parse_numbers(cells: pd.Series, table: Table, *, decimal: str | None = None)
     return values
 
 
-def holds_numbers(cells: pd.Series) -> bool:
+def holds_numbers(cells: pd.Series, table: Table) -> bool:
     """Whether a column holds quantities. Codes such as 007, and those too long for a float, are text."""
-    distinct = cells[~cells.str.lower().isin(MISSING)].drop_duplicates()
+    distinct = distinct_values(cells)[1]
     if distinct.empty or distinct.str.fullmatch(r"0\d+|\d{16,}").any():
         return False
-    return any(reading.notna().all() for reading in _readings(distinct).values())
+    unread = max(_readings(distinct).values(), key=pd.Series.count).isna()
+    if 0 < unread.mean() <= 0.5:
+        line = unread.idxmax()
+        logger.warning(
+            f"{table.name}, {table.unit} {line}: {distinct[line][:80]!r} is not a number, so {cells.name!r} is kept as "
+            "text and cannot be filtered by a range. If it holds quantities, correct or empty such cells."
+        )
+    return not unread.any()
+
+
+def distinct_values(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """The cells with the missing ones masked, and the first of each other, with full-width digits as plain ones."""
+    cells = cells.mask(cells.str.lower().isin(MISSING))
+    distinct = cells.dropna().drop_duplicates()
+    if distinct.str.contains("[\uff01-\uff5e]").any():
+        cells = cells.str.normalize("NFKC")
+        distinct = cells.dropna().drop_duplicates()
+    return cells, distinct
 
 
 def _readings(texts: pd.Series) -> dict[str, pd.Series]:

@@ -77,7 +77,7 @@ def prepare(
         decimal: The decimal mark, "." or ",", where a column does not show it.
         date_order: "dmy", "mdy" or "ymd", where no row shows how to read 01/02/03.
         time_format: A strptime format, for any other spelling of times.
-        time_unit: "s", "ms", "us" or "ns", for numbers whose size does not show their unit.
+        time_unit: For numbers whose size does not show it: "s", "ms", "us", "ns", or "sheet" for a spreadsheet's days.
     """
     given = locals()
     recipe = Recipe.of({name: given[name] for name in OPTIONS - {"items"}})

@@ -11,7 +11,7 @@ CHOICES = {
     "duplicates": ("keep", "same_time", "first", "last"),
     "decimal": (".", ","),
     "date_order": ("dmy", "mdy", "ymd"),
-    "time_unit": ("s", "ms", "us", "ns"),
+    "time_unit": ("s", "ms", "us", "ns", "sheet"),
 }
 ROLES = {
     "user": "user_id",

@@ -8,9 +8,11 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from recbole_vq.errors import SettingsError
-from recbole_vq.tables.numbers import MISSING, parse_numbers, spread
+from recbole_vq.tables.numbers import distinct_values, parse_numbers, spread
 from recbole_vq.tables.table import Table
 
 logger = logging.getLogger(__name__)
@@ -26,10 +28,15 @@ COMPACT_HOUR = _YEAR + _MONTH + _DAY + _HOUR
 COMPACT_YEAR_LAST = rf"(?:{_DAY}{_MONTH}|{_MONTH}{_DAY}){_YEAR}(?:{_CLOCK})?"
 SIX_DIGIT_DATE = rf"(?:{_DAY}{_MONTH}|{_MONTH}{_DAY})\d\d|\d\d{_MONTH}{_DAY}"
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
+SHEET_EPOCH = 25569  # A spreadsheet's day number for 1970-01-01.
 EARLIEST = 1e8  # 1973. A thousand times as many seconds is the year 5138, so Unix times show their unit.
 ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?"
 ZONE = r" ?(Z|[+-]\d\d(:?\d\d)?)"
-YEAR_NOT_FIRST = r"\d{1,2}[/.-] ?\d{1,2}[/.-] ?(\d{4}|\d\d)\b"
+YEAR_NOT_FIRST = r"\d{1,2}[/.-] ?\d{1,2}[/.-] ?(\d{4}|\d\d)(\b|T)"
+CLOCK_PARTS = (
+    r"^(?P<day>[^:]*[ ,T])(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d)(?:[.,](?P<fraction>\d{1,6})\d*)?)?(?P<rest>[^\d:.,].*)?$"
+)
 
 DATE_ORDERS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%y %m %d",)}
 CLEAR_DATES = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%b %d %y")
@@ -64,14 +71,16 @@ def parse_times(
     The result's `attrs` hold the options that the column has settled, for a later file that may not. Among them,
     `times_are` is "dates", "unix" or "positions".
     """
-    cells = cells.mask(cells.str.lower().isin(MISSING))
-    distinct = cells.dropna().drop_duplicates()
+    cells, distinct = distinct_values(cells)
     if distinct.empty:
         return pd.Series(np.nan, index=cells.index)
     if time_format:
         seconds = _by_given_format(distinct, time_format)
     elif not _fits(distinct, NUMBER).all():
         seconds = _from_dates(distinct, table, date_order)
+    elif time_unit == "sheet":
+        seconds = ((parse_numbers(distinct, table) - SHEET_EPOCH) * 86400).round(3)
+        seconds.attrs = {}
     elif time_unit:
         seconds = parse_numbers(distinct, table) / PER_SECOND[time_unit]
         seconds.attrs = {"times_are": "unix"}
@@ -86,6 +95,9 @@ def parse_times(
             f"{distinct[line][:80]!r} in {cells.name!r} is not a time like the others. Correct or empty it, "
             "or give the column's spelling, such as --time_format='%d.%m.%Y %Hh%M'.",
         )
+    if (beyond := seconds > 1000 * EARLIEST).any() and time_unit:
+        line = beyond.idxmax()
+        raise table.refuse(line, f"{distinct[line]!r} in {cells.name!r} is too large for --time_unit={time_unit}.")
     times = spread(seconds, cells)
     times.attrs = {"times_are": "dates", **seconds.attrs}
     if times_are and (times_are == "positions") != (times.attrs["times_are"] == "positions"):
@@ -126,7 +138,8 @@ def _with_separators(digits: pd.Series, table: Table, times_are: str | None) -> 
     if _fits(digits, COMPACT_DATE).all():
         whole = digits.str.pad(17, side="right", fillchar="0")
         return whole.str.replace(r"(....)(..)(..)(..)(..)(..)(...)", r"\1-\2-\3 \4:\5:\6.\7", regex=True)
-    if _fits(digits, SIX_DIGIT_DATE).all():
+    # A year and its month or week, such as 201045, already sorts as it should.
+    if _fits(digits, SIX_DIGIT_DATE).all() and not _fits(digits, rf"{_YEAR}\d\d").all():
         return digits.str.replace(r"(..)(..)(..)", r"\1/\2/\3", regex=True)
     digits = digits.str.replace(r"^(\d{7})$", r"0\1", regex=True)  # A spreadsheet drops the leading zero.
     if _fits(digits, COMPACT_YEAR_LAST).all():
@@ -141,7 +154,8 @@ def _from_numbers(numbers: pd.Series, texts: pd.Series, table: Table) -> pd.Seri
     if unit is None:
         logger.warning(
             f"{texts.name!r} holds small numbers, such as positions or a spreadsheet's day numbers. "
-            "They are written as they are: they give the order of events, but not their dates."
+            "They are written as they are: they give the order of events, but not their dates. "
+            "For day numbers, pass --time_unit=sheet."
         )
         numbers.attrs = {"times_are": "positions"}
         return numbers
@@ -180,11 +194,13 @@ def _from_dates(texts: pd.Series, table: Table, date_order: str | None) -> pd.Se
 
 def _spelled(texts: pd.Series, table: Table, date_order: str | None) -> pd.Series:
     """Read dates that are not ISO 8601. The whole column decides whether the day or the month comes first."""
-    tidy = texts.str.lower()
+    every_day, microseconds = _without_clocks(texts)
+    days = every_day.drop_duplicates()
+    tidy = days.str.lower()
     for pattern, replacement in TIDYING:
         tidy = tidy.str.replace(pattern, replacement, regex=True)
     tidy = tidy.str.strip()
-    unclear = texts.str.match(YEAR_NOT_FIRST).astype(bool)
+    unclear = days.str.match(YEAR_NOT_FIRST).astype(bool)
     readings = {order: _by_formats(tidy[unclear], DATE_ORDERS[order]) for order in DATE_ORDERS}
     order = date_order or max(readings, key=lambda order: readings[order].count())
     if not date_order and readings[order].notna().all():
@@ -196,10 +212,24 @@ def _spelled(texts: pd.Series, table: Table, date_order: str | None) -> pd.Serie
                     f"{texts[line]!r} in {texts.name!r} can be read in two ways, and no other row settles it. "
                     f"Pass --date_order={order} or --date_order={rival} (d is the day, m the month, y the year).",
                 )
-    seconds = readings[order].reindex(texts.index).fillna(_by_formats(tidy[~unclear], CLEAR_DATES))
+    starts = readings[order].reindex(days.index).fillna(_by_formats(tidy[~unclear], CLEAR_DATES))
+    seconds = ((spread(starts, every_day) * 1e6).round() + microseconds) / 1e6
     if sum(reading.notna().all() for reading in readings.values()) == 1:
         seconds.attrs = {"date_order": order}
     return seconds
+
+
+def _without_clocks(texts: pd.Series) -> tuple[pd.Series, np.ndarray]:
+    """The texts with their clocks set back, and the microseconds taken off. Few are then distinct, and need parsing."""
+    column = pa.array(texts).cast(pa.string())
+    parts = pc.extract_regex(column, CLOCK_PARTS)
+    day, hour, minute, second, fraction, rest = (pc.struct_field(parts, place) for place in range(6))
+    has_rest = pc.not_equal(rest, "")  # Such as PM, which changes what the hour means.
+    stem = pc.binary_join_element_wise(day, pc.if_else(has_rest, hour, "0"), ":00", rest, "")
+    counts = (pc.if_else(has_rest, "0", hour), minute, pc.utf8_lpad(second, 1, "0"), pc.utf8_rpad(fraction, 6, "0"))
+    hours, minutes, seconds, microseconds = (np.asarray(count.cast(pa.int64()).fill_null(0)) for count in counts)
+    stems = pd.Series(pd.arrays.ArrowStringArray(pc.coalesce(stem, column)), index=texts.index)
+    return stems, ((hours * 60 + minutes) * 60 + seconds) * 1_000_000 + microseconds
 
 
 def _by_formats(texts: pd.Series, dates: tuple[str, ...]) -> pd.Series:

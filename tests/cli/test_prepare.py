@@ -1,9 +1,15 @@
+import bz2
 import csv
 import gzip
 import io
 import json
+import lzma
+import os
 import subprocess
 import sys
+import threading
+import zipfile
+from pathlib import Path
 
 import pandas as pd
 import pytest
@@ -41,6 +47,20 @@ def parquet():
     return frame.assign(Date=times).to_parquet()
 
 
+def zipped(**members):
+    with zipfile.ZipFile(file := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+def workbook(**sheets):
+    with pd.ExcelWriter(file := io.BytesIO()) as book:
+        for name, frame in sheets.items():
+            frame.to_excel(book, sheet_name=name, index=False, startrow=2)
+    return file.getvalue()
+
+
 @pytest.fixture
 def prepare(tmp_path):
     def run(content, *options, name="orders.csv"):
@@ -69,6 +89,8 @@ def test_the_report_accounts_for_every_row(prepare, capsys):
 
 
 JSON_LINES = "\n".join(json.dumps(dict(zip(HEADER, row, strict=True))) for row in ROWS).replace('"1.10"', "1.10")
+TYPED = pd.DataFrame(ROWS, columns=HEADER).astype({"Quantity": int})
+TYPED["Date"] = pd.to_datetime(TYPED["Date"], format="ISO8601")
 SAVED = {
     "semicolons.csv": delimited(delimiter=";", quoting=csv.QUOTE_ALL),
     "tabs.txt": delimited(delimiter="\t"),
@@ -83,12 +105,56 @@ SAVED = {
     "a.jsonl.gz": gzip.compress(JSON_LINES.encode()),
     "a.parquet": parquet(),
     "a.parquet.gz": gzip.compress(parquet()),
+    "array.json": "[\n" + JSON_LINES.replace("\n", ",\n") + "]",
+    "a.csv.bz2": bz2.compress(delimited().encode()),
+    "a.CSV.XZ": lzma.compress(delimited().encode()),
+    "a.zip": zipped(**{"export/a.jsonl": JSON_LINES, "__MACOSX/export/._a.jsonl": "junk"}),
+    "unicode.txt": delimited(delimiter="\t").encode("utf-16"),
+    "total.csv": delimited([HEADER, *ROWS, ["Grand Total", "3", "", "11", "5 dates"], []]),
+    "joined.csv": "\ufeff" + delimited([HEADER, *ROWS[:3]]) + "\ufeff" + delimited([HEADER, *ROWS[3:]]),
+    "colons.dat": "\n".join(map("::".join, [HEADER, *ROWS])),
+    "a.xlsx": workbook(Notes=TYPED[["Quantity"]], Orders=TYPED),
 }
 
 
 @pytest.mark.parametrize("name", SAVED)
 def test_every_way_of_saving_gives_the_clean_result(prepare, name):
     assert prepare(SAVED[name], *OPTIONS, name=name) == (0, EXPECTED)
+
+
+@pytest.mark.parametrize("separator", ["::", "\t", ";"])
+def test_a_file_with_no_header(prepare, separator):
+    content = "\n".join(map(separator.join, ROWS))
+    assert prepare(content, *OPTIONS, f"--columns={','.join(HEADER)}", name="ratings.dat") == (0, EXPECTED)
+
+
+def test_a_folder_of_parquet_parts(tmp_path):
+    Path("parts").mkdir()
+    Path("parts/_SUCCESS").touch()
+    TYPED[:5].to_parquet("parts/part-0.parquet")
+    TYPED[5:].to_parquet("parts/part-1.parquet")
+    assert main(["prepare", "parts", *OPTIONS, "--output=shop"]) == 0
+    assert Path("shop/shop.inter").read_text() == EXPECTED["shop.inter"]
+
+
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="needs named pipes")
+@pytest.mark.parametrize("name", ["tabs.txt", "a.jsonl.gz", "a.parquet", "a.xlsx", "a.zip"])
+def test_a_pipe_is_read_once(monkeypatch, name):
+    content = SAVED[name] if isinstance(SAVED[name], bytes) else SAVED[name].encode()
+    os.mkfifo(name)
+    threading.Thread(target=Path(name).write_bytes, args=[content], daemon=True).start()
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(content)))
+    assert main(["prepare", name, *OPTIONS, "--output=a/shop"]) == 0
+    assert main(["prepare", "-", f"--format={name.partition('.')[2]}", *OPTIONS, "--output=b/shop"]) == 0
+    assert Path("a/shop/shop.inter").read_text() == Path("b/shop/shop.inter").read_text() == EXPECTED["shop.inter"]
+
+
+def test_a_tilde_is_the_home_folder(monkeypatch, tmp_path):
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path))
+    (tmp_path / "a.csv").write_text("u,i,title\na,x,Mug\n")
+    assert main(["prepare", "~/a.csv", "--items=~/a.csv", "--user=u", "--item=i", "--output=~/d"]) == 0
+    assert (tmp_path / "d" / "d.item").read_text().endswith("x\tMug\n")
 
 
 def test_another_encoding_names_the_option(prepare, capsys):
@@ -153,6 +219,20 @@ def test_an_earlier_item_file_is_set_aside(prepare):
         ("a.jsonl", '{"u": 1, "i": 2}\n{"u": 1,\n', [], "line 2: not JSON"),
         ("a.json", '[{"u": 1, "i": 2}, 3]', [], "object 2: not a JSON object"),
         ("a.parquet", "u,i\na,x\n", [], "not a whole Parquet file"),
+        ("a.jsonl", '{"u": 1, "i": ["x"]}\n{"u": 1, "i": ["x", "y"]}', [], "line 2: 'i' holds a list"),
+        ("a.csv", 'u,i\na,"[1, 2]"\n', [], "line 2: 'i' holds a list"),
+        ("a.inter", "u:token\ti:token_seq\na\tx y\n", [], "line 2: 'i' holds a list"),
+        pytest.param("a.pq", pd.DataFrame({"u": [1], "i": [[0, 1]]}).to_parquet(), [], "holds a list", id="lists"),
+        ("a.csv", "196,242\n186,302\n", [], "name its columns with --columns"),
+        ("a.csv", "196,242\n186,302\n", ["--user=196", "--item=242"], "line 1: '196', '242' looks like a row"),
+        ("a.csv", "u,i,5\nu,j,4\n", [], "line 1: 'u', 'i', '5' looks like a row"),
+        ("a.csv", "a,x,5\n", ["--columns=u,i,r,t"], "3 cells, but 4 columns"),
+        pytest.param("a.zip", zipped(a="u,i", b="u,i"), [], "holds 2 files ['a', 'b']", id="two members"),
+        ("a.zip", "u,i", [], "not a whole zip file"),
+        ("a.csv.bz2", "u,i", [], "not a whole bzip2 file"),
+        ("a.csv.xz", "u,i", [], "not a whole xz file"),
+        pytest.param("a.xlsx", workbook(A=TYPED, B=TYPED), OPTIONS, "Name one with --sheet", id="two sheets"),
+        ("a.xls", "u,i", [], "as CSV or .xlsx"),
         ("a.xlsx", "PK", [], "not a whole workbook"),
     ],
 )

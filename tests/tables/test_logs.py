@@ -122,3 +122,10 @@ def test_wrong_options_are_named(changes, message):
     with pytest.raises((DataError, SettingsError), match=message):
         prepare("orders.csv", output="shop", **OPTIONS | changes)
     assert not Path("shop").exists()
+
+
+def test_a_stray_word_among_numbers_is_pointed_out(caplog):
+    rows = pd.DataFrame({"u": "a", "i": list("xyz"), "price": ["1", "#DIV/0!", "3"], "tags": [[0, 1], [], None]})
+    prepare(rows, user="u", item="i", text="tags", attributes="price", output="d")
+    assert "row 2: '#DIV/0!' is not a number" in caplog.text
+    assert Path("d/d.item").read_text().splitlines()[:2] == ["item_id:token\ttags:token_seq\tprice:token", "x\t0 1\t1"]

@@ -1,4 +1,5 @@
-from datetime import UTC, datetime
+import random
+from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
@@ -26,6 +27,7 @@ def parsed(tmp_path):
         *["%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%SZ", "%Y/%m/%d %H:%M", "%Y%m%d%H%M%S", "%Y-%m-%d %H:%M:%S UTC"],
         *["%d/%m/%Y %H:%M", "%m/%d/%Y %I:%M:%S %p", "%d.%m.%Y, %H:%M", "%m/%d/%y %H:%M", "%d-%b-%y %H:%M"],
         *["%B %d, %Y at %I:%M%p", "%a, %d %b %Y %H:%M:%S GMT", "%d %B %Y %H:%M:%S.%f %z", "%Y年%m月%d日 %H:%M"],
+        *["%Y%m%d%H%M", "%d%m%Y%H%M", "%m%d%Y%H%M%S", "%Y%m%d%H%M%S000", "%d/%m/%YT%H:%M:%S,%f"],
     ],
 )
 def test_date_spellings(parsed, spelling):
@@ -61,6 +63,38 @@ def test_what_is_no_time_like_the_others_is_refused(parsed, cell):
         parsed(parse_times, ["25/01/2011", "26/01/2011", cell])
 
 
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("spelling", ["%d/%m/%Y %H:%M:%S.%f", "%m/%d/%Y %I:%M:%S.%f %p", "%d %b %Y %H:%M:%S.%f %z"])
+def test_every_clock_is_read_to_the_microsecond(parsed, spelling, seed):
+    rng = random.Random(seed)
+    zone = timezone(timedelta(minutes=-210)) if "%z" in spelling else UTC
+    moments = [datetime.fromtimestamp(rng.uniform(0, 2e9), zone) for _ in range(40)]
+    assert parsed(parse_times, [moment.strftime(spelling) for moment in moments]) == [m.timestamp() for m in moments]
+
+
+def test_dates_of_digits_alone(parsed):
+    days = [datetime(2024, 3, 15, tzinfo=UTC).timestamp(), datetime(2024, 4, 1, tzinfo=UTC).timestamp()]
+    assert parsed(parse_times, ["15032024", "01042024"]) == parsed(parse_times, ["15032024", "1042024"]) == days
+    assert parsed(parse_times, ["150324", "010424"], date_order="dmy") == days
+    assert parsed(parse_times, ["45366", "45383.0"], time_unit="sheet") == days
+    assert parsed(parse_times, ["201045", "201101"]) == [201045, 201101]
+    assert parsed(parse_times, ["202403151030"], time_unit="ms") == [202403151.03]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["01042024", "02042024"], "--date_order=dmy or --date_order=mdy"),
+        (["150324", "010424"], "--date_order=dmy or --date_order=ymd"),
+        (["2024031510"], "a date and an hour, or Unix seconds in 2034"),
+        (["1700000000", "1700000001", "1700000002000"], "line 4: .*different units"),
+    ],
+)
+def test_numbers_with_two_readings_are_refused(parsed, cells, message):
+    with pytest.raises(DataError, match=message):
+        parsed(parse_times, cells)
+
+
 def test_a_time_format(parsed):
     assert parsed(parse_times, ["02.01.1970 01h30"], time_format="%d.%m.%Y %Hh%M") == [86400 + 5400]
 
@@ -72,6 +106,7 @@ def test_a_time_format(parsed):
         ["1,234.50", "(2)", "5e-1"],
         ["1.234,5", "\u22122", "0,5"],
         ["1 234,50 €", "2-", "0,50 €"],
+        ["\uff11234\uff0e5", "-\uff12", "0.5"],
         ["$1,234.50", "-$2.00", "+0.5"],
     ],
 )
