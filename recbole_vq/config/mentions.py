@@ -1,11 +1,11 @@
-"""Which settings a class that declares none may read, judged by the names in its code.
+"""Reading a model's code: which settings it names, and whether it has been edited.
 
 Compiled code is searched, since a class from a notebook has no source file.
 """
 
 import inspect
 import sys
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
@@ -15,8 +15,43 @@ def mentioned_names(kind: type) -> set[str]:
 
     For the user's, attribute names count too: RecBole lets `config.key` stand for `config["key"]`.
     """
-    packages = {_package(parent) for parent in kind.__mro__} - {"recbole_vq", "torch", "builtins"}
     names: set[str] = set()
+    for function in (value for value in _reachable(kind) if isinstance(value, FunctionType)):
+        for code in _nested(function.__code__):
+            names.update(_strings(code.co_consts), () if _package(function) == "recbole" else code.co_names)
+    return names
+
+
+def describe_own_code(kind: type) -> list[str]:
+    """Texts that change when the user's part of a model is edited, but not when it moves or gets a comment."""
+    texts = []
+    for value in (value for value in _reachable(kind) if _package(value) != "recbole"):
+        if isinstance(value, type):
+            constants = {name: member for name, member in vars(value).items() if not name.startswith("__")}
+            texts.append(_constants([parent.__name__ for parent in value.__bases__]) + _constants(constants))
+            continue
+        # A function also depends on its defaults, and on the constants of its module.
+        codes = [*_nested(value.__code__)]
+        outer = {name: value.__globals__.get(name) for code in codes for name in code.co_names if name.isupper()}
+        outer = {name: constant for name, constant in outer.items() if isinstance(constant, Hashable)}
+        texts.append(_constants([value.__defaults__, value.__kwdefaults__, outer]))
+        texts += [code.co_code.hex() + _constants([code.co_names, code.co_consts]) for code in codes]
+    return sorted(texts)
+
+
+def _constants(value: Any) -> str:
+    """The plain values within `value`, in a form that is the same in every process."""
+    if isinstance(value, dict):
+        return repr(sorted((str(key), text) for key, part in value.items() if (text := _constants(part))))
+    if isinstance(value, list | tuple | set | frozenset):
+        parts = [*map(_constants, value)]
+        return repr(parts if isinstance(value, list | tuple) else sorted(parts))
+    return repr(value) if isinstance(value, str | int | float) else ""
+
+
+def _reachable(kind: type) -> Iterator[type | FunctionType]:
+    """The classes and functions of RecBole's and the user's that `kind` is made of."""
+    packages = {_package(parent) for parent in kind.__mro__} - {"recbole_vq", "torch", "builtins"}
     waiting: list[Any] = [*kind.__mro__]
     seen = set()
     while waiting:
@@ -24,14 +59,11 @@ def mentioned_names(kind: type) -> set[str]:
         if id(value) in seen or not _is_searched(value, packages):
             continue
         seen.add(id(value))
+        yield value
         if isinstance(value, type):
             waiting += [*value.__bases__, *map(_function_of, vars(value).values())]
-        elif isinstance(value, FunctionType):
-            used = {name for code in _nested(value.__code__) for name in code.co_names}
-            names |= {text for code in _nested(value.__code__) for text in _strings(code.co_consts)}
-            names |= set() if _package(value) == "recbole" else used
-            waiting += _referenced(value, used)
-    return names
+        else:
+            waiting += _referenced(value)
 
 
 def _package(value: Any) -> str:
@@ -44,6 +76,8 @@ def _is_searched(value: Any, packages: set[str]) -> bool:
         return False
     package = _package(value)
     installed = "-packages" in str(getattr(sys.modules.get(package), "__file__", ""))
+    if package in ("__main__", "__mp_main__"):
+        return True
     return package in packages or not (installed or package in sys.stdlib_module_names or package == "recbole_vq")
 
 
@@ -69,8 +103,9 @@ def _strings(constants: Any) -> Iterator[str]:
             yield from _strings(constant)
 
 
-def _referenced(function: FunctionType, used: set[str]) -> list[Any]:
+def _referenced(function: FunctionType) -> list[Any]:
     """What the function's global names stand for, and the members that it takes from modules."""
+    used = {name for code in _nested(function.__code__) for name in code.co_names}
     values = [function.__globals__.get(name) for name in used]
     modules = [value for value in values if isinstance(value, ModuleType)]
     return [*values, *(vars(module).get(name) for module in modules for name in used)]

@@ -39,6 +39,18 @@ def fit_model(
     return trainer
 
 
+def restore_model(config: Config, train_data: Any, weights: Path) -> ProtocolTrainer:
+    """Return a trainer whose model holds the `weights` of a finished run, ready to score."""
+    if stages := _STAGES.get(recbole_name(config.model_class)):
+        config = changed(config, train_stage=stages[-1], pre_model_path=str(weights))
+    with explaining_failures(config):
+        trainer = _start(changed(config, resume=False), train_data)
+    trainer.tensorboard.close()
+    trainer.load_best(weights)
+    trainer.model.eval()
+    return trainer
+
+
 def _start(config: Config, train_data: Any, trainer_class: Any = None) -> ProtocolTrainer:
     init_seed(config["seed"], config["reproducibility"])
     started = time.perf_counter()

@@ -1,12 +1,10 @@
 """What makes a run the run that it is: the settings that its model has, and the contents of the files it reads."""
 
 import hashlib
-import inspect
 import json
 import logging
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -14,6 +12,7 @@ from typing import Any
 from recbole_vq.checks import recbole_folder
 from recbole_vq.config import Config
 from recbole_vq.config.lookup import is_own, library_class, model_class
+from recbole_vq.config.mentions import describe_own_code
 from recbole_vq.config.profile import SHARED_GROUPS, profile_of
 from recbole_vq.errors import SettingsError
 from recbole_vq.schema.settings import Role, Trait, declarations
@@ -136,18 +135,8 @@ def run_key(config: Config) -> str:
         and config.role_of(key) != Role.RUN
     }
     contents = [_digest(path, path.stat().st_mtime_ns) for path in _inputs(config) if path.is_file()]
-    contents += _own_code(config.model_class)
+    contents += describe_own_code(config.model_class)
     return hashlib.sha256(json.dumps([settings, contents], sort_keys=True, default=str).encode()).hexdigest()[:10]
-
-
-def _own_code(kind: type) -> Iterator[str]:
-    """The source of the user's classes, and of the modules that hold them: an edit makes another model."""
-    for parent in kind.__mro__:
-        if is_own(parent) and parent.__module__.partition(".")[0] != "torch":
-            # A script holds its calls beside the class, and a class from a prompt has no source.
-            alone = parent.__module__ in ("__main__", "__mp_main__")
-            with suppress(OSError, TypeError):
-                yield inspect.getsource(parent if alone else inspect.getmodule(parent) or parent)
 
 
 def _inputs(config: Config) -> Iterator[Path]:

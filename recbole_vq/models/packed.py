@@ -136,8 +136,7 @@ class PackedRecommender(SequentialRecommender):
         packed = self._packed(interaction)
         vectors, units = self._item_vectors()
         scores = torch.addmm(self.network.item_scores(self.item_counts), self.network.queries(vectors, packed), units.T)
-        rows, columns, values = self.network.history_scores(packed)
-        return scores.index_put_((rows, columns), values, accumulate=True)
+        return self.network.history_scores(packed).add_to(scores)
 
     def train(self, mode: bool = True) -> "PackedRecommender":
         self._vectors = None
