@@ -1,0 +1,19 @@
+# The VQ-Rec paper's table on Scientific, with our own models: recbole-vq compare benchmarks/vqrec_paper.yaml
+# Nothing here is pre-trained on other data, as the paper's UniSRec and VQ-Rec are. transfer.yaml measures that.
+title: VQ-Rec and its rivals on Amazon Scientific
+datasets: [Scientific]
+baseline: SASRec
+settings: {exclude_seen: False, topk: [10, 50]}
+models:
+  # Of the test users, 99% have at most 20 earlier items, and RecBole pads every row to the full length.
+  SASRec: &recbole {MAX_ITEM_LIST_LENGTH: 20, train_batch_size: 256, learning_rate: 0.003, stopping_step: 3, epochs: 30}
+  BERT4Rec: {<<: *recbole, learning_rate: 0.001, stopping_step: 5, epochs: 60}
+  # The authors' files hold one text per item and no categories, so its first words serve as the attributes.
+  FDSA: {<<: *recbole, selected_features: [text], seq_len: {text: 20}}
+  S3Rec: {<<: *recbole, item_attribute: text, seq_len: {text: 3}, pretrain_epochs: 5}
+  RecGURU:
+  ZESRec:
+  UniSRec:
+  VQRec: {item_index: authors.index}    # the authors' own codes, from a faiss index in the data set's folder
+  VQRecPlus:
+  VQRank:
