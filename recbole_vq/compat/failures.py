@@ -10,6 +10,14 @@ from recbole_vq.checks import recbole_folder
 from recbole_vq.errors import RecboleVQError, SettingsError
 
 _BUGS = (ArithmeticError, AssertionError, AttributeError, LookupError, NameError, RuntimeError, TypeError, ValueError)
+_ON_SMALL_DATA = {
+    "DGCF": "train_batch_size must be a small share of the interactions",
+    "NCL": "num_clusters must not exceed the users or the items",
+    "RaCT": "metrics_k must not exceed the items",
+    "GRU4RecCPR": "reranker_CAN_NUM must not exceed the items",
+    "SASRecCPR": "reranker_CAN_NUM must not exceed the items",
+}
+"""Defaults that a small data set is known to fall short of."""
 
 
 @contextmanager
@@ -32,6 +40,8 @@ def explaining_failures(config: Any) -> Iterator[None]:
             raise
         changed = [f"{key}={value}" for key, value in config.given.items() if _may_be_at_fault(config, key)]
         advice = f"Check {', '.join(changed)}." if changed else "Its defaults may not suit this data set."
+        if limit := _ON_SMALL_DATA.get(config["model"]):
+            advice += f" On a small data set, {limit}."
         raise SettingsError(f"RecBole's {config['model']} failed with {reason.rstrip('.')}. {advice}") from error
 
 

@@ -15,6 +15,7 @@ from recbole_vq.config.lookup import is_own, library_class, model_class
 from recbole_vq.config.mentions import describe_own_code
 from recbole_vq.config.profile import SHARED_GROUPS, profile_of
 from recbole_vq.errors import SettingsError
+from recbole_vq.files import finish_replacing
 from recbole_vq.schema.settings import Role, Trait, declarations
 from recbole_vq.settings import Source, layers_of, props_folder, read_settings
 
@@ -141,7 +142,9 @@ def run_key(config: Config) -> str:
 
 def _inputs(config: Config) -> Iterator[Path]:
     folder, name, columns = Path(config["data_path"]), config["dataset"], config["load_col"]
+    finish_replacing(folder)
     suffixes = [f"{part}.inter" for part in config["benchmark_filename"] or ()] or ["inter"]
+    suffixes.append("recipe.json")
     filtered = config["val_interval"] or config["threshold"]
     features = config["text_encoder"] or config["selected_features"] or config["item_attribute"]
     if columns is None or filtered or columns.get("user"):
