@@ -42,8 +42,8 @@ class Options:
         given = {"allow": self.allow, "candidates": self.candidates}
         only = {name: finder.find(state.items, ids, name) for name, ids in given.items() if ids is not None}
         usual = max(1, len(only["candidates"])) if "candidates" in only else USUAL_LENGTH
-        length = min(int(k or usual), len(state.items))
-        if length > limits.MAX_LIST_LENGTH:
+        length = int(k or usual)
+        if min(length, len(state.items)) > limits.MAX_LIST_LENGTH:
             raise SettingsError(f"A list holds at most {limits.MAX_LIST_LENGTH:,} items. Lower k, or export the model.")
 
         for_all = self.deny is not None and not isinstance(self.deny, Mapping)

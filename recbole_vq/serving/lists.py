@@ -43,9 +43,13 @@ class Lists:
 
     served: Served
     rules: Rules
-    k: int
+    length: int
     exclude_seen: bool
     explain: bool
+
+    @property
+    def k(self) -> int:
+        return min(self.length, len(self.served.state.items))
 
     @property
     def batch_size(self) -> int:

@@ -62,7 +62,8 @@ def test_dislikes_are_never_listed(shop):
     model = recbole_vq.load(shop)
     assert set(listed(model, users=USER, k=100, exclude_seen=False)) == set(EARLY["Code"]) - DISLIKED
     assert listed(model, users=USER, candidates=DISLIKED) == []
-    Service(shop).record([{"user_id": "cross", "item_id": listed(model, history=[])[0], "kind": "return"}])
+    best = listed(model, history=[])[0]
+    Service(shop).record([{"user_id": "cross", "item_id": best, "kind": "return", "time": "2024-03-20"}])
     model.refresh()
     assert listed(model, users="cross", k=5) == listed(model, history=[], k=6)[1:]
 

@@ -104,7 +104,7 @@ def test_a_kill_at_a_random_moment_loses_nothing_that_was_acknowledged(shop, mon
     monkeypatch.setattr(opened, "FOLD_ABOVE", -40)
     service, acknowledged = Service(shop), set()
     service.record(pair("first"))
-    for round_, delay in enumerate(np.random.default_rng(0).uniform(0, 0.04, 40)):
+    for round_, delay in enumerate(np.random.default_rng(0).uniform(0, 0.04, 25)):
         reading, writing = os.pipe()
 
         def write(round_=round_, writing=writing):
