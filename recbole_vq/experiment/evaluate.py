@@ -10,6 +10,7 @@ from recbole_vq.data.ranking_loader import RankingLoader, require_test_rows
 from recbole_vq.data.split import Stage
 from recbole_vq.errors import SettingsError
 from recbole_vq.evaluation.scoring import rank_with
+from recbole_vq.experiment import saved_run
 from recbole_vq.experiment.identity import scoring_config
 from recbole_vq.experiment.matching import is_own, scorer_for
 from recbole_vq.experiment.result import describe_protocol
@@ -29,7 +30,7 @@ def evaluate(
     """Score a model folder as it is served, ranker included.
 
     Args:
-        folder: A run's `model/` folder.
+        folder: A run's `model/` folder, or the folder of a finished run that has none, such as one of RecBole's models.
         dataset: The data set to score on; by default the folder's own. Counts come from its training rows alone.
         config_files: YAML files of settings, the later over the earlier.
         **settings: Settings of the data and the protocol, which default to those of the folder's own run. A single
@@ -38,7 +39,10 @@ def evaluate(
     Returns:
         The `model`, `dataset`, `protocol`, `valid` and `test` of a result.json.
     """
-    content = read_folder(Path(folder).expanduser())
+    folder = Path(folder).expanduser()
+    if saved_run.is_bare_run(folder):
+        return saved_run.evaluate_run(folder, dataset=dataset, config_files=config_files, **settings)
+    content = read_folder(folder)
     stored = content.info["settings"]
     config = scoring_config(content.info["model"], stored, dataset, config_files, settings)
     if "domains" in content.info["dataset"] and not dataset and config["dataset"] == stored["dataset"]:
@@ -68,5 +72,5 @@ def _warn_of_leaks(content: ModelFolder, data: Any) -> None:
             "This model was refitted or trained on another split, so its metrics are too high wherever it has seen "
             "the test interactions. Its run's result.json has held-out ones."
         )
-    elif own and settings.get("ranker"):
+    elif own and "ranker" in content.arrays:
         logger.info("The ranker was fitted on the validation targets, so only the test metrics are held out.")
