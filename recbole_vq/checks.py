@@ -10,11 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from recbole_vq.errors import SettingsError
-from recbole_vq.schema.common import check_interval
 from recbole_vq.schema.settings import refuse
 from recbole_vq.settings import props_folder
-
-__all__ = ["check_interval", "check_name", "refuse"]
 
 # RecBole's defaults write some real numbers as 0 or 1, so an integer default asks only for a number.
 _KINDS: dict[type, tuple[tuple[type, ...], str]] = {

@@ -1,6 +1,7 @@
 """What follows from the declarations: checks, warnings, digests, and what may change when."""
 
 import logging
+from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -103,6 +104,7 @@ def test_any_value_of_any_key_is_taken_or_refused_by_name():
         ("BPR", {"embedding_size": "2.5"}, "embedding_size must be a whole number"),
         ("BPR", {"embedding_size": "1000000000000"}, "out of memory"),
         ("BPR", {"pretrained": [1]}, "pretrained must be a model folder"),
+        ("BPR", {"normalize_field": "foo"}, r"Field \[foo\] does not exist"),
         ("SASRec", {"loss_type": "foo"}, "loss_type must be CE or BPR"),
         ("SASRec", {"n_heads": "3"}, "not a multiple of the number of attention heads.*Check n_heads=3"),
         ("SASRec", {"hidden_act": "foo"}, "Check hidden_act=foo"),
@@ -176,7 +178,7 @@ def test_a_run_resumes_on_fewer_gpus(monkeypatch):
     ("model", "digest"), [("BPR", "1128614428"), ("SASRec", "91bd17351e"), ("DLPRPlus", "5fdcb34838")]
 )
 def test_a_comparison_of_the_first_release_finds_its_runs(model, digest):
-    if not (Path(recbole_vq.checks.recbole_folder(), "model", "general_recommender", "asymknn.py").is_file()):
+    if version("recbole") != "1.2.1":
         pytest.skip("the digests are those under RecBole 1.2.1's defaults")
     assert run_key(Config(model, "ml-100k", config_dict={"exclude_seen": True, "yardsticks": False})) == digest
 
@@ -195,6 +197,11 @@ def test_roles_decide_what_may_change():
         "n_layers",
         "topk",
     ]
+
+
+def test_a_run_that_stored_what_it_ignored_still_resumes():
+    earlier = Config("SASRec").settings | {"train_neg_sample_args": {"sample_num": 2}, "code_length": 8}
+    assert changed_since(Config(config_dict=earlier), earlier) == []
 
 
 def test_scoring_takes_a_new_protocol_but_no_new_model(caplog):

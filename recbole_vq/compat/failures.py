@@ -45,6 +45,18 @@ def explaining_failures(config: Any) -> Iterator[None]:
         raise SettingsError(f"RecBole's {config['model']} failed with {reason.rstrip('.')}. {advice}") from error
 
 
+@contextmanager
+def explaining_data_settings() -> Iterator[None]:
+    """RecBole's data set refuses a setting that names no field or file with a plain ValueError."""
+    try:
+        yield
+    except ValueError as error:
+        raised_in = Path(traceback.extract_tb(error.__traceback__)[-1].filename)
+        if not raised_in.is_relative_to(recbole_folder()):
+            raise
+        raise SettingsError(f"{error} Check the settings that name fields and files.") from error
+
+
 def _passes_through_a_model(error: BaseException) -> bool:
     folders = [recbole_folder() / name for name in ("model", "data", "sampler")]
     files = [Path(frame.filename) for frame in traceback.extract_tb(error.__traceback__)]

@@ -8,6 +8,7 @@ from recbole.data.utils import get_dataloader
 from recbole.sampler import RepeatableSampler, Sampler
 from recbole.utils import FeatureSource, FeatureType, ModelType
 
+from recbole_vq.compat.failures import explaining_data_settings
 from recbole_vq.compat.models import recbole_name
 from recbole_vq.config import Config
 from recbole_vq.data.case_study import CaseStudyLoader
@@ -23,7 +24,8 @@ def create_dataset(config: Config) -> InteractionDataset:
     """Load and split the data set. Nothing is cached between runs but text vectors and quantisers, by content."""
     if needs_text(config) and not (config["text_encoder"] or config["pretrained"]):
         raise SettingsError(f"{config['model']} reads item text. Name a text_encoder, or pass --item_vectors.")
-    dataset = (TextDataset if hasattr(config.model_class, "packed_training") else InteractionDataset)(config)
+    with explaining_data_settings():
+        dataset = (TextDataset if hasattr(config.model_class, "packed_training") else InteractionDataset)(config)
     own = config.internal_config_dict
     features = [*config["selected_features"]] if "selected_features" in own else []
     features += [config["item_attribute"]] if "item_attribute" in own else []

@@ -14,10 +14,11 @@ from recbole_vq.config import Config
 from recbole_vq.config.lookup import is_own, library_class, model_class
 from recbole_vq.config.mentions import describe_own_code
 from recbole_vq.config.profile import SHARED_GROUPS, profile_of
+from recbole_vq.config.relevance import ignored_keys
 from recbole_vq.errors import SettingsError
 from recbole_vq.files import finish_replacing
 from recbole_vq.schema.settings import Role, Trait, declarations
-from recbole_vq.settings import Source, layers_of, props_folder, read_settings
+from recbole_vq.settings import Source, layers_of, merge, props_folder, read_settings
 
 logger = logging.getLogger(__name__)
 
@@ -78,7 +79,7 @@ def changed_since(config: Config, earlier: Mapping[str, Any]) -> list[str]:
         then["model"] = now["model"]
     keys = {*then, *now} - may_change_on_resume(config) - {"datasets"}
     if not is_own(config.model_class):
-        keys &= config.profile.reads
+        keys -= {*ignored_keys(config.model_class, now, keys)}
     return sorted(key for key in keys if then.get(key) != now.get(key))
 
 
@@ -96,11 +97,10 @@ def scoring_config(
     kind = library_class(model) if isinstance(model, str) else model
     blank = Config(kind, stored["dataset"], [stored] if is_own(kind) else [], quiet=True)
     unwanted = {"model", "datasets", "pretrained"} if isinstance(model, str) else {"model"}
-    kept = {
-        key: value
-        for key, value in stored.items()
-        if (key in blank.profile.reads or is_own(kind)) and key not in unwanted and blank.role_of(key) != Role.RUN
-    }
+    if not is_own(kind):
+        # A later release may have dropped a setting that the folder still names.
+        unwanted.update(ignored_keys(kind, merge(blank.defaults, stored), stored))
+    kept = {key: value for key, value in stored.items() if key not in unwanted and blank.role_of(key) != Role.RUN}
     given, notes = blank.parse(layers_of(config_files, settings))
     if given.pop("model", None) not in (None, kind, kind.__name__, stored.get("model")):
         raise SettingsError("model is fixed by the model folder. Leave the setting out.")

@@ -120,7 +120,8 @@ class FilterSettings(Settings):
     rm_dup_inter: Literal["first", "last"] | None
     val_interval: Annotated[dict[str, Any] | None, wanted('an interval for each field, such as {rating: "[3,inf)"}')]
     threshold: Annotated[
-        Annotated[dict[str, float], Field(max_length=1)] | None, wanted("one field's least value, such as {rating: 4}")
+        Annotated[dict[str, float], Field(min_length=1, max_length=1)] | None,
+        wanted("one field's least value, such as {rating: 4}"),
     ]
     filter_inter_by_user_or_item: bool
     user_inter_num_interval: _Interval

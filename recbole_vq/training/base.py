@@ -165,7 +165,7 @@ class ProtocolTrainer(RankingTrainer):
             self._report_time_left()
         # A model that only counts would be wrong, not just worse, after half a pass.
         clock = Clock(None, 0) if self.config["MODEL_TYPE"] == ModelType.TRADITIONAL else self._clock
-        batches = TimedLoader(train_data, clock, epoch_idx + 1, reporting=not show_progress)
+        batches = TimedLoader(train_data, clock, epoch_idx + 1, reporting=self.writes and not show_progress)
         started = time.perf_counter()
         losses = self._run_epoch(batches, epoch_idx, show_progress)
         self.out_of_time = batches.cut_at is not None

@@ -8,6 +8,8 @@ from typing import Any
 
 from torch import distributed
 
+from recbole_vq.progress import with_progress
+
 logger = logging.getLogger(__name__)
 
 _SECONDS_BETWEEN_REPORTS = 10.0
@@ -39,7 +41,7 @@ class Clock:
 
 
 class TimedLoader:
-    """A training loader that reports its progress, and ends a pass early when the time is up.
+    """A training loader that shows its progress, and ends a pass early when the time is up.
 
     After a pass that was cut short, `len` counts the batches that it gave.
     """
@@ -55,17 +57,13 @@ class TimedLoader:
         return self.cut_at or len(self._loader)
 
     def __iter__(self) -> Iterator[Any]:
-        total, started = len(self._loader), self._clock.seconds()
-        for done, batch in enumerate(self._loader, 1):
+        total = len(self._loader)
+        batches = with_progress(self._loader, f"Epoch {self._epoch}") if self._reporting else self._loader
+        for done, batch in enumerate(batches, 1):
             yield batch
-            if done >= total:
-                continue
-            if self._clock.is_up():
+            if done < total and self._clock.is_up():
                 self.cut_at = done
                 return
-            if self._reporting:
-                left = (self._clock.seconds() - started) * (total - done) / done
-                self._clock.report(f"  epoch {self._epoch}: {done / total:.0%}, about {{}} left in it", left)
 
 
 def _duration(seconds: float) -> str:

@@ -46,6 +46,5 @@ def test_a_slow_training_says_how_long_it_has_left(ring, ticking, caplog):
     ticking(trainer, 20)
     trainer.fit(train)
     assert len(train) == 4
-    assert "  epoch 1: 25%, about 60 s left in it" in caplog.messages
     assert [message for message in caplog.messages if "About" in message] == ["About 3 min left", "About 80 s left"]
     assert not trainer.out_of_time
