@@ -66,8 +66,7 @@ def test_a_packed_batch_is_as_documented_and_equals_recboles_rows(ring, module):
 def test_a_stored_name_imports_nothing(module):
     stored = Config("ITQ", "shop").settings | {"model": "my_models:Pooled"}
     assert scoring_config("ITQ", stored)["model"] == "ITQ"
-    with pytest.raises(SettingsError, match="no general or sequential model"):
-        scoring_config("my_models:Pooled", stored)
+    assert scoring_config("my_models:Pooled", stored)["code_length"] == 64
     assert "my_models" not in sys.modules
 
 
@@ -112,6 +111,15 @@ def test_a_text_model_trains_on_recboles_rows_with_two_losses(ring):
 
     run = recbole_vq.train(Mine, **ring, **SMALL, quantiser="PQ", epochs=3, learning_rate=0.01, yardsticks=False)
     assert run.test["mrr@10"] > 0.8
+
+
+def test_the_base_class_alone_is_a_servable_model_on_ids(ring):
+    class Mine(recbole_vq.PackedRecommender):
+        default_settings = {"hidden_size": 16, "learning_rate": 0.02, "train_batch_size": 128}
+
+    run = recbole_vq.train(Mine, dataset="ring", data_path=ring["data_path"], epochs=4, yardsticks=False)
+    assert recbole_vq.evaluate(run.output / "model")["test"] == pytest.approx(run.test, abs=1e-4)
+    assert recbole_vq.load(run.output / "model").recommend(history=["i3", "i4"], k=1)["item_id"].tolist() == ["i5"]
 
 
 def test_a_model_names_its_trainer(ring):

@@ -56,7 +56,7 @@ def test_the_vqrec_authors_keys_are_translated_with_a_note_each():
     assert (config["epochs"], config["item_index"]) == (7, None)
 
 
-def test_a_run_on_the_unisrec_authors_files_and_keys():
+def test_runs_on_the_authors_files_and_keys():
     header = "user_id:token\titem_id_list:token_seq\titem_id:token"
     for part, ends in {"train": [1, 2, 3], "valid": [4], "test": [5]}.items():
         lists = [(user, [(user + step) % 30 for step in range(end + 1)]) for user in range(30) for end in ends]
@@ -66,6 +66,10 @@ def test_a_run_on_the_unisrec_authors_files_and_keys():
     settings = {"epochs": 1, "hidden_size": 16, "unisrec_transform": None}
     run = recbole_vq.train("UniSRec", dataset="Arts", config_file_list=[OF_UNISREC, SPLIT_FILES], config_dict=settings)
     assert (run.result["protocol"]["test_users"], [*run.test]) == (30, ["hit@10", "ndcg@10"])
+    first_stage = {"benchmark_filename": ["train"], "train_stage": "pretrain", "pretrain_epochs": 2}
+    files = [OF_VQREC, SPLIT_FILES, first_stage]
+    source = recbole_vq.pretrain("VQRec", datasets=["Arts"], config_files=files, hidden_size=16, quantiser="PQ")
+    assert source.result["epochs"] == 2
     for model in ("UniSRec", "FDSA", "S3Rec"):
         config = Config(model, "Arts", [OF_UNISREC, {"adapter_layers": [768, 16]}])
         assert all(len(notes_on(config, key)) == 1 for key in ("plm_suffix", "adapter_layers", "lambda"))
@@ -163,7 +167,9 @@ def test_a_baselines_lists_are_its_best_unseen_items(runs):
         recommend_from_run(runs / "BPR", history=["i1"])
 
 
-def test_a_sequential_baseline_continues_the_whole_history(runs):
+def test_a_sequential_baseline_continues_the_whole_history(runs, capsys):
+    assert main(["recommend", str(runs / "GRU4Rec"), "--history=i8,i9", "--k=1"]) == 0
+    assert ",i10," in capsys.readouterr().out
     assert recommend_from_run(runs / "GRU4Rec", history=["i3", "i4", "i5"], k=1)["item_id"].tolist() == ["i6"]
     dataset = load_data_and_model(runs / "GRU4Rec")[2]
     lasts = dict(zip(dataset.split.users.tolist(), dataset.split.items.tolist(), strict=True))

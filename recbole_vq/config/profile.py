@@ -79,7 +79,7 @@ def _ranker() -> tuple[Groups, dict[str, Any]]:
 
 
 def _ignored_groups(kind: Any, defaults: dict[str, Any]) -> Groups:
-    ignored = [common.LogLevelSettings, *_gathered(kind, "ignored_settings")]
+    ignored: list[type[Settings]] = [common.LogLevelSettings, *_gathered(kind, "ignored_settings")]
     if kind.type != ModelType.SEQUENTIAL:
         ignored.append(WindowSettings)
     if kind.type == ModelType.TRADITIONAL:

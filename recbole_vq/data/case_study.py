@@ -37,7 +37,7 @@ class CaseStudyLoader(RankingLoader):
             for user, (start, count) in enumerate(zip(split.starts(), split.known_before(self._stage), strict=True)):
                 items[user] = torch.from_numpy(split.items[start : start + count].astype(np.int64))
         # A row of this loader may hide more, such as disliked items.
-        for row, user in enumerate(self.users):
+        for row, user in enumerate(self.users.tolist()):
             own = self.hidden.indices[self.hidden.indptr[row] : self.hidden.indptr[row + 1]]
             items[user] = torch.from_numpy(own.astype(np.int64))
         return items

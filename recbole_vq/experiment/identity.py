@@ -11,12 +11,14 @@ from typing import Any
 
 from recbole_vq.checks import recbole_folder
 from recbole_vq.config import Config
-from recbole_vq.config.lookup import is_own, library_class, model_class
+from recbole_vq.config.lookup import OUR_MODELS, is_own, library_class, model_class
 from recbole_vq.config.mentions import describe_own_code
 from recbole_vq.config.profile import SHARED_GROUPS, profile_of
 from recbole_vq.config.relevance import ignored_keys
 from recbole_vq.errors import SettingsError
 from recbole_vq.files import finish_replacing
+from recbole_vq.models.hashing import HashingRecommender
+from recbole_vq.models.packed import PackedRecommender
 from recbole_vq.schema.settings import Role, Trait, declarations
 from recbole_vq.settings import Source, layers_of, merge, props_folder, read_settings
 
@@ -94,7 +96,7 @@ def scoring_config(
 
     A name in `model` comes from a model folder, which is whole without its pre-trained source and imports no code.
     """
-    kind = library_class(model) if isinstance(model, str) else model
+    kind = _class_of_folder(model, stored) if isinstance(model, str) else model
     blank = Config(kind, stored["dataset"], [stored] if is_own(kind) else [], quiet=True)
     unwanted = {"model", "datasets", "pretrained"} if isinstance(model, str) else {"model"}
     if not is_own(kind):
@@ -102,7 +104,7 @@ def scoring_config(
         unwanted.update(ignored_keys(kind, merge(blank.defaults, stored), stored))
     kept = {key: value for key, value in stored.items() if key not in unwanted and blank.role_of(key) != Role.RUN}
     given, notes = blank.parse(layers_of(config_files, settings))
-    if given.pop("model", None) not in (None, kind, kind.__name__, stored.get("model")):
+    if given.pop("model", None) not in (None, model, kind.__name__, stored.get("model")):
         raise SettingsError("model is fixed by the model folder. Leave the setting out.")
     settled = [key for key in given if key in blank.profile.reads and blank.role_of(key) == Role.MODEL]
     for key in settled:
@@ -115,6 +117,13 @@ def scoring_config(
     for note in [*notes, *(note for note in config.notes if note not in earlier)]:
         logger.warning(note)
     return config
+
+
+def _class_of_folder(name: str, stored: Mapping[str, Any]) -> type:
+    """A user's subclass of one of our base classes gives a folder its own name, and the base stands in for it."""
+    if name in OUR_MODELS:
+        return library_class(name)
+    return PackedRecommender if "sequence_encoder" in stored else HashingRecommender
 
 
 def with_config_files(settings: Mapping[str, Any]) -> list[dict[str, Any]]:
