@@ -14,3 +14,12 @@ def claim(folder: Path) -> AbstractContextManager[object]:
         return FileLock(folder / ".lock").acquire(timeout=0)
     except Timeout as error:
         raise SettingsError(f"Another command is using {folder}. Wait for it, or choose another --output.") from error
+
+
+def is_claimed(folder: Path) -> bool:
+    try:
+        if folder.is_dir():
+            FileLock(folder / ".lock").acquire(timeout=0).lock.release()
+    except Timeout:
+        return True
+    return False

@@ -21,11 +21,13 @@ from recbole_vq.data.text_dataset import TextDataset
 from recbole_vq.errors import SettingsError
 from recbole_vq.experiment.export import folder_content
 from recbole_vq.experiment.fitting import fit_model
-from recbole_vq.experiment.result import Run, describe_protocol, finish
-from recbole_vq.experiment.run_folder import check_same_data, choose_folder, run_folder
+from recbole_vq.experiment.inputs import input_digest
+from recbole_vq.experiment.result import Run, describe_protocol, describe_training
+from recbole_vq.experiment.run import train
+from recbole_vq.experiment.run_folder import run_folder
 from recbole_vq.models.vqrec import VQRec
 from recbole_vq.settings import merge, read_settings
-from recbole_vq.store.folder import write_folder
+from recbole_vq.training.packed import keep_text_pooling
 from recbole_vq.training.pretraining import PretrainingTrainer, from_first_process, process_rank
 
 logger = logging.getLogger(__name__)
@@ -38,7 +40,14 @@ def pretrain(
     config_files: str | Path | Sequence[str | Path] = (),
     **settings: Any,
 ) -> Run:
-    """Pre-train VQRec or VQRecPlus on `datasets`, with the settings of `train`. Launch with torchrun to share it."""
+    """Pre-train one model on several data sets. Launch with torchrun to share the work.
+
+    Args:
+        model: VQRec or VQRecPlus with item codes, or RecGURU.
+        datasets: Names of folders under `data_path`. RecGURU takes a source and a target.
+        config_files: YAML files of settings, later ones winning.
+        **settings: Any setting of `train`. These win over `config_files`.
+    """
     started = time.perf_counter()
     files = [config_files] if isinstance(config_files, str | Path) else config_files
     names = datasets or merge(*map(read_settings, files)).get("datasets", ())
@@ -46,30 +55,39 @@ def pretrain(
     if not names or len(set(names)) < len(names):
         raise SettingsError("Name each data set once, as in --datasets=A,B,C.")
     config = Config(model, "+".join(names), files, settings)
+    if "source_dataset" in config.final_config_dict:
+        # RecGURU trains on both domains at once, and recommends in the last.
+        if len(names) != 2:
+            raise SettingsError(f"{config['model']} takes two data sets, as in --datasets=SOURCE,TARGET.")
+        return train(model, dataset=names[1], config_files=files, **{**settings, "source_dataset": names[0]})
     if not issubclass(config.model_class, VQRec) or config["item_embedding"] == "ids":
-        raise SettingsError(f"{config['model']} cannot be pre-trained here. Use VQRec or VQRecPlus, with item codes.")
+        raise SettingsError(f"{config['model']} cannot be pre-trained here. Use VQRec, VQRecPlus or RecGURU.")
     for key in ("item_index", "refit"):
         if config[key]:
             raise SettingsError(f"{key} belongs to a run on one data set. Leave it out of pre-training.")
+    if config["ranker"]:
+        logger.warning("The setting ranker is ignored in pre-training. A run with --pretrained fits its own.")
 
     with _process_group(config["device"]), ExitStack() as stack:
         rank, processes = process_rank()
-        if rank == 0:
-            stack.enter_context(run_folder(config, datasets=names))
-        else:
+        folder = stack.enter_context(run_folder(config, datasets=names)) if rank == 0 else None
+        if not folder:
             logging.disable(logging.WARNING)
             stack.callback(logging.disable, logging.NOTSET)
-        config["output"] = from_first_process(config["output"])
-        folder = choose_folder(config)
+        config["output"], config["checkpoint_dir"] = from_first_process((config["output"], config["checkpoint_dir"]))
+        keep_text_pooling(config)
 
-        dataset = DomainsDataset(config, [TextDataset(Config(model, name, files, settings)) for name in names])
+        domains = [Config(model, name, files, settings, quiet=True) for name in names]
+        for domain in domains:
+            domain["text_pooling"] = config["text_pooling"]
+        dataset = DomainsDataset(config, [*map(TextDataset, domains)])
         facts: dict[str, Any] = {"dataset": dataset.describe()}
         logger.info(
             "{name}: {users:,} users, {items:,} items, {interactions:,} interactions".format(**facts["dataset"])
         )
         valid, test = (_loaders(dataset, stage) for stage in (Stage.VALID, Stage.TEST))
-        if rank == 0:
-            check_same_data(folder, facts["dataset"]["fingerprint"])
+        if folder:
+            folder.check_same_data(facts["dataset"]["fingerprint"], input_digest(dataset))
         # One process fits the quantiser, so that all have the same codes whatever their hardware.
         dataset.use_codes(from_first_process(dataset.item_codes() if rank == 0 else None))
 
@@ -82,11 +100,9 @@ def pretrain(
         facts["protocol"] = next((describe_protocol(loader) for loader in (test or valid).values()), {})
         facts["seconds"] = {"train": trainer.seconds}
         run = None
-        if rank == 0:
-            content = folder_content(config, trainer.model, dataset)
-            assert content
-            write_folder(folder / "model", content)
-            run = finish(folder, config, trainer, started, processes=processes, **facts)
+        if folder:
+            run = Run(folder.path, describe_training(config, trainer, started, processes=processes, **facts))
+            folder.publish(folder_content(config, trainer.model, dataset), run.result)
         return from_first_process(run)
 
 

@@ -11,7 +11,6 @@ import psutil
 
 from recbole_vq.config import Config
 from recbole_vq.data.ranking_loader import RankingLoader
-from recbole_vq.files import write_json
 from recbole_vq.training.base import ProtocolTrainer
 
 
@@ -42,12 +41,12 @@ def describe_protocol(loader: RankingLoader) -> dict[str, Any]:
     }
 
 
-def finish(folder: Path, config: Config, trainer: ProtocolTrainer, started: float, **facts: Any) -> Run:
-    """Write result.json, the last file of a run: the trainer's record and `facts`."""
+def describe_training(config: Config, trainer: ProtocolTrainer, started: float, **facts: Any) -> dict[str, Any]:
+    """What result.json holds: the trainer's record and `facts`."""
     passes = [entry["seconds"] for entry in trainer.history]
     seconds = {"total": time.perf_counter() - started, "per_epoch": statistics.median(passes or [0])}
     seconds |= facts.pop("seconds")
-    result = {
+    return {
         "model": config["model"],
         "seed": config["seed"],
         "epochs": len(passes),
@@ -59,8 +58,6 @@ def finish(folder: Path, config: Config, trainer: ProtocolTrainer, started: floa
         "diagnostics": trainer.diagnostics(),
         "history": trainer.history,
     }
-    write_json(folder / "result.json", result)
-    return Run(folder, result)
 
 
 def peak_memory_mb() -> int:

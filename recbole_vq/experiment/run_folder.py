@@ -1,63 +1,87 @@
-"""A run's folder: claiming it, its log, and the settings that a resumed run must share."""
+"""A run's folder: claiming it, its log, what a resumed run must share, and replacing an earlier run."""
 
 import logging
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import yaml
-from filelock import FileLock, Timeout
 
 from recbole_vq.config import Config
 from recbole_vq.errors import DataError, SettingsError
-from recbole_vq.files import write_text
+from recbole_vq.experiment import run_files as names
+from recbole_vq.experiment.claim import claim, is_claimed
+from recbole_vq.experiment.identity import changed_since
+from recbole_vq.experiment.run_files import holds_run, refuse_foreign, remove_empty, remove_run, run_files
+from recbole_vq.files import write_json, write_text
+from recbole_vq.serving.retraining import replace_model
 from recbole_vq.settings import read_settings
+from recbole_vq.store.content import ModelFolder
+from recbole_vq.store.folder import remove_folder
 
-_SETTINGS = "settings.yaml"
-_CONTENTS = ("result.json", "per_user.npz", "model", "checkpoints", "log.txt", _SETTINGS)
+_DRAFT = ".draft"
 _OF_THE_FOLDER = ("output", "resume", "overwrite", "checkpoint_dir")
-_MAY_CHANGE = {"epochs", "stopping_step", "show_progress", "gpu_id", "use_gpu", "refit", "recommend_seen"}
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """The run writes to `work`. That is `path` itself, unless an earlier run lies there until this one is whole."""
+
+    path: Path
+    work: Path
+
+    def check_same_data(self, rows: str, inputs: str) -> None:
+        """Record digests of the split and of all else that is read, and refuse to resume on anything else."""
+        digests = {self.work / names.DATA_DIGEST: rows, self.work / names.INPUT_DIGEST: inputs}
+        for path, digest in digests.items():
+            if holds_run(self.work) and path.is_file() and path.read_text(encoding="utf-8") != digest:
+                raise DataError(
+                    f"The data has changed since the run in {self.path} began. Pass --overwrite=True to start again."
+                )
+        for path, digest in digests.items():
+            write_text(path, digest)
+
+    def publish(self, content: ModelFolder | None, result: Mapping[str, Any]) -> None:
+        """Put the finished run in place, result.json last. What was added to an earlier model carries over."""
+        if content is not None:
+            replace_model(self.path / names.MODEL, content, keep_changes=True)
+        if self.work != self.path:
+            if content is None:
+                remove_folder(self.path / names.MODEL)
+            remove_run(self.path)
+            self._move_in()
+        write_json(self.path / names.RESULT, result)
+
+    def _move_in(self) -> None:
+        for path in [*run_files(self.work)]:
+            target = self.path / path.relative_to(self.work)
+            target.parent.mkdir(parents=True, exist_ok=True)
+            # The log is still open, and Windows cannot rename an open file.
+            (shutil.copyfile if path.name == names.LOG else Path.replace)(path, target)
+            remove_empty(path.parent, self.work)
 
 
 @contextmanager
-def run_folder(config: Config, **extra_settings: Any) -> Iterator[Path]:
+def run_folder(config: Config, **extra_settings: Any) -> Iterator[RunFolder]:
     """Claim the output folder, and send the package's log to it. Points the config's checkpoints there."""
-    folder = choose_folder(config)
-    folder.mkdir(parents=True, exist_ok=True)
-    settings = {key: value for key, value in config.settings.items() if key not in _OF_THE_FOLDER} | extra_settings
-    try:
-        lock = FileLock(folder / ".lock").acquire(timeout=0)
-    except Timeout as error:
-        raise SettingsError(f"Another run is using {folder}. Wait for it, or choose another --output.") from error
-    with lock:
-        if not _holds_run(folder) or config["overwrite"]:
-            _clear(folder, config)
-        elif config["resume"]:
-            _check_same(settings, folder)
-        else:
-            raise SettingsError(
-                f"{folder} already holds a run. Pass --resume=True to continue it, --overwrite=True to replace it, "
-                "or another --output."
-            )
-        write_text(folder / _SETTINGS, yaml.safe_dump(settings))
-        logger, log = logging.getLogger("recbole_vq"), logging.FileHandler(folder / "log.txt", encoding="utf-8")
-        log.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
-        level = logger.level
-        logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
-        # Python prints warnings by itself only while no handler is set, and the log file is one.
-        handlers = [log] if logger.hasHandlers() or logging.lastResort is None else [log, logging.lastResort]
-        for handler in handlers:
-            logger.addHandler(handler)
+    path = choose_folder(config)
+    check_output(config)
+    with claim(path):
+        folder = RunFolder(path, _place_of_work(config, path, extra_settings))
+        config["checkpoint_dir"] = str(folder.work / names.CHECKPOINTS)
+        settings = {key: value for key, value in config.settings.items() if key not in _OF_THE_FOLDER}
+        (path / names.MARK).touch()
+        write_text(folder.work / names.SETTINGS, yaml.safe_dump(settings | extra_settings))
         try:
-            yield folder
+            with _logging_to(folder.work / names.LOG):
+                yield folder
         finally:
-            for handler in handlers:
-                logger.removeHandler(handler)
-            logger.setLevel(level)
-            log.close()
+            if not holds_run(path / _DRAFT):
+                _discard(path / _DRAFT)
 
 
 def choose_folder(config: Config) -> Path:
@@ -65,56 +89,73 @@ def choose_folder(config: Config) -> Path:
     if not config["output"]:
         numbered = (Path("runs", f"{config['model']}-{config['dataset']}-{number}") for number in count(1))
         latest = next(numbered)
-        while _holds_run(latest) or _in_use(latest):
+        while holds_run(latest) or is_claimed(latest):
             following = next(numbered)
-            if config["resume"] and not _holds_run(following):
+            if config["resume"] and not holds_run(following):
                 break
             latest = following
         config["output"] = str(latest)
-    config["checkpoint_dir"] = str(Path(config["output"], "checkpoints"))
-    return Path(config["output"])
+    return Path(config["output"]).expanduser()
 
 
-def check_same_data(folder: Path, fingerprint: str) -> None:
-    """Record what the run trains on, and refuse to resume it on anything else."""
-    path = folder / "checkpoints" / "data.txt"
-    if _holds_run(folder) and path.is_file() and path.read_text(encoding="utf-8") != fingerprint:
-        raise DataError(f"The data has changed since the run in {folder} began. Pass --overwrite=True to start again.")
-    write_text(path, fingerprint)
+def check_output(settings: Any) -> None:
+    """Raise unless a run with these settings may write to its `output`."""
+    folder = Path(settings["output"]).expanduser()
+    refuse_foreign(folder)
+    if holds_run(folder) and not (settings["overwrite"] or settings["resume"]):
+        raise SettingsError(
+            f"{folder} already holds a run. Pass --resume=True to continue it, --overwrite=True to replace it, "
+            "or another --output."
+        )
+    if settings["pretrained"] and Path(settings["pretrained"]).resolve() == (folder / names.MODEL).resolve():
+        raise SettingsError(f"A run in {folder} would replace the pre-trained model. Choose another --output.")
 
 
-def _holds_run(folder: Path) -> bool:
-    """A run that failed before its first checkpoint left nothing worth keeping."""
-    return (folder / "result.json").exists() or (folder / "model").exists() or any(folder.glob("checkpoints/**/*.pth"))
+def _place_of_work(config: Config, folder: Path, extra_settings: Mapping[str, Any]) -> Path:
+    check_output(config)
+    draft = folder / _DRAFT
+    if not holds_run(folder):
+        remove_run(folder)
+        return folder
+    if config["overwrite"]:
+        _discard(draft)
+        return draft
+    if holds_run(draft) and not _differences(config, draft, extra_settings):
+        return draft
+    if differences := _differences(config, folder, extra_settings):
+        key, earlier = differences[0], read_settings(folder / names.SETTINGS)
+        raise SettingsError(
+            f"The run in {folder} began with {key}={earlier.get(key)}, not {extra_settings.get(key, config[key])}. "
+            f"To resume it, pass --config_files={folder / names.SETTINGS}; to start again, --overwrite=True."
+        )
+    return folder
 
 
-def _in_use(folder: Path) -> bool:
+def _differences(config: Config, folder: Path, extra_settings: Mapping[str, Any]) -> list[str]:
+    earlier = read_settings(folder / names.SETTINGS)
+    extra = [key for key, value in extra_settings.items() if earlier.pop(key, None) != value]
+    return extra + [key for key in changed_since(config, earlier) if key not in extra_settings]
+
+
+def _discard(draft: Path) -> None:
+    remove_run(draft)
+    remove_empty(draft, draft.parent)
+
+
+@contextmanager
+def _logging_to(path: Path) -> Iterator[None]:
+    logger, log = logging.getLogger("recbole_vq"), logging.FileHandler(path, encoding="utf-8")
+    log.setFormatter(logging.Formatter("%(asctime)s %(message)s"))
+    level = logger.level
+    logger.setLevel(min(logger.getEffectiveLevel(), logging.INFO))
+    # Python prints warnings by itself only while no handler is set, and the log file is one.
+    handlers = [log] if logger.hasHandlers() or logging.lastResort is None else [log, logging.lastResort]
+    for handler in handlers:
+        logger.addHandler(handler)
     try:
-        if folder.is_dir():
-            FileLock(folder / ".lock").acquire(timeout=0).lock.release()
-    except Timeout:
-        return True
-    return False
-
-
-def _clear(folder: Path, config: Config) -> None:
-    if config["pretrained"] and Path(config["pretrained"]).resolve() == (folder / "model").resolve():
-        raise SettingsError(f"Overwriting {folder} would delete the pre-trained model. Choose another --output.")
-    if not (folder / _SETTINGS).is_file():
-        if foreign := [name for name in _CONTENTS if (folder / name).exists()]:
-            raise SettingsError(f"{folder} is no run's folder, and holds {foreign[0]}. Choose another --output.")
-        return
-    for path in (folder / name for name in _CONTENTS):
-        if path.is_dir():
-            shutil.rmtree(path)
-        path.unlink(missing_ok=True)
-
-
-def _check_same(settings: Mapping[str, Any], folder: Path) -> None:
-    earlier = read_settings(folder / _SETTINGS)
-    for key in sorted({*earlier, *settings} - _MAY_CHANGE):
-        if earlier.get(key) != settings.get(key):
-            raise SettingsError(
-                f"The run in {folder} began with {key}={earlier.get(key)}, not {settings.get(key)}. To resume it, pass "
-                f"--config_files={folder / _SETTINGS}; to start again, --overwrite=True."
-            )
+        yield
+    finally:
+        for handler in handlers:
+            logger.removeHandler(handler)
+        logger.setLevel(level)
+        log.close()
