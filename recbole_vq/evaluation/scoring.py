@@ -1,28 +1,36 @@
 """Judging a scorer, which is how a list is made in serving, under the protocol of a loader."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from scipy.sparse import csr_matrix
 
 from recbole_vq.data.ranking_loader import RankingLoader
 from recbole_vq.evaluation.collector import TieAwareCollector
+from recbole_vq.evaluation.masking import mask, pair_tensors
 from recbole_vq.evaluation.metrics import Ranks, TieAwareEvaluator
 from recbole_vq.families.scorer import Scorer
 from recbole_vq.progress import in_batches
 
 
-def rank_with(loader: RankingLoader, scorer: Scorer, *, offered: np.ndarray | None = None) -> tuple[dict, Ranks]:
-    """The metrics, and where each held-out item stands. Only items that are `offered` [items] of bool are ranked."""
-    collector = TieAwareCollector(loader.config)
+def rank_with(
+    loader: RankingLoader, scorer: Scorer, *, offered: np.ndarray | None = None, config: Any = None
+) -> tuple[dict[str, float], Ranks]:
+    """The metrics, and where each held-out item stands. Only items that are `offered` [items] of bool are ranked.
+
+    `config` names the metrics, and is by default the loader's.
+    """
+    config = loader.config if config is None else config
+    collector = TieAwareCollector(config)
     collector.data_collect(loader.training_view())
     if offered is None:
         offered = np.ones(loader.dataset.item_num - 1, dtype=bool)
     depth = len(offered) if collector.register.need("rec.meanrank") else max(collector.topk)
     for rows in in_batches(len(loader.users), min(loader.step, scorer.batch_size), "Ranking"):
         scores = _scores(loader, scorer, rows, offered, depth)
-        positives = (torch.from_numpy(part).long() for part in loader.positives[rows].nonzero())
-        collector.eval_batch_collect(torch.from_numpy(scores), None, *positives)
-    metrics = TieAwareEvaluator(loader.config).evaluate(collector.get_data_struct())
+        collector.eval_batch_collect(torch.from_numpy(scores), None, *pair_tensors(loader.positives[rows]))
+    metrics = TieAwareEvaluator(config).evaluate(collector.get_data_struct())
     assert collector.ranks is not None
     return metrics, collector.ranks
 
@@ -42,6 +50,5 @@ def _scores(loader: RankingLoader, scorer: Scorer, rows: slice, offered: np.ndar
     else:
         for row, items in enumerate(item_lists(loader.candidates[rows])):
             scores[row, items + 1] = scored.of(row, items)
-    scores[:, 1 + np.flatnonzero(~offered)] = -np.inf
-    scores[hidden.nonzero()] = -np.inf
+    mask(scores, hidden, None, offered)
     return scores

@@ -55,8 +55,6 @@ def folder_content(config: Config, model: Any, dataset: Any) -> ModelFolder | No
     empty = EventLog(events.take(slice(0)), len(user_ids), dataset.item_num - 1)
     if not (materials := materials_of(config, model, dataset, empty)):
         return None
-    if "codes" not in materials.arrays["items"]:
-        return None  # A run still takes its bytes_per_item from the codes.
     arrays, settings = dict(materials.arrays), dict(materials.settings)
     if "users" in arrays:
         counts = np.bincount(events.liked().users, minlength=len(user_ids))

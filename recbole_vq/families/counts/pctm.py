@@ -31,13 +31,16 @@ def near(
     limits: np.ndarray,
     shares: np.ndarray,
     lag_weights: np.ndarray,
-    gain: float,
+    *,
+    gain: float = 1.0,
+    lately: tuple[float, float] = (0.0, 1.0),
     skipped_user: int = NOBODY,
 ) -> tuple[np.ndarray, np.ndarray]:
     """`pair_counts` in `log`."""
-    arrays = log.nodes, log.baskets, log.weights, log.newest_of_item, log.item_counts, log.user_counts
+    arrays = log.nodes, log.times, log.baskets, log.weights, log.newest_of_item, log.item_counts, log.user_counts
     slots = np.zeros(len(log.item_counts), dtype=np.int32)
-    return pair_counts(arrays, sources.astype(np.int64), limits, shares, lag_weights, gain, skipped_user, slots)
+    sources = sources.astype(np.int64)
+    return pair_counts(arrays, sources, limits, shares, lag_weights, float(gain), lately, skipped_user, slots)
 
 
 class PCTM(ItemRule):
@@ -49,7 +52,7 @@ class PCTM(ItemRule):
         if not len(query.history):
             return selling_now(self.log)
         _, shares = self._sources(query)
-        items, counts = self._walk(query, shares[:, None])
+        items, counts = self._walk(query, shares.reshape(-1, 1))
         scores = np.log(np.maximum(self.log.item_counts, 1), dtype=np.float32)
         scores *= self.settings.popularity_power
         scores[items] += counts[:, 0]
@@ -72,7 +75,7 @@ class PCTM(ItemRule):
         settings, (sources, _) = self.settings, self._sources(query)
         lag_weights = np.arange(1, settings.transition_window + 1, dtype=np.float32) ** -settings.lag_power
         limits = np.full(len(sources), settings.events_per_item)
-        items, counts = near(self.log, sources, limits, shares, lag_weights, settings.transition_gain)
+        items, counts = near(self.log, sources, limits, shares, lag_weights, gain=settings.transition_gain)
         return items, counts[:, :, TRANSITION]
 
 

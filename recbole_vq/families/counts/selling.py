@@ -2,56 +2,64 @@
 
 import numpy as np
 
+from recbole_vq.families.counts.clock import Clock
 from recbole_vq.kernels.fading import advance
 from recbole_vq.kernels.links import ITEM
 from recbole_vq.store.log import EventLog, padded
 
 DAY = 86_400.0
 _USUAL_HALF_LIFE = 14 * DAY
+_ALL_TIME_SHARE = np.float32(1e-9)
 
 
 def selling_now(log: EventLog) -> np.ndarray:
-    """float32 [items], not to be changed. In a log without times, nothing fades."""
-    return log.view(Sales, _USUAL_HALF_LIFE).at(None)
+    """float32 [items]. Items whose sales have all faded keep their order of old. Without times, nothing fades."""
+    return log.view(Sales, _USUAL_HALF_LIFE).at(None) + _ALL_TIME_SHARE * log.item_counts.astype(np.float32)
 
 
 class Sales:
     """Each item's events, by their weights, halved every `half_life` seconds. Dislikes do not count."""
 
-    def __init__(self, log: EventLog, half_life: float) -> None:
+    def __init__(self, log: EventLog, half_life: float, longest_silence: float = np.inf) -> None:
         self._log, self._half_life = log, half_life
-        # The number of events counted, their latest time and their counts. Threads see it change in one step.
-        self._present = 0, -np.inf, np.zeros(0, dtype=np.float32)
-        self._past: _Past | None = None
+        self._clock = log.view(Clock, longest_silence)
+        self._start_again()
 
     def at(self, time: float | None) -> np.ndarray:
-        """float32 [items]. The clock stops at the log's latest event, since it says nothing of what came after."""
+        """float32 [items], not to be changed. Time stops at the log's latest event: it says nothing of later ones."""
         log = self._log
+        if self._clock.pauses() is not self._pauses:
+            self._start_again()
         if time is None or time >= log.latest or not log.timed:
             return self._now()
         if self._past is None or self._past.shape != (len(log), len(log.item_counts)):
-            self._past = _Past(log, self._half_life)
-        return self._past.at(time)
+            self._past = _Past(log, self._half_life, self._clock)
+        return self._past.at(self._clock.at(time))
+
+    def _start_again(self) -> None:
+        self._pauses = self._clock.pauses()
+        self._counted, self._since, self._counts = 0, -np.inf, np.zeros(0, dtype=np.float32)
+        self._past: _Past | None = None
 
     def _now(self) -> np.ndarray:
-        log = self._log
-        counted, since, counts = self._present
-        counts = padded(counts, len(log.item_counts), 0)
-        if counted < len(log):
-            new = log.nodes[counted:, ITEM].copy(), log.times[counted:], log.weights[counted:]
-            counts = advance(counts, since, log.latest, self._half_life, *new)
-        self._present = len(log), log.latest, counts
-        return counts
+        log, start = self._log, self._counted
+        self._counts = padded(self._counts, len(log.item_counts), 0)
+        if start < len(log):
+            now = self._clock.at(log.latest)
+            new = log.nodes[start:, ITEM].copy(), self._clock.read(log.times[start:]), log.weights[start:]
+            self._counts = advance(self._counts, self._since, now, self._half_life, *new)
+            self._counted, self._since = len(log), now
+        return self._counts
 
 
 class _Past:
     """The counts before every block of events in time order, so that a moment costs one pass over the items."""
 
-    def __init__(self, log: EventLog, half_life: float) -> None:
+    def __init__(self, log: EventLog, half_life: float, clock: Clock) -> None:
         items, order = len(log.item_counts), np.argsort(log.times, kind="stable")
         self.shape = len(log), items
         self._half_life, self._block = half_life, max(256, items // 4)
-        self._events = log.nodes[order, ITEM], log.times[order], log.weights[order]
+        self._events = log.nodes[order, ITEM], clock.read(log.times[order]), log.weights[order]
         self._marks = [(-np.inf, np.zeros(items, dtype=np.float32))]
         for stop in range(self._block, len(log) + 1, self._block):
             time = float(self._events[1][stop - 1])

@@ -9,7 +9,6 @@ from recbole_vq.families.counts.selling import selling_now
 from recbole_vq.families.scorer import Reason
 from recbole_vq.kernels.links import USER
 from recbole_vq.kernels.profiles import add_products, add_vectors, basket_shares, weigh_users
-from recbole_vq.schema.events import Events
 from recbole_vq.schema.query import NOBODY, Query
 from recbole_vq.schema.settings import Settings
 from recbole_vq.store.log import EventLog, padded
@@ -34,9 +33,9 @@ class Profiles:
         self._counted = 0
         self._shares, self._squares = np.zeros((2, 0), dtype=np.float32)
 
-    def shares(self, history: Events) -> np.ndarray:
-        """Each event's part of the history's vector."""
-        return basket_shares(history.basket_ages(), *self._decays)
+    def shares(self, ages: np.ndarray) -> np.ndarray:
+        """Each event's part of a history's vector, from its `basket_ages`."""
+        return basket_shares(ages, *self._decays)
 
     def products(self, items: np.ndarray, values: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
         """[users] each: the product with the vector (`items`, `values`), and the user's own squared length."""
@@ -44,6 +43,12 @@ class Profiles:
         products = np.zeros(len(self._squares), dtype=np.float32)
         add_products(log.nodes, log.newest_of_item, self._shares, items.astype(np.int64), values, limit, products)
         return products, self._squares
+
+    def overlapping(self, items: np.ndarray, values: np.ndarray, limit: int) -> tuple[np.ndarray, ...]:
+        """The users who share an item with the vector, and their `products`."""
+        products, squares = self.products(items, values, limit)
+        users = np.flatnonzero(products > 0)
+        return users, products[users], squares[users]
 
     def mixed(self, users: np.ndarray, factors: np.ndarray, limit: int) -> np.ndarray:
         """[items]: the sum of the vectors of `users` times `factors`."""
@@ -80,7 +85,7 @@ class TIFUKNN(Rule):
         if not len(history):
             return selling_now(self.log)
         profiles = profiles_of(self.log, settings)
-        shares = profiles.shares(history)
+        shares = profiles.shares(history.basket_ages())
         products, squares = profiles.products(history.items, shares, settings.events_per_item)
         distances = np.where(squares > 0, squares - 2 * products, np.inf)
         if NOBODY < query.user < len(distances):

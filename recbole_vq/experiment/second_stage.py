@@ -1,0 +1,124 @@
+"""Fitting a ranker on a run's validation targets, and holding it against the yardsticks."""
+
+import logging
+import time
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from recbole_vq.data.ranking_loader import RankingLoader
+from recbole_vq.data.split import Stage
+from recbole_vq.evaluation.scoring import item_lists, rank_with
+from recbole_vq.experiment.yardsticks import merit, rule_scorer, rule_settings
+from recbole_vq.families.counts.ease import SparseEASE
+from recbole_vq.families.counts.family import RULES
+from recbole_vq.families.materials import Arrays, Materials
+from recbole_vq.families.registry import build_scorer
+from recbole_vq.families.scorer import Scorer
+from recbole_vq.progress import in_batches
+from recbole_vq.ranker.fitting import FOLDS, fit_folds
+from recbole_vq.ranker.lists import Gathering
+from recbole_vq.ranker.network import Network
+from recbole_vq.ranker.plan import Plan
+from recbole_vq.ranker.scorer import RankedScorer
+from recbole_vq.ranker.settings import RankerSettings
+from recbole_vq.ranker.stage import with_ranker
+from recbole_vq.ranker.words import word_rarities
+from recbole_vq.store.log import EventLog
+
+logger = logging.getLogger(__name__)
+
+RANKER, MODEL = "ranker", "model"
+_HEAT_USERS, _WITHIN_REACH = 1500, 0.8
+"""A yardstick is scored on all validation users only if, on this many, it reaches this share of the ranker's score."""
+
+
+@dataclass(frozen=True)
+class SecondStage:
+    """`served` is RANKER, MODEL or a counting model's name. `parts` go in the model folder."""
+
+    served: str
+    scorer: Scorer
+    parts: Arrays
+    valid: dict[str, float]
+    facts: dict[str, Any]
+
+    def recounted(self, log: EventLog) -> Arrays:
+        """The parts for a model that was refitted on `log`. The network stays as it is."""
+        return {**self.parts, **SparseEASE.fit(log, rule_settings())} if "ease" in self.parts else self.parts
+
+
+def fit_second_stage(config: Any, materials: Materials, valid: RankingLoader, alone: dict[str, float]) -> SecondStage:
+    """`materials` hold the training rows only, and `alone` is the model's own result on `valid`."""
+    started, settings = time.perf_counter(), RankerSettings.of(config.final_config_dict)
+    first, plan = build_scorer(materials), Plan.of(materials, settings, rule_settings())
+    words = word_rarities(materials.items.texts) if any(materials.items.texts) else {}
+    parts = {**SparseEASE.fit(materials.log, rule_settings()), "ranker": words}
+    materials = replace(materials, arrays={**materials.arrays, **parts})
+
+    sample = RankingLoader(config, valid.dataset, Stage.VALID, sample=settings.ranker_lists)
+    folds: list[Network] = []
+    gathered, among_candidates = _gather(sample, RankedScorer(first, materials, plan, folds.__getitem__))
+    results = {MODEL: alone}
+    if len(gathered):
+        lists = gathered.lists()
+        folds += fit_folds(lists, settings, config["seed"])
+        plan = plan.model_copy(update={"features": lists.names})
+        del lists
+        held_out = RankedScorer(first, materials, plan, lambda user: folds[user % FOLDS])
+        results[RANKER] = rank_with(valid, held_out)[0]
+    results |= _yardsticks(config, materials, valid, max(merit(config, result) for result in results.values()))
+    served = max(results, key=lambda name: merit(config, results[name]))
+    _announce(config, served, results)
+
+    if served == RANKER:
+        parts["ranker"] = {**words, **Network.mean_of(folds)._asdict(), "plan": plan.as_array()}
+    elif served == MODEL:
+        parts = {}
+    else:
+        parts["ranker"] = {"plan": plan.model_copy(update={"served": served}).as_array()}
+    facts = {
+        "served": served,
+        "valid_targets_among_candidates": round(among_candidates, 6),
+        "valid": results,
+        "seconds": round(time.perf_counter() - started, 3),
+    }
+    arrays = {name: part for name, part in materials.arrays.items() if name != "ranker"}
+    scorer = with_ranker(first, replace(materials, arrays={**arrays, **parts}))
+    return SecondStage(served, scorer, parts, results[served], facts)
+
+
+def _gather(loader: RankingLoader, scorer: RankedScorer) -> tuple[Gathering, float]:
+    """The lists to fit on, and the share of the targets that are candidates."""
+    gathering, found = Gathering(), 0
+    allowed = np.ones(len(scorer.tie_order), dtype=bool)
+    for rows in in_batches(len(loader.users), scorer.batch_size, "Finding candidates"):
+        queries = loader.queries(rows)
+        scores = scorer.shortlist(queries, allowed, item_lists(loader.hidden[rows]))
+        for row, targets in enumerate(item_lists(loader.positives[rows])):
+            evidence, items = scores.candidates(row)
+            wanted = np.isin(items, targets, kind="sort")
+            if wanted.any():
+                gathering.add(queries[row].user, scores.features(row, evidence, items), wanted, len(targets))
+                found += int(wanted.sum())
+    return gathering, found / loader.positives.nnz
+
+
+def _yardsticks(config: Any, materials: Materials, valid: RankingLoader, best: float) -> dict[str, dict[str, float]]:
+    """The results on `valid` of the counting models that might reach the merit `best`."""
+    scorers = {name: rule_scorer(name, materials) for name in RULES}
+    if len(valid.users) > 2 * _HEAT_USERS and best > 0:
+        heat = RankingLoader(config, valid.dataset, Stage.VALID, sample=_HEAT_USERS)
+        merits = {name: merit(config, rank_with(heat, scorer)[0]) for name, scorer in scorers.items()}
+        scorers = {name: scorer for name, scorer in scorers.items() if merits[name] >= _WITHIN_REACH * best}
+    return {name: rank_with(valid, scorer)[0] for name, scorer in scorers.items()}
+
+
+def _announce(config: Any, served: str, results: dict[str, dict[str, float]]) -> None:
+    metric = config["valid_metric"].lower()
+    scores = ", ".join(f"{name} {result[metric]:.4f}" for name, result in results.items())
+    logger.info(f"Validation {metric}: {scores}")
+    if served != RANKER:
+        winner = f"{config['model']}'s first stage alone" if served == MODEL else served
+        logger.warning(f"The ranker validated no better than {winner}, so the run serves that instead.")

@@ -1,0 +1,97 @@
+"""Fitting the network, by a softmax over each list's candidates. Only this part of the ranker needs torch."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from recbole_vq.progress import with_progress
+from recbole_vq.ranker.lists import Lists
+from recbole_vq.ranker.network import Network
+from recbole_vq.ranker.settings import RankerSettings
+
+FOLDS = 3
+_WEIGHT_DECAY = 0.05
+_TARGETS_PER_STEP, _FEWEST_LISTS = 64, 16
+_FEWEST_STEPS, _MOST_PASSES = 400, 40
+_SAMPLE = 200_000
+_STARTS_FROM = "model.standing"
+
+
+class Scale(NamedTuple):
+    """[features] each. `inverse` is 0 for a feature that never varies."""
+
+    low: np.ndarray
+    high: np.ndarray
+    mean: np.ndarray
+    inverse: np.ndarray
+
+    @classmethod
+    def of(cls, features: Tensor) -> "Scale":
+        sample = features[:: 1 + len(features) // _SAMPLE].float()
+        low, high = (extreme.float() for extreme in (features.amin(0), features.amax(0)))
+        # A rare feature would have a tiny spread, and so huge values.
+        spread = torch.maximum(sample.std(0, correction=0), (high - low) / 30)
+        return cls(*(part.numpy() for part in (low, high, sample.mean(0), torch.where(high > low, 1 / spread, 0))))
+
+
+def fit_folds(lists: Lists, settings: RankerSettings, seed: int) -> list[Network]:
+    """Network k never sees the users whose number is k modulo `FOLDS`, so its scores of them are held out."""
+    scale = Scale.of(torch.from_numpy(lists.features))
+    for block in torch.from_numpy(lists.features).split(2**16):
+        block.copy_((block - torch.from_numpy(scale.mean)) * torch.from_numpy(scale.inverse))
+    networks = []
+    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+        torch.manual_seed(seed)
+        for fold in range(FOLDS):
+            rows = np.flatnonzero(lists.users % FOLDS != fold)
+            weights = _fit(lists, _steps(lists, rows, settings, seed + fold), settings, f"Ranker {fold + 1}/{FOLDS}")
+            networks.append(_unscaled(scale, *(part.detach().numpy() for part in weights)))
+    return networks
+
+
+def _steps(lists: Lists, rows: np.ndarray, settings: RankerSettings, seed: int) -> list[np.ndarray]:
+    """Lists with many targets teach more, so they come in smaller batches and for more passes."""
+    if not len(rows):
+        return []
+    found = lists.wanted.sum() / len(lists.lengths)
+    size = max(_FEWEST_LISTS, round(_TARGETS_PER_STEP / found))
+    batches = math.ceil(len(rows) / size)
+    passes = round(settings.ranker_passes * math.sqrt(_TARGETS_PER_STEP / size))
+    passes = max(passes, min(_MOST_PASSES, _FEWEST_STEPS // batches))
+    random = np.random.default_rng(seed)
+    return [batch for _ in range(passes) for batch in np.array_split(random.permutation(rows), batches)]
+
+
+def _fit(lists: Lists, steps: list[np.ndarray], settings: RankerSettings, stage: str) -> list[Tensor]:
+    """It starts as the first stage's own order."""
+    count, hidden = len(lists.names), settings.ranker_hidden_size
+    linear = torch.tensor([0.7 * (name == _STARTS_FROM) for name in lists.names])
+    inner, bias = (torch.empty(shape).uniform_(-1, 1) / count**0.5 for shape in ((hidden, count), (hidden,)))
+    outer = torch.empty(hidden).uniform_(-0.1, 0.1) / hidden**0.5
+    weights = [part.requires_grad_() for part in (linear, inner, bias, outer)]
+    optimizer = torch.optim.AdamW(weights, weight_decay=_WEIGHT_DECAY, fused=True)
+    features, wanted = torch.from_numpy(lists.features), torch.from_numpy(lists.wanted)
+    starts = lists.lengths.cumsum() - lists.lengths
+    for step, rows in enumerate(with_progress(steps, stage)):
+        lengths = torch.from_numpy(lists.lengths[rows])
+        present = torch.arange(int(lengths.max())) < lengths[:, None]
+        places = torch.from_numpy(starts[rows])[:, None] + torch.arange(present.shape[1])
+        inputs = features.index_select(0, places[present]).float()
+        flat = torch.addmv(inputs @ linear, torch.addmm(bias, inputs, inner.T).relu_(), outer)
+        scores = torch.full(present.shape, -1e4).masked_scatter(present, flat)
+        # A basket's targets share a weight of the square root of their number.
+        shares = wanted[places * present] * present * torch.from_numpy(lists.targets[rows, None] ** -0.5).float()
+        loss = -(scores.log_softmax(1) * shares).sum() / shares.sum()
+        optimizer.param_groups[0]["lr"] = settings.ranker_learning_rate * (1 - step / len(steps))
+        optimizer.zero_grad()
+        loss.backward()
+        optimizer.step()
+    return weights
+
+
+def _unscaled(scale: Scale, linear: np.ndarray, inner: np.ndarray, bias: np.ndarray, outer: np.ndarray) -> Network:
+    inner = inner * scale.inverse
+    return Network(scale.low, scale.high, linear * scale.inverse, inner, bias - inner @ scale.mean, outer)

@@ -1,0 +1,53 @@
+"""The lists that a ranker is fitted on."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from recbole_vq.ranker.features import Features, as_matrix
+
+
+class Lists(NamedTuple):
+    """The candidates of all lists, end to end. `features` is float16 [candidates, names], and `wanted` is bool.
+
+    The others have an entry per list. `targets` counts its held-out items, among the candidates or not.
+    """
+
+    names: tuple[str, ...]
+    features: np.ndarray
+    wanted: np.ndarray
+    lengths: np.ndarray
+    targets: np.ndarray
+    users: np.ndarray
+
+
+class Gathering:
+    """Keeps the lists that have a target among their candidates: the others have nothing to teach."""
+
+    def __init__(self) -> None:
+        self._names: tuple[str, ...] = ()
+        self._known: set[str] = set()
+        self._matrices: list[np.ndarray] = []
+        self._rows: list[tuple[np.ndarray, int, int]] = []
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def add(self, user: int, features: Features, wanted: np.ndarray, targets: int) -> None:
+        if not self._known.issuperset(features):
+            self._names += tuple(name for name in features if name not in self._known)
+            self._known.update(features)
+        self._matrices.append(as_matrix(features, self._names, len(wanted)).clip(-6e4, 6e4).astype(np.float16))
+        self._rows.append((wanted, targets, user))
+
+    def lists(self) -> Lists:
+        """Empties the gathering as it goes, so that the features are never held twice."""
+        wanted: Sequence[np.ndarray]
+        wanted, targets, users = zip(*self._rows, strict=True)
+        lengths = np.array([*map(len, wanted)])
+        features = np.zeros((lengths.sum(), len(self._names)), dtype=np.float16)
+        for end in lengths.cumsum()[::-1]:
+            matrix = self._matrices.pop()
+            features[end - matrix.shape[1] : end, : len(matrix)] = matrix.T
+        return Lists(self._names, features, np.concatenate(wanted), lengths, np.array(targets), np.array(users))

@@ -1,0 +1,34 @@
+"""The ranker's network: a linear term and one hidden layer, on standardised features."""
+
+from collections.abc import Sequence
+from typing import NamedTuple, Self
+
+import numpy as np
+
+
+class Network(NamedTuple):
+    """Features are held to the range [`low`, `high`] that fitting saw. The standardisation is folded into the weights.
+
+    low, high, linear: [features]; inner: [hidden, features]; bias, outer: [hidden].
+    """
+
+    low: np.ndarray
+    high: np.ndarray
+    linear: np.ndarray
+    inner: np.ndarray
+    bias: np.ndarray
+    outer: np.ndarray
+
+    def __call__(self, features: np.ndarray) -> np.ndarray:
+        """[candidates], from features [features, candidates]."""
+        held = np.minimum(np.maximum(features, self.low[:, None]), self.high[:, None])
+        hidden = self.inner @ held
+        hidden += self.bias[:, None]
+        return self.linear @ held + self.outer @ np.maximum(hidden, 0, out=hidden)
+
+    @classmethod
+    def mean_of(cls, networks: Sequence[Self]) -> Self:
+        """One wider network that gives the mean score of several with the same range."""
+        low, high, linear, inner, bias, outer = zip(*networks, strict=True)
+        wide = np.concatenate(inner), np.concatenate(bias), np.concatenate(outer) / len(networks)
+        return cls(low[0], high[0], np.mean(linear, axis=0), *wide)
