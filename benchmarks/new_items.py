@@ -19,9 +19,9 @@ import pandas as pd
 
 import recbole_vq
 from recbole_vq.cli.arguments import parse_settings
-from recbole_vq.serving.changes import new_item_count
 from recbole_vq.serving.recommender import Recommender
-from recbole_vq.store.folder import ModelFolder, change_folder, read_folder
+from recbole_vq.store.content import ModelFolder
+from recbole_vq.store.folder import change_folder, read_folder
 from recbole_vq.tables.atomic import read_atomic, write_atomic
 from recbole_vq.tables.items import read_item_texts
 
@@ -68,7 +68,7 @@ def main() -> None:
 
     print(f"\n| Count given to a new item | Validation Recall@{K}, new | old | all | New items in the lists |")
     print("|---|---:|---:|---:|---:|")
-    default = new_item_count(read_folder(output / "model"))
+    default = int(read_folder(output / "model").arrays["items"]["training_counts"][-1])
     for count in (0, default, 5 * default):
         change_folder(output / "model", partial(with_count, count=count))
         rows = outcomes(recbole_vq.load(output / "model"), sequences, STAGES["validation"], new)
@@ -79,8 +79,9 @@ def main() -> None:
 
 
 def with_count(content: ModelFolder, count: int) -> ModelFolder:
-    content.parts["items.safetensors"]["training_counts"][content.info["dataset"]["items"] :] = count
-    return content
+    counts = content.arrays["items"]["training_counts"].copy()
+    counts[content.info["dataset"]["items"] :] = count
+    return content.with_part("items", {**content.arrays["items"], "training_counts": counts})
 
 
 def write_without(new: set[str], events: pd.DataFrame, texts: Mapping[str, str], folder: Path) -> None:

@@ -36,6 +36,7 @@ def main(argv: list[str]) -> None:
     add_unknown(parser)
     parser.add_argument("--output", type=Path, metavar="FILE", help="write a .csv, .csv.gz or .parquet file instead")
     add("--model", metavar="MODULE:CLASS", help="your own class, if MODEL is a run of it that has no model/ folder")
+    add("--data_path", metavar="DIR", help="where such a run's data set is now")
     given = parser.parse_args(argv)
     if given.history is None and given.user is None and given.similar_to is None and not given.all_users:
         parser.error("one of the arguments --history --user --all_users --similar_to is required")
@@ -60,8 +61,8 @@ def _from_model(folder: Path, given: argparse.Namespace) -> Iterator[Any]:
     from recbole_vq.serving.source import Source
     from recbole_vq.serving.tables import tables
 
-    if given.model:
-        raise SettingsError(f"{folder} needs no --model. Leave it out.")
+    if given.model or given.data_path:
+        raise SettingsError(f"{folder} needs neither --model nor --data_path. Leave them out.")
     options = Options(**{field.name: getattr(given, field.name) for field in fields(Options)})
     asked = {"users": given.user} | {name: getattr(given, name) for name in ("history", "similar_to", "all_users")}
     return tables(Source(folder).served, options, given.unknown, **asked)
@@ -76,6 +77,6 @@ def _from_run(folder: Path, given: argparse.Namespace) -> Iterator[Any]:
         raise SettingsError(f"--{refused[0]} needs a model folder, and the run in {folder} has none. Leave it out.")
     from recbole_vq.experiment.saved_run import recommend_from_run
 
-    chosen = {name: value for name in ("k", "exclude_seen") if (value := getattr(given, name)) is not None}
+    chosen = {name: value for name in ("k", "exclude_seen", "data_path") if (value := getattr(given, name)) is not None}
     table = recommend_from_run(folder, users=given.user, history=given.history, model=given.model, **chosen)
     return iter([{name: column.to_numpy() for name, column in table.items()}])

@@ -11,13 +11,26 @@ import shutil
 import tempfile
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from planted import write_ring
 
 import recbole_vq
-from recbole_vq.store.folder import FORMAT_VERSION
+from recbole_vq.serving.service import Service
+from recbole_vq.store.manifest import FORMAT_VERSION
 
 TINY = {"hidden_size": 8, "inner_size": 8, "code_positions": 4, "train_batch_size": 64, "hidden_dropout_prob": 0.0}
+
+
+def change(folder):
+    """Some changes are folded into the snapshot by the erasure, and the others stay in the journal."""
+    service = Service(folder)
+    service.record([{"user_id": "u1", "item_id": "i30", "time": 20, "id": "first"}])
+    service.remove_users("u2")
+    service.record([{"user_id": user, "item_id": "unseen", "time": 21} for user in ("u1", "newcomer")])
+    service.remove_items("i3")
+    if folder.name == "VQRecPlus":
+        service.add_items({"added": "white kettle"}, vectors=np.ones((1, 16)))
 
 
 def main():
@@ -27,7 +40,8 @@ def main():
         vectors = write_ring(Path("dataset"), users=60)["item_vectors"]
         for name, settings in {"VQRecPlus": {**TINY, "item_vectors": vectors}, "DLPRPlus": {}}.items():
             run = recbole_vq.train(name, dataset="ring", output=name, epochs=30, **settings)
-            folder = shutil.copytree(run.output / "model", home / name, ignore=shutil.ignore_patterns(".lock"))
+            change(folder := shutil.copytree(run.output / "model", home / name))
+            (folder / ".lock").unlink()
             model = recbole_vq.load(folder)
             lists = [model.recommend(users="u1", k=5), model.recommend(history=["i1", "i2"], k=5)]
             pd.concat(lists).to_csv(home / f"{name}.csv", index=False)
