@@ -3,7 +3,8 @@
     python benchmarks/search.py runs/citeulike/model runs/scientific/model
 
 Each folder's catalogue is grown with crosses of its own items: a new item takes every byte of its code from one of two
-random real items, and its popularity from the first. The queries are the folder's real users.
+random real items, and its popularity from the first. With `--real_codes` it takes the first one's whole code, so the
+scores are spread as real ones are. The queries are the folder's real users, and any ranker is left out.
 
 Our time is the whole call, from user ids to a table, with their earlier items hidden. The peers are handed a finished
 query vector, hide nothing and return item numbers.
@@ -14,18 +15,23 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
 import faiss
-import numba
 import numpy as np
 import torch
 
-import recbole_vq
-from recbole_vq.search.bit_index import BitIndex
+from recbole_vq.families.learned import LearnedScorer
+from recbole_vq.families.registry import build_scorer, family_of
+from recbole_vq.kernels.threads import thread_count
+from recbole_vq.schema.items import Items
+from recbole_vq.schema.query import Query
 from recbole_vq.search.ranks import tie_order
-from recbole_vq.serving.recommender import State
-from recbole_vq.store.folder import ModelFolder, read_folder, write_folder
+from recbole_vq.serving.recommender import Recommender
+from recbole_vq.serving.scoring import materials_in
+from recbole_vq.store.content import ModelFolder
+from recbole_vq.store.folder import read_folder, write_folder
 
 K = 10
 BATCH = 256
@@ -41,34 +47,49 @@ def main() -> None:
     parser.add_argument("folders", type=Path, nargs="+", metavar="MODEL")
     parser.add_argument("--items", type=int, default=1_000_000)
     parser.add_argument("--one_query", action="store_true", help="leave the batches out")
+    parser.add_argument("--real_codes", action="store_true", help="repeat the real codes, and cross none")
     given = parser.parse_args()
-    threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
+    threads = thread_count()
     torch.set_num_threads(threads)
     faiss.omp_set_num_threads(threads)
     for folder in given.folders:
-        measure(grown(read_folder(folder), given.items), threads, batches=not given.one_query)
+        content = grown(read_folder(folder), given.items, crosses=not given.real_codes)
+        measure(content, threads, batches=not given.one_query)
 
 
-def grown(content: ModelFolder, size: int) -> ModelFolder:
-    random, real = np.random.default_rng(0), content.parts["items.safetensors"]
+def grown(content: ModelFolder, size: int, *, crosses: bool) -> ModelFolder:
+    random, real = np.random.default_rng(0), content.arrays["items"]
     count, width = real["codes"].shape
     first, second = (np.append(np.arange(count), random.integers(count, size=size - count)) for _ in range(2))
-    items = {name: array[first] for name, array in real.items()}
-    items["codes"] = np.where(random.integers(2, size=(size, width), dtype=bool), items["codes"], real["codes"][second])
-    items["tie_order"] = tie_order(size, 0)
-    texts = content.parts["item_texts.json"] + [""] * (size - count)
-    parts = {"items.safetensors": items, "item_ids.json": [*map(str, range(size))], "item_texts.json": texts}
-    return ModelFolder(content.info, content.parts | parts)
+    items = {name: real[name][first] for name in ("codes", "training_counts")}
+    if crosses:
+        from_second = random.integers(2, size=(size, width), dtype=bool)
+        items["codes"] = np.where(from_second, real["codes"][second], items["codes"])
+    arrays = {part: own for part, own in content.arrays.items() if part != "ranker"}
+    content = replace(
+        content,
+        items=Items([*map(str, range(size))], content.items.texts[:count] + [""] * (size - count)),
+        arrays={**arrays, "items": items},
+        tie_order=tie_order(size, 0),
+        retired=np.zeros(size, dtype=bool),
+    )
+    materials = materials_in(content)
+    return replace(content, arrays=family_of(materials.family).with_derived(materials))
 
 
 def measure(content: ModelFolder, threads: int, *, batches: bool) -> None:
     with tempfile.TemporaryDirectory() as folder:
         write_folder(Path(folder), content)
-        model = recbole_vq.load(folder)
-    catalogue, scorer, _ = State.of(content)
-    size, binary = len(scorer.index), isinstance(scorer.index, BitIndex)
-    users = np.random.default_rng(0).choice(len(catalogue.users.ids), BATCH, replace=False)
-    names, histories = catalogue.users.ids[users], [catalogue.history(user) for user in users]
+        compare(Recommender(folder), content, threads, batches=batches)
+
+
+def compare(model: Recommender, content: ModelFolder, threads: int, *, batches: bool) -> None:
+    materials, codes = materials_in(content), content.arrays["items"]["codes"]
+    scorer, size, binary = build_scorer(materials), len(codes), materials.family == "bits"
+    assert isinstance(scorer, LearnedScorer)
+    users = np.random.default_rng(0).choice(len(content.user_ids), BATCH, replace=False)
+    names = np.array(content.user_ids, dtype=object)[users]
+    histories = [scorer.readable(Query(materials.log.history(user))) for user in users]
     queries = scorer.user_vectors(histories, users)
     vectors = np.concatenate([scorer.item_vectors(block) for block in np.array_split(np.arange(size), 100)])
 
@@ -91,10 +112,11 @@ def measure(content: ModelFolder, threads: int, *, batches: bool) -> None:
         "torch, blocks of 16,384 items": lambda rows: torch_top_k(queries[rows], vectors, 2**14),
     }
     ours: dict[str, Search] = {"`recommend`": lambda rows: model.recommend(users=names[rows], k=K, exclude_seen=True)}
-    sizes = dict.fromkeys(dense, vectors[0].nbytes) | dict.fromkeys(ours, round(scorer.index.nbytes / size))
+    # Beside its code, an index holds an item's tie order and, for item codes, its norm and popularity term.
+    sizes = dict.fromkeys(dense, vectors[0].nbytes) | dict.fromkeys(ours, codes.shape[1] + (4 if binary else 12))
     if binary:
         packed, user_codes = faiss.IndexBinaryFlat(vectors.shape[1]), np.packbits(queries > 0, axis=1)
-        packed.add(content.parts["items.safetensors"]["codes"])
+        packed.add(codes)
         ours["faiss `IndexBinaryFlat`"] = lambda rows: packed.search(user_codes[rows], K)
         sizes["faiss `IndexBinaryFlat`"] = packed.code_size
     else:
