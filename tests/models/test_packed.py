@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import torch
-from planted import MINILM, SMALL, build, write_files, write_ring
+from planted import COLOURS, MINILM, SMALL, THINGS, build, write_files, write_ring
 from safetensors.numpy import load_file
 
 import recbole_vq
@@ -32,10 +32,32 @@ def test_the_ring_is_learned(ring, model, settings):
     assert recbole_vq.train(model, **options).test["ndcg@10"] > 0.9
 
 
-def test_the_real_pipeline_learns_from_titles(ring):
-    options = {**ring, **SMALL, "item_vectors": None, "text_encoder": MINILM, "learning_rate": 0.01}
-    run = recbole_vq.train("VQRecPlus", **options, epochs=25, eval_step=5, hidden_dropout_prob=0.1)
-    assert run.test["ndcg@10"] > 0.9
+def test_the_real_pipeline_learns_from_titles(tmp_path):
+    """Users buy a kettle, then a guitar, and so on, in any colour. The test items have colours that nobody bought.
+
+    Only its title can place such an item, and only training can tell that guitars follow kettles.
+    """
+    random = np.random.default_rng(0)
+    colours = [*COLOURS, "white", "pink", "grey", "brown", "purple"]
+    rows = []
+    for user in range(200):
+        shades = [*random.integers(8, size=6), random.integers(8, 10)]
+        rows += [(user, 10 * ((user + step) % 8) + shade, step) for step, shade in enumerate(shades)]
+    titles = [f"{colour} {thing}" for thing in THINGS for colour in colours]
+
+    def recall(titles, epochs):
+        inter = ["user_id:token\titem_id:token\ttimestamp:float", *rows]
+        files = write_files(tmp_path, "d", inter=inter, item=["item_id:token\ttitle:token_seq", *enumerate(titles)])
+        options = {**files, **SMALL, "text_encoder": MINILM, "learning_rate": 0.01, "hidden_dropout_prob": 0.1}
+        # Whitening would set so few items equally far apart, and order noise blur what follows what.
+        options |= {"whitening": 0, "order_noise": 0, "code_positions": 32, "MAX_ITEM_LIST_LENGTH": 2}
+        run = recbole_vq.train("VQRecPlus", **options, epochs=epochs, eval_step=20, popularity_term=False)
+        return run.test["recall@10"]
+
+    # A thing has ten items, and chance is one in eight.
+    assert recall(titles, epochs=20) > 0.8
+    assert recall(titles, epochs=0) < 0.3
+    assert recall(random.permutation(titles), epochs=20) < 0.3
 
 
 @pytest.mark.parametrize(("model", "settings"), [*VARIANTS[:2], ("VQRecPlus", {"order_noise": 0})])
