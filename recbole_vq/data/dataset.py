@@ -8,7 +8,7 @@ import torch
 from recbole.data.interaction import Interaction
 from recbole.utils import ModelType
 
-from recbole_vq.data.loading import AtomicDataset
+from recbole_vq.data.filtering import FilteredDataset
 from recbole_vq.data.split import Split, Stage, fingerprint
 from recbole_vq.data.time_splits import basket_order, basket_stages, cutoff_stages, cutoff_times, stages_reached
 from recbole_vq.errors import DataError, SettingsError
@@ -18,7 +18,7 @@ from recbole_vq.schema.events import Events
 _WORTH_A_WARNING = 0.1
 
 
-class InteractionDataset(AtomicDataset):
+class InteractionDataset(FilteredDataset):
     """`table` holds all interactions and `split` their stages. A part from `build` has its own as `inter_feat`.
 
     `test_cutoffs` holds the times at which validation and test begin, in a split by time.

@@ -1,8 +1,7 @@
-"""RecBole's data set, reading atomic files exactly and keeping the same interactions whichever features are loaded."""
+"""RecBole's data set, reading atomic files exactly."""
 
 import filecmp
 import logging
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -14,31 +13,23 @@ from recbole.utils import FeatureSource, FeatureType
 from recbole_vq.data.split import Stage
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.files import finish_replacing
-from recbole_vq.schema.common import check_interval
-from recbole_vq.schema.events import Events
 from recbole_vq.tables.atomic import read_atomic, read_header
 from recbole_vq.tables.datasets import INTER_TYPES, RECIPE_SUFFIX, read_recipe
-from recbole_vq.tables.events import MAX_KINDS
 from recbole_vq.tables.histories import unroll_histories
-from recbole_vq.tables.ids import basket_numbers, id_text
 
 logger = logging.getLogger(__name__)
 
 # Columns that travel through RecBole's filters beside its own. No field's name can hold a colon.
-_BASKET, _KIND, _WEIGHT = ":basket", ":kind", ":weight"
+BASKET, KIND, WEIGHT = ":basket", ":kind", ":weight"
 _PART_STAGES = {1: [Stage.TRAIN], 2: [Stage.TRAIN, Stage.TEST], 3: [Stage.TRAIN, Stage.VALID, Stage.TEST]}
 _FILTERS = ("val_interval", "rm_dup_inter", "user_inter_num_interval", "item_inter_num_interval")
 
 
 class AtomicDataset(Dataset):
-    """After loading, `inter_feat` is oldest first and holds no dislikes.
+    """`log_stages` holds each row's stage where the files are already split.
 
-    `log` holds all rows as they were read, dislikes too, with RecBole's ids; `liked` marks those of `inter_feat`.
-    `times` holds the float64 timestamps of `inter_feat`, and `log_stages` the stages of `log` if the files are split.
     `warnings` holds what was said of leaks, and of settings that do not do what they seem to.
     """
-
-    alias: dict[str, np.ndarray]
 
     def atomic_file(self, suffix: str) -> Path:
         return Path(self.dataset_path, f"{self.dataset_name}.{suffix}")
@@ -49,11 +40,6 @@ class AtomicDataset(Dataset):
     def read_table(self, path: Path, columns: list[str]) -> pd.DataFrame:
         options = {"separator": self.config["field_separator"], "encoding": self.config["encoding"]}
         return read_atomic(path, columns=columns, **options)
-
-    @property
-    def file_stages(self) -> np.ndarray | None:
-        """The stage of each row of the table, where the files are already split."""
-        return None if self.log_stages is None else self.log_stages[self.liked]
 
     def recipe(self) -> dict[str, Any] | None:
         """How `prepare` made this data set: its options, text_fields, attributes and whether the rows are in_order."""
@@ -183,13 +169,13 @@ class AtomicDataset(Dataset):
             self.set_field_property(field, kind, source, length)
             if "float" in kind.value:
                 self.field2bucketnum[field] = 2
-        if _WEIGHT in carried:
-            _refuse_empty(carried[_WEIGHT], path)
+        if WEIGHT in carried:
+            _refuse_empty(carried[WEIGHT], path)
         return frame.assign(**carried) if carried else frame
 
     def _event_fields(self, header: dict[str, str], path: Path) -> dict[str, str]:
         """The fields of baskets, kinds and weights that this file has."""
-        settings = {_BASKET: "BASKET_FIELD", _KIND: "KIND_FIELD", _WEIGHT: "WEIGHT_FIELD"}
+        settings = {BASKET: "BASKET_FIELD", KIND: "KIND_FIELD", WEIGHT: "WEIGHT_FIELD"}
         fields = {}
         for column, key in settings.items():
             field = self.config[key]
@@ -197,8 +183,8 @@ class AtomicDataset(Dataset):
                 fields[column] = field
             elif field and field not in INTER_TYPES:
                 raise DataError(f"{key} is {field!r}, which {path} lacks. Its fields are {', '.join(header)}.")
-        if _WEIGHT in fields and header[fields[_WEIGHT]] != "float":
-            raise DataError(f"{path}, line 1: the header must say {fields[_WEIGHT]}:float, since it holds weights.")
+        if WEIGHT in fields and header[fields[WEIGHT]] != "float":
+            raise DataError(f"{path}, line 1: the header must say {fields[WEIGHT]}:float, since it holds weights.")
         return fields
 
     def _with_ids(self, frame: pd.DataFrame, ids: list[str], path: Path) -> pd.DataFrame:
@@ -245,93 +231,9 @@ class AtomicDataset(Dataset):
                 features[column] = features[column].map(lambda cell, empty=empty: empty if cell is np.nan else cell)
             setattr(self, f"{name}_feat", features)
 
-    def _data_filtering(self) -> None:
-        for field, interval in (self.config["val_interval"] or {}).items():
-            if field not in self.field2type:
-                raise SettingsError(f"val_interval names {field!r}, which no file of {self.dataset_name} has.")
-            if field in self.float_like_fields:
-                check_interval(f"val_interval of {field}", interval)
-        before = len(self.inter_feat)
-        super()._data_filtering()
-        if len(self.inter_feat) < before:
-            logger.info("The filters kept %d of %d interactions", len(self.inter_feat), before)
-
-    def _set_label_by_threshold(self) -> None:
-        for field, least in (self.config["threshold"] or {}).items():
-            if field not in self.inter_feat or self.field2type[field] != FeatureType.FLOAT:
-                raise SettingsError(f"threshold names {field!r}, which is no float field of {self._inter_files[0]}.")
-            if below := (self.inter_feat[field] < least).sum():
-                self._warn(
-                    f"threshold only sets labels, so the {below:,} interactions with {field} below {least} are still "
-                    "trained on and counted as hits. To leave them out, "
-                    f'set val_interval to {{{field}: "[{least},inf)"}}.'
-                )
-        super()._set_label_by_threshold()
-
     def _warn(self, text: str) -> None:
         self.warnings.append(text)
         logger.warning(text)
-
-    def _remove_duplication(self) -> None:
-        """RecBole's sorts unstably, which scrambles rows with equal times."""
-        if keep := self.config["rm_dup_inter"]:
-            table = self.inter_feat
-            ordered = table.sort_values(self.time_field, kind="stable") if self.time_field in table else table
-            table.drop(ordered.index[ordered.duplicated([self.uid_field, self.iid_field], keep=keep)], inplace=True)
-
-    def _filter_by_inter_num(self) -> None:
-        # RecBole counts in Python even for its default interval, which excludes nothing.
-        if not {self.config[f"{side}_inter_num_interval"] for side in ("user", "item")} - {None, "[0,inf)"}:
-            return
-        whole = self.inter_feat
-        if _WEIGHT in whole:
-            self.inter_feat = whole[whole[_WEIGHT] >= 0].copy()
-        super()._filter_by_inter_num()
-        if _WEIGHT in whole:
-            # Dislikes count for nothing, and stay where their user and their item do.
-            users, items = (whole[field].isin(self.inter_feat[field]) for field in (self.uid_field, self.iid_field))
-            self.inter_feat = whole[users & items].copy()
-
-    def _reset_index(self) -> None:
-        if self.inter_feat.empty:
-            raise DataError(
-                f"The filters removed every interaction of {self.dataset_name}. "
-                "Loosen val_interval, user_inter_num_interval or item_inter_num_interval."
-            )
-        super()._reset_index()
-        self._align_features()
-
-    def _remap_ID_all(self) -> None:
-        """Also puts the rows in time order, before RecBole scales timestamps and rounds them to float32."""
-        self.alias = {name: fields[np.isin(fields, list(self.field2type))] for name, fields in self.alias.items()}
-        super()._remap_ID_all()
-        table = self.inter_feat
-        if self.time_field in table and self.config["eval_args"]["order"] != "FO":
-            order = np.argsort(table[self.time_field].to_numpy(), kind="stable")
-            table = table.iloc[order].reset_index(drop=True)
-            self.log_stages = None if self.log_stages is None else self.log_stages[order]
-        self.log = self._take_events(table)
-        self.liked = np.ones(len(table), dtype=bool) if self.log.weights is None else self.log.weights >= 0
-        if not self.liked.any():
-            raise DataError(f"Every interaction of {self.dataset_name} has a negative weight. Check WEIGHT_FIELD.")
-        self.inter_feat = table if self.liked.all() else table[self.liked].reset_index(drop=True)
-        self.times = self.log.liked().times if not self.liked.all() else self.log.times
-
-    def _take_events(self, table: pd.DataFrame) -> Events:
-        """The table's rows as events. The columns that are not RecBole's leave the table."""
-        users, items = (table[field].to_numpy() for field in (self.uid_field, self.iid_field))
-        times = table[self.time_field].to_numpy(copy=True) if self.time_field in table else None
-        events = Events(users, items, times)
-        if _BASKET in table:
-            events = replace(events, baskets=basket_numbers(table.pop(_BASKET).fillna(""), times))
-        if _KIND in table:
-            kinds, names = pd.factorize(table.pop(_KIND).fillna(""))
-            if len(names) > MAX_KINDS:
-                raise DataError(f"{self.dataset_name} has more than {MAX_KINDS:,} kinds of event. Check KIND_FIELD.")
-            events = replace(events, kinds=kinds.astype(np.int16), kind_names=tuple(map(id_text, names)))
-        if _WEIGHT in table:
-            events = replace(events, weights=table.pop(_WEIGHT).to_numpy(dtype=np.float32))
-        return events
 
 
 def _refuse_empty(numbers: pd.Series, path: Path) -> None:

@@ -112,8 +112,8 @@ class EventReader:
 
     def _with_times(self, events: pd.DataFrame) -> pd.DataFrame:
         cells = self._cells("timestamp", events)
-        spelling = {key: getattr(self._recipe, key) for key in ("date_order", "time_format", "time_unit", "times_are")}
-        times = parse_times(cells, self.table, **spelling)
+        keys = ("date_order", "time_format", "time_unit", "times_are", "decimal")
+        times = parse_times(cells, self.table, **{key: getattr(self._recipe, key) for key in keys})
         self.settled |= times.attrs
         return self._report.drop(events.assign(timestamp=times), times.isna(), f"no {cells.name}")
 

@@ -48,7 +48,7 @@ def open_table(
     path = Path(given).expanduser()
     if path.is_dir() and str(given) != "-":
         return ParquetTable(path)
-    source = Source(given, None if path.suffix.lower() in SUFFIXES else like)
+    source = Source(os.fspath(given), None if path.suffix.lower() in SUFFIXES else like)
     if source.suffix in _JSON:
         return JsonTable(source, encoding)
     if source.suffix in _PARQUET:

@@ -65,8 +65,10 @@ class GridTable(Table):
         total = _TOTAL.fullmatch(filled[0])
         if total and (total[1] or len(filled) < len(self.columns)):
             logger.warning(f"{self.name}, {self.unit} {held[0]}: the closing row {filled[0]!r} is skipped.")
-        else:
-            yield held
+            return
+        if total:
+            logger.warning(f"{self.name}, {self.unit} {held[0]}: the row {filled[0]!r} is kept. If a sum, remove it.")
+        yield held
 
     def _records(self, places: list[int]) -> Iterator[Record]:
         width, names = len(self.columns), [*map(plain_name, self.columns)]

@@ -3,14 +3,17 @@
 import inspect
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from recbole_vq.errors import SettingsError
+from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.tables.datasets import dataset_files, write_dataset
 from recbole_vq.tables.formats import TableLike
-from recbole_vq.tables.logs import read_tables
+from recbole_vq.tables.items import TEXT_COLUMNS, id_column, text_columns
+from recbole_vq.tables.logs import Log, open_tables, read_tables
 from recbole_vq.tables.recipe import Recipe
 from recbole_vq.tables.report import Report
+from recbole_vq.tables.table import Table
 
 Names = str | Sequence[str] | None
 Numbers = str | Mapping[str, float] | Sequence[str | tuple[str, float]] | None
@@ -86,7 +89,11 @@ def prepare(
         raise SettingsError("--items_id and --items_columns describe the --items file. Pass that file too.")
     _check_output(folder, [events, items])
 
-    log = read_tables(events, items, recipe, first=True)
+    table, listing = open_tables(events, items, recipe)
+    if table is None:
+        raise SettingsError("Pass the events as a path or a pandas DataFrame.")
+    log = read_tables(table, listing, _with_item_columns(recipe, table, listing))
+    _check_log(log, table, listing)
     described = log.items.reindex(log.events["item_id"].unique())
     texts = described[log.text_fields].fillna("") if log.text_fields else None
     if texts is not None:
@@ -112,3 +119,35 @@ def _check_output(folder: Path, inputs: Sequence[object]) -> None:
             raise SettingsError(f"--output={folder} would overwrite {path}. Choose another folder.")
     if folder.is_file():
         raise SettingsError(f"--output={folder} is a file. Name a folder, such as dataset/shop.")
+
+
+def _with_item_columns(recipe: Recipe, table: Table, listing: Table | None) -> Recipe:
+    """Settle which table each text and attribute comes from. Unlike in a later file, all of them must be there."""
+    for option in ("user", "item"):
+        table.find(getattr(recipe, option), f"--{option}")
+    text = [(listing or table).find(name, "--text") for name in recipe.text]
+    if listing is not None:
+        named = recipe.items_id and listing.find(recipe.items_id, "--items_id")
+        ids = named or id_column(listing, "--items_id", [recipe.item])
+        if not text and (not recipe.attributes or listing.present(TEXT_COLUMNS)):
+            text = text_columns(listing, None, ids)
+    inline = [name for name in recipe.attributes if not (listing and listing.present([name]))]
+    for name in inline:
+        table.find(name, "--attributes")
+    text = list(dict.fromkeys(text))
+    return replace(recipe, text=tuple(text), inline=tuple(inline if listing else text + inline))
+
+
+def _check_log(log: Log, table: Table, listing: Table | None) -> None:
+    if log.events.empty:
+        reasons = "".join(f", {count:,} dropped as {reason!r}" for reason, count in log.report.dropped.items())
+        raise DataError(
+            f"{table.name}: no rows are left ({log.report.read:,} read{reasons}). "
+            "Check the columns and loosen the filters."
+        )
+    items = list(log.events["item_id"].unique())
+    if listing is not None and not log.listed.isin(items).any():
+        raise DataError(
+            f"{listing.name} has none of the items in {table.name}: its ids look like {log.listed[0]!r}, "
+            f"not {items[0]!r}. Name its id column with --items_id, and spell ids alike in both files."
+        )

@@ -98,7 +98,7 @@ class Table(ABC):
             return json.dumps(value)
         if isinstance(value, float | np.floating):
             self.typed.add(column)
-            return id_text(value) if abs(value) <= 2**53 else str(value)
+            return id_text(value) if abs(float(value)) <= 2**53 else str(value)
         return value.isoformat() if isinstance(value, date) else str(value)
 
     @abstractmethod

@@ -65,6 +65,7 @@ def parse_times(
     time_format: str | None = None,
     time_unit: str | None = None,
     times_are: str | None = None,
+    decimal: str | None = None,
 ) -> pd.Series:
     """Read a column as Unix seconds, NaN where missing. A time with no zone is taken as UTC.
 
@@ -79,15 +80,15 @@ def parse_times(
     elif not _fits(distinct, NUMBER).all():
         seconds = _from_dates(distinct, table, date_order)
     elif time_unit == "sheet":
-        seconds = ((parse_numbers(distinct, table) - SHEET_EPOCH) * 86400).round(3)
+        seconds = ((parse_numbers(distinct, table, decimal=decimal) - SHEET_EPOCH) * 86400).round(3)
         seconds.attrs = {}
     elif time_unit:
-        seconds = parse_numbers(distinct, table) / PER_SECOND[time_unit]
+        seconds = parse_numbers(distinct, table, decimal=decimal) / PER_SECOND[time_unit]
         seconds.attrs = {"times_are": "unix"}
     elif times_are != "positions" and (dates := _with_separators(distinct, table, times_are)) is not None:
         seconds = _from_dates(dates, table, date_order)
     else:
-        seconds = _from_numbers(parse_numbers(distinct, table), distinct, table)
+        seconds = _from_numbers(parse_numbers(distinct, table, decimal=decimal), distinct, table)
     if seconds.isna().any():
         line = seconds.isna().idxmax()
         raise table.refuse(
@@ -95,7 +96,7 @@ def parse_times(
             f"{distinct[line][:80]!r} in {cells.name!r} is not a time like the others. Correct or empty it, "
             "or give the column's spelling, such as --time_format='%d.%m.%Y %Hh%M'.",
         )
-    if (beyond := seconds > 1000 * EARLIEST).any() and time_unit:
+    if time_unit not in (None, "s") and (beyond := seconds > 1000 * EARLIEST).any():
         line = beyond.idxmax()
         raise table.refuse(line, f"{distinct[line]!r} in {cells.name!r} is too large for --time_unit={time_unit}.")
     times = spread(seconds, cells)
