@@ -1,0 +1,38 @@
+"""What one worker holds."""
+
+import asyncio
+import logging
+import os
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from recbole_vq.server.encoder import Encoder
+from recbole_vq.server.following import Follower
+from recbole_vq.server.metrics import Metrics
+from recbole_vq.server.plan import Plan
+from recbole_vq.server.writing import Writer
+from recbole_vq.serving.service import Service
+
+logger = logging.getLogger(__name__)
+
+
+class Worker:
+    def __init__(self, plan: Plan) -> None:
+        self.plan, self.service = plan, Service(plan.folder)
+        self.follower, self.writer = Follower(self.service, plan.shared), Writer(self.service)
+        self.encoder, self.metrics = Encoder(), Metrics(plan.shared)
+        # Kernels are loaded, or compiled, at their first call.
+        self.service.warm_up()
+        for user in [None, *(row["user_id"] for row in self.service.find_users("", 1))]:
+            self.service.answer(user=user, explain=True)
+
+    @asynccontextmanager
+    async def running(self, _app: object) -> AsyncIterator[None]:
+        following = asyncio.create_task(self.follower.run())
+        logger.info(f"Serving {self.plan.folder} at {self.plan.url} (process {os.getpid()})")
+        try:
+            yield
+        finally:
+            following.cancel()
+            self.writer.stop()
+            self.encoder.stop()
