@@ -1,4 +1,4 @@
-"""The sizes past which a request is refused. A worker answers one request at a time, so they are lower than Python's."""
+"""The sizes past which a request is refused. They are lower than in Python, since other requests wait meanwhile."""
 
 MAX_BODY_BYTES = 4 * 2**20
 MAX_BODY_SECONDS = 30
