@@ -2,19 +2,6 @@
 
 import numpy as np
 
-from recbole_vq.errors import SettingsError
-
-MAX_CODE_LENGTH = 1024
-
-
-def check_code_length(code_length: object) -> int:
-    """Return `code_length` if codes of that many bits can be packed and searched."""
-    if type(code_length) is not int or code_length % 8 or not 8 <= code_length <= MAX_CODE_LENGTH:
-        raise SettingsError(
-            f"code_length is {code_length!r}. Set it to a multiple of 8 from 8 to {MAX_CODE_LENGTH}, such as 64."
-        )
-    return code_length
-
 
 def pack(vectors: np.ndarray) -> np.ndarray:
     """Pack the signs of real vectors [n, f] into uint8 [n, f/8]. Zero counts as +1, a set bit."""

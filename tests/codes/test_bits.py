@@ -2,8 +2,9 @@ import numba
 import numpy as np
 import pytest
 
-from recbole_vq.codes.bits import check_code_length, pack, unpack
+from recbole_vq.codes.bits import pack, unpack
 from recbole_vq.errors import SettingsError
+from recbole_vq.families.binary.settings import BitSettings
 from recbole_vq.kernels.threads import over_rows
 
 
@@ -16,7 +17,7 @@ def test_the_first_bit_is_the_highest_and_zero_is_set():
 @pytest.mark.parametrize("length", [0, -8, 12, 1032, 64.0, "64", None, True])
 def test_a_bad_code_length_is_refused_with_the_cure(length):
     with pytest.raises(SettingsError, match="multiple of 8 from 8 to 1024"):
-        check_code_length(length)
+        BitSettings.of({"code_length": length})
 
 
 def test_threads_cover_each_row_once_and_pass_errors_on(monkeypatch):

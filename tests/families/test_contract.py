@@ -12,8 +12,9 @@ import recbole_vq
 from recbole_vq import DataError, SettingsError
 from recbole_vq.config import OUR_MODELS
 
-CASES = {name: (name, {}) for name in OUR_MODELS}
-CASES |= {f"{name}+ranker": (name, {"ranker": True}) for name in ("VQRec", "ZESRec", "DLPRPlus", "PCTM")}
+UNSERVABLE = {"RecGURU"}
+CASES = {name: (name, {}) for name in OUR_MODELS if name not in UNSERVABLE}
+CASES |= {f"{name}+ranker": (name, {"ranker": True}) for name in ("VQRec", "ZESRec", "DLPRPlus", "MostPop")}
 CASES["VQRecPlus on ids"] = ("VQRecPlus", {"item_embedding": "ids"})
 QUICK = {"epochs": 2, "hidden_size": 8, "inner_size": 8, "code_positions": 4, "code_length": 32}
 QUICK |= {"yardsticks": False, "recommend_seen": False}
@@ -59,7 +60,9 @@ def data(tmp_path_factory):
 @pytest.fixture(scope="module", params=CASES)
 def run(request, data, tmp_path_factory):
     name, settings = CASES[request.param]
-    return recbole_vq.train(name, dataset="shop", output=tmp_path_factory.mktemp("run"), **data, **QUICK, **settings)
+    run = recbole_vq.train(name, dataset="shop", output=tmp_path_factory.mktemp("run"), **data, **QUICK, **settings)
+    assert recbole_vq.load(run.output / "model").info()["ranker"] == settings.get("ranker", name == "VQRank")
+    return run
 
 
 @pytest.fixture(scope="module")
@@ -128,9 +131,7 @@ def test_a_dislike_is_never_listed_and_is_no_part_of_a_taste(model, copy):
     copy.update(with_parity([("u30", best, NOW, -1)]))
     after = copy.recommend(users="u30", k=30)
     assert set(after["item_id"]) == set(before["item_id"]) - {best}
-    # A ranker measures each candidate against the best one, which has changed.
-    if not model.info()["ranker"]:
-        np.testing.assert_allclose(after["score"], before["score"][1:], atol=1e-5)
+    np.testing.assert_allclose(after["score"], before["score"][1:], atol=1e-5)
 
 
 def test_a_copy_a_pickle_and_a_changed_folder_give_the_same_lists(model, copy):

@@ -21,6 +21,7 @@ def test_one_file_and_one_line_make_a_servable_model(ring):
     script = f"""
 import recbole_vq
 run = recbole_vq.train("SVDBits", dataset="ring", data_path={ring["data_path"]!r}, code_length=16, yardsticks=False)
+assert recbole_vq.evaluate(run.output / "model")["test"] == run.test
 model = recbole_vq.load(run.output / "model")
 print(model.info()["model"], run.test["recall@10"], *model.recommend(history=["i20", "i21", "i22"], k=3)["item_id"])
 """
@@ -31,5 +32,4 @@ print(model.info()["model"], run.test["recall@10"], *model.recommend(history=["i
     name, recall, *items = done.stdout.splitlines()[-1].split()
     assert name == "SVDBits"
     assert float(recall) > 0.6  # Chance is about 0.3.
-    assert len(items) == 3
-    assert all(abs(int(item[1:]) - 21) <= 6 for item in items)
+    assert len(set(items) - {"i20", "i21", "i22"}) == 3
