@@ -4,4 +4,5 @@ ranker_hidden_size: 32      # of each of the three networks whose mean is the ra
 ranker_passes: 8            # over the lists; more where lists are few, or have many targets
 ranker_learning_rate: 0.005
 ranker_lists: 30000         # fit on at most this many users' validation targets
+ranker_rehearsals: 12000    # with fewer users than this, earlier targets from the training rows make up the number
 ranker_without: []          # features to leave out: model, pairs, ease, neighbours, words, clock, own, attributes

@@ -45,3 +45,29 @@ def build(model, **settings):
     loaders = data_preparation(config, create_dataset(config))
     init_seed(config["seed"], True)
     return config, loaders, get_trainer(config)(config, config.model_class(config, loaders[0].dataset))
+
+
+def random_events(seed, *, size=300, users=12, items=15, timed=True, weighted=False):
+    """Events in no order, with many equal times."""
+    from recbole_vq.schema.events import Events
+
+    random = np.random.default_rng(seed)
+    times = 86_400.0 * random.integers(60, size=size) if timed else None
+    weights = random.choice(np.float32([-1, 1, 1, 3]), size) if weighted else None
+    return Events(random.integers(users, size=size), random.integers(items, size=size), times, weights=weights)
+
+
+def shop_orders(*, users=120, items=60, baskets=6, seed=0):
+    """A DataFrame of orders, in which each customer mostly comes back for four favourites."""
+    import pandas as pd
+
+    random, rows = np.random.default_rng(seed), []
+    for user in range(users):
+        favourites = random.choice(items, 4, replace=False)
+        for day in np.sort(random.choice(200, baskets, replace=False)):
+            for item in {*favourites[random.random(4) < 0.7], random.integers(items)}:
+                rows.append((f"c{user}", f"p{item}", 1_700_000_000 + 86_400 * int(day) + user))
+    return pd.DataFrame(rows, columns=["customer", "product", "when"]).sort_values("when", kind="stable")
+
+
+SHOP_COLUMNS = {"user": "customer", "item": "product", "time": "when"}

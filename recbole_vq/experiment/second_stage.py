@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from recbole_vq.data.ranking_loader import RankingLoader
+from recbole_vq.data.rehearsals import rehearsals
 from recbole_vq.data.split import Stage
 from recbole_vq.evaluation.scoring import item_lists, rank_with
 from recbole_vq.experiment.yardsticks import merit, rule_scorer, rule_settings
@@ -16,9 +17,12 @@ from recbole_vq.families.counts.family import RULES
 from recbole_vq.families.materials import Arrays, Materials
 from recbole_vq.families.registry import build_scorer
 from recbole_vq.families.scorer import Scorer
-from recbole_vq.progress import in_batches
-from recbole_vq.ranker.fitting import FOLDS, fit_folds
-from recbole_vq.ranker.lists import Gathering
+from recbole_vq.progress import in_batches, with_progress
+from recbole_vq.ranker.candidates import choose
+from recbole_vq.ranker.evidence import Counters, Evidence
+from recbole_vq.ranker.features import describe
+from recbole_vq.ranker.fitting import FITTED_GROUPS, FOLDS, fit_folds
+from recbole_vq.ranker.lists import Gathering, Lists
 from recbole_vq.ranker.network import Network
 from recbole_vq.ranker.plan import Plan
 from recbole_vq.ranker.scorer import RankedScorer
@@ -63,9 +67,10 @@ def fit_second_stage(config: Any, materials: Materials, valid: RankingLoader, al
     results = {MODEL: alone}
     if len(gathered):
         lists = gathered.lists()
-        folds += fit_folds(lists, settings, config["seed"])
+        rehearsed = _rehearse(valid, materials, plan, lists.names, settings.ranker_rehearsals - len(sample.users))
+        folds += fit_folds(lists, rehearsed, settings, config["seed"])
         plan = plan.model_copy(update={"features": lists.names})
-        del lists
+        del lists, rehearsed
         held_out = RankedScorer(first, materials, plan, lambda user: folds[user % FOLDS])
         results[RANKER] = rank_with(valid, held_out)[0]
     results |= _yardsticks(config, materials, valid, max(merit(config, result) for result in results.values()))
@@ -103,6 +108,23 @@ def _gather(loader: RankingLoader, scorer: RankedScorer) -> tuple[Gathering, flo
                 gathering.add(queries[row].user, scores.features(row, evidence, items), wanted, len(targets))
                 found += int(wanted.sum())
     return gathering, found / loader.positives.nnz
+
+
+def _rehearse(
+    valid: RankingLoader, materials: Materials, plan: Plan, names: tuple[str, ...], count: int
+) -> Lists | None:
+    """Further lists for a log with few users, whose targets are training rows that no count in them has seen."""
+    if count <= 0:
+        return None
+    counters = Counters(materials, plan.model_copy(update={"without": (*plan.without, *FITTED_GROUPS)}))
+    gathering, everything = Gathering(names), np.ones(len(materials.items), dtype=bool)
+    for query, targets in with_progress([*rehearsals(valid.dataset, count, valid.config["seed"])], "Rehearsing"):
+        evidence = Evidence(counters, query)
+        items = choose(evidence, targets[:0], evidence.unseen if valid.config["exclude_seen"] else everything)
+        wanted = np.isin(items, targets, kind="sort")
+        if wanted.any():
+            gathering.add(query.user, describe(evidence, items, None), wanted, len(targets))
+    return gathering.lists() if len(gathering) else None
 
 
 def _yardsticks(config: Any, materials: Materials, valid: RankingLoader, best: float) -> dict[str, dict[str, float]]:

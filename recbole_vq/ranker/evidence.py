@@ -11,10 +11,12 @@ from recbole_vq.families.counts.pctm import near
 from recbole_vq.families.counts.selling import Sales
 from recbole_vq.families.counts.tifuknn import TIFUKNNSettings, profiles_of
 from recbole_vq.families.materials import Materials
+from recbole_vq.kernels.links import ITEM
 from recbole_vq.kernels.pairs import SHARED, TRANSITION
+from recbole_vq.ranker.buyers import Buyers
 from recbole_vq.ranker.plan import Plan
 from recbole_vq.ranker.words import Words
-from recbole_vq.schema.query import Query
+from recbole_vq.schema.query import NOBODY, Query
 from recbole_vq.search.leaders import EVERY_ITEM, leaders
 
 SOURCES = 20
@@ -62,6 +64,18 @@ class Evidence:
     @cached_property
     def sources(self) -> np.ndarray:
         return self.events[::-1][:SOURCES]
+
+    @cached_property
+    def logged(self) -> np.ndarray:
+        """Sorted: the items of this user's events in the log, which may be more or fewer than the history's."""
+        log = self.log
+        events = log.numbers_of(self.user) if NOBODY < self.user < len(log.user_counts) else EVERY_ITEM
+        return np.sort(log.nodes[events[log.weights[events] >= 0], ITEM])
+
+    def of_others(self, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How many events, and how many buyers, each of `items` has without this user."""
+        own = self.logged.searchsorted(items, side="right") - self.logged.searchsorted(items)
+        return self.log.item_counts[items] - own, self.log.view(Buyers).counts()[items] - (own > 0)
 
     @cached_property
     def times(self) -> tuple[np.ndarray, float] | None:

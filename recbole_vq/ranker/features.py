@@ -10,7 +10,6 @@ import numpy as np
 
 from recbole_vq.kernels.pairs import CHANNELS, TRANSITION
 from recbole_vq.kernels.rows import take_rows
-from recbole_vq.ranker.buyers import Buyers
 from recbole_vq.ranker.evidence import FADINGS, HALF_LIVES, Evidence
 
 Features = dict[str, Any]
@@ -31,10 +30,10 @@ class ModelView(NamedTuple):
         return (self.scores - last) / np.float32(unit), unit
 
 
-def describe(evidence: Evidence, items: np.ndarray, model: ModelView) -> Features:
+def describe(evidence: Evidence, items: np.ndarray, model: ModelView | None) -> Features:
     """The features of the sorted `items`. Those that this log or list has nothing for are left out."""
     without = evidence.counters.plan.without
-    features = _context(evidence, items) | ({} if "model" in without else _model(model))
+    features = _context(evidence, items) | ({} if model is None or "model" in without else _model(model))
     for name, group in _GROUPS.items():
         if name not in without:
             features |= group(evidence, items)
@@ -53,10 +52,11 @@ def _model(model: ModelView) -> Features:
 
 
 def _context(evidence: Evidence, items: np.ndarray) -> Features:
-    counts, ages = evidence.log.item_counts, evidence.ages
+    (counts, buyers), ages = evidence.of_others(items), evidence.ages
     return {
-        "context.popularity": np.log1p(counts[items]),
-        "context.last_popularity": np.log1p(counts[evidence.events[-1]]),
+        "context.popularity": np.log1p(counts),
+        "context.bought_again": np.log((counts + 2) / (buyers + 2)),
+        "context.last_popularity": np.log1p(evidence.log.item_counts[evidence.events[-1]]),
         "context.length": np.log1p(len(ages)),
         "context.baskets": np.log1p(ages[0]),
         "context.last_basket": np.log1p(np.count_nonzero(ages == 0)),
@@ -92,9 +92,9 @@ def _words(evidence: Evidence, items: np.ndarray) -> Features:
 
 
 def _clock(evidence: Evidence, items: np.ndarray) -> Features:
-    features = {f"clock.sales{place}": np.log1p(sales[items]) for place, sales in enumerate(evidence.sales)}
     if evidence.times is None:
-        return features
+        return {}
+    features = {f"clock.sales{place}": np.log1p(sales[items]) for place, sales in enumerate(evidence.sales)}
     (times, now), ages, unit = evidence.times, evidence.ages, _unit(evidence)
     earlier = np.count_nonzero(ages)
     return features | {
@@ -107,7 +107,7 @@ def _clock(evidence: Evidence, items: np.ndarray) -> Features:
 
 def _own(evidence: Evidence, items: np.ndarray) -> Features:
     """Over the whole history, however long."""
-    log, history = evidence.log, evidence.history
+    history = evidence.history
     places = items.searchsorted(evidence.events).clip(max=len(items) - 1)
     events = np.flatnonzero(items[places] == evidence.events)
     places, ages = places[events], evidence.ages[events]
@@ -120,12 +120,10 @@ def _own(evidence: Evidence, items: np.ndarray) -> Features:
         column[places[::order]] = values[::order]
         return column
 
-    buyers = log.view(Buyers).counts()
-    features: Features = {"own.again": np.log((log.item_counts[items] + 2) / (buyers[items] + 2))}
     if not len(events):
-        return features
+        return {}
     count = total()
-    features |= {
+    features: Features = {
         "own.any": count > 0,
         "own.count": np.log1p(count),
         "own.share": count / (evidence.ages[0] + 1),

@@ -13,9 +13,12 @@ from recbole_vq.ranker.network import Network
 from recbole_vq.ranker.settings import RankerSettings
 
 FOLDS = 3
+FITTED_GROUPS = ("model", "ease")
+"""The features that come from something fitted on the training rows."""
 _WEIGHT_DECAY = 0.05
 _TARGETS_PER_STEP, _FEWEST_LISTS = 64, 16
-_FEWEST_STEPS, _MOST_PASSES = 400, 40
+_FULL_PASS, _MOST_REPEATS = 50, 5
+"""A pass of fewer steps than the first is repeated to make them up, at most the second number of times."""
 _SAMPLE = 200_000
 _STARTS_FROM = "model.standing"
 
@@ -36,42 +39,64 @@ class Scale(NamedTuple):
         spread = torch.maximum(sample.std(0, correction=0), (high - low) / 30)
         return cls(*(part.numpy() for part in (low, high, sample.mean(0), torch.where(high > low, 1 / spread, 0))))
 
+    def apply(self, features: np.ndarray) -> None:
+        low, high, mean, inverse = map(torch.from_numpy, self)
+        for block in torch.from_numpy(features).split(2**16):
+            block.copy_((block.float().clamp(low, high) - mean) * inverse)
 
-def fit_folds(lists: Lists, settings: RankerSettings, seed: int) -> list[Network]:
-    """Network k never sees the users whose number is k modulo `FOLDS`, so its scores of them are held out."""
+
+def fit_folds(lists: Lists, rehearsed: Lists | None, settings: RankerSettings, seed: int) -> list[Network]:
+    """Network k never sees the `lists` of users whose number is k modulo `FOLDS`, so its scores of them are held out.
+
+    Each first learns from `rehearsed`, which lacks the features that have seen its targets.
+    """
     scale = Scale.of(torch.from_numpy(lists.features))
-    for block in torch.from_numpy(lists.features).split(2**16):
-        block.copy_((block - torch.from_numpy(scale.mean)) * torch.from_numpy(scale.inverse))
+    scale.apply(lists.features)
+    if rehearsed:
+        scale.apply(rehearsed.features)
+        rehearsed.features[:, [name.startswith(FITTED_GROUPS) for name in lists.names]] = 0
     networks = []
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.manual_seed(seed)
         for fold in range(FOLDS):
+            stage, passes, rate = f"Ranker {fold + 1}/{FOLDS}", settings.ranker_passes, settings.ranker_learning_rate
+            weights = _start(lists.names, settings.ranker_hidden_size, from_model=rehearsed is None)
+            share = 1.0
+            if rehearsed:
+                # The two phases share the passes, and the second takes smaller steps, to keep what the first found.
+                share = 0.5
+                rows = np.arange(len(rehearsed.users))
+                _fit(weights, rehearsed, _steps(rehearsed, rows, share * passes, seed + fold), rate, stage)
             rows = np.flatnonzero(lists.users % FOLDS != fold)
-            weights = _fit(lists, _steps(lists, rows, settings, seed + fold), settings, f"Ranker {fold + 1}/{FOLDS}")
+            _fit(weights, lists, _steps(lists, rows, share * passes, seed + fold), share * rate, stage)
             networks.append(_unscaled(scale, *(part.detach().numpy() for part in weights)))
     return networks
 
 
-def _steps(lists: Lists, rows: np.ndarray, settings: RankerSettings, seed: int) -> list[np.ndarray]:
+def _start(names: tuple[str, ...], hidden: int, *, from_model: bool) -> list[Tensor]:
+    """Small random weights or, `from_model`, about the first stage's own order."""
+    count = len(names)
+    linear = torch.tensor([0.7 * (from_model and name == _STARTS_FROM) for name in names])
+    inner, bias = (torch.empty(shape).uniform_(-1, 1) / count**0.5 for shape in ((hidden, count), (hidden,)))
+    outer = torch.empty(hidden).uniform_(-0.1, 0.1) / hidden**0.5
+    return [part.requires_grad_() for part in (linear, inner, bias, outer)]
+
+
+def _steps(lists: Lists, rows: np.ndarray, passes: float, seed: int) -> list[np.ndarray]:
     """Lists with many targets teach more, so they come in smaller batches and for more passes."""
     if not len(rows):
         return []
     found = lists.wanted.sum() / len(lists.lengths)
     size = max(_FEWEST_LISTS, round(_TARGETS_PER_STEP / found))
     batches = math.ceil(len(rows) / size)
-    passes = round(settings.ranker_passes * math.sqrt(_TARGETS_PER_STEP / size))
-    passes = max(passes, min(_MOST_PASSES, _FEWEST_STEPS // batches))
+    for_few_lists = min(_MOST_REPEATS, _FULL_PASS / batches)
+    passes = math.ceil(passes * max(math.sqrt(_TARGETS_PER_STEP / size), for_few_lists))
     random = np.random.default_rng(seed)
     return [batch for _ in range(passes) for batch in np.array_split(random.permutation(rows), batches)]
 
 
-def _fit(lists: Lists, steps: list[np.ndarray], settings: RankerSettings, stage: str) -> list[Tensor]:
-    """It starts as the first stage's own order."""
-    count, hidden = len(lists.names), settings.ranker_hidden_size
-    linear = torch.tensor([0.7 * (name == _STARTS_FROM) for name in lists.names])
-    inner, bias = (torch.empty(shape).uniform_(-1, 1) / count**0.5 for shape in ((hidden, count), (hidden,)))
-    outer = torch.empty(hidden).uniform_(-0.1, 0.1) / hidden**0.5
-    weights = [part.requires_grad_() for part in (linear, inner, bias, outer)]
+def _fit(weights: list[Tensor], lists: Lists, steps: list[np.ndarray], rate: float, stage: str) -> None:
+    linear, inner, bias, outer = weights
     optimizer = torch.optim.AdamW(weights, weight_decay=_WEIGHT_DECAY, fused=True)
     features, wanted = torch.from_numpy(lists.features), torch.from_numpy(lists.wanted)
     starts = lists.lengths.cumsum() - lists.lengths
@@ -85,11 +110,10 @@ def _fit(lists: Lists, steps: list[np.ndarray], settings: RankerSettings, stage:
         # A basket's targets share a weight of the square root of their number.
         shares = wanted[places * present] * present * torch.from_numpy(lists.targets[rows, None] ** -0.5).float()
         loss = -(scores.log_softmax(1) * shares).sum() / shares.sum()
-        optimizer.param_groups[0]["lr"] = settings.ranker_learning_rate * (1 - step / len(steps))
+        optimizer.param_groups[0]["lr"] = rate * (1 - step / len(steps))
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
-    return weights
 
 
 def _unscaled(scale: Scale, linear: np.ndarray, inner: np.ndarray, bias: np.ndarray, outer: np.ndarray) -> Network:

@@ -23,10 +23,10 @@ class Lists(NamedTuple):
 
 
 class Gathering:
-    """Keeps the lists that have a target among their candidates: the others have nothing to teach."""
+    """Takes the features that `names` lists, or else all that any list has."""
 
-    def __init__(self) -> None:
-        self._names: tuple[str, ...] = ()
+    def __init__(self, names: tuple[str, ...] = ()) -> None:
+        self._names, self._open = names, not names
         self._known: set[str] = set()
         self._matrices: list[np.ndarray] = []
         self._rows: list[tuple[np.ndarray, int, int]] = []
@@ -35,7 +35,7 @@ class Gathering:
         return len(self._rows)
 
     def add(self, user: int, features: Features, wanted: np.ndarray, targets: int) -> None:
-        if not self._known.issuperset(features):
+        if self._open and not self._known.issuperset(features):
             self._names += tuple(name for name in features if name not in self._known)
             self._known.update(features)
         self._matrices.append(as_matrix(features, self._names, len(wanted)).clip(-6e4, 6e4).astype(np.float16))

@@ -41,10 +41,6 @@ def explain(
     for prefixes in told:
         rows = np.array([name.startswith(prefixes) for name in names])
         without = np.where(rows[:, None], 0 if prefixes == ("own.",) else usual[:, None], own)
-        if prefixes == ("own.",):
-            # How often anyone buys the item again says nothing of this user.
-            kept = [name == "own.again" for name in names]
-            without[kept] = own[kept]
         gains.append(scores - network(without))
     return [_strongest_first(gain, causes) for gain, *causes in zip(np.transpose(gains), *told.values(), strict=True)]
 

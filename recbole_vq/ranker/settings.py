@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from recbole_vq.schema.settings import Count, Positive, Settings
+from recbole_vq.schema.settings import Count, Positive, Settings, Whole
 
 Group = Literal["model", "pairs", "ease", "neighbours", "words", "clock", "own", "attributes"]
 
@@ -15,4 +15,5 @@ class RankerSettings(Settings):
     ranker_passes: Annotated[int, Field(ge=1, le=1000)]
     ranker_learning_rate: Positive
     ranker_lists: Count
+    ranker_rehearsals: Whole
     ranker_without: list[Group]

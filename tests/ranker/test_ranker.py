@@ -1,0 +1,194 @@
+"""The ranker over MostPop, which knows nothing of a user: whatever is personal in a list is the ranker's doing."""
+
+import logging
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from planted import SHOP_COLUMNS, shop_orders
+
+import recbole_vq
+from recbole_vq.experiment import second_stage
+from recbole_vq.ranker.network import Network
+from recbole_vq.store.folder import read_folder
+
+QUICK = {"ranker": True, "ranker_rehearsals": 600, "ranker_candidates": 20, "yardsticks": False}
+ITEMS = 700
+"""More than are all taken as candidates."""
+
+
+def train(table, root=".", *, columns=SHOP_COLUMNS, **settings):
+    recbole_vq.prepare(table, **columns, output=Path(root, "dataset/log"))
+    place = {"data_path": str(Path(root, "dataset")), "output": str(Path(root, "run")), "overwrite": True}
+    return recbole_vq.train("MostPop", dataset="log", **place, **QUICK | settings)
+
+
+def walks(next_item, *, users=400, length=6, seed=0):
+    random, rows = np.random.default_rng(seed), []
+    for user in range(users):
+        history = [random.integers(ITEMS)]
+        while len(history) < length:
+            history.append(next_item(history, random))
+        rows += [(f"c{user}", f"p{item}", 1_700_000_000 + 1000 * user + step) for step, item in enumerate(history)]
+    return pd.DataFrame(rows, columns=["customer", "product", "when"])
+
+
+def of_the_same_kind(history, random):
+    """Any other of the 10 items that share the first one's last digits, which counts are too thin to reveal."""
+    return random.choice(np.setdiff1d(np.arange(history[0] % 70, ITEMS, 70), history))
+
+
+@pytest.fixture(scope="module")
+def shop(tmp_path_factory):
+    """Customers buy favourites again, and the last item of a basket is followed by the next number."""
+    orders = shop_orders(users=300, items=ITEMS)
+    follows = orders.drop_duplicates(["customer", "when"], keep="last").copy()
+    follows["when"] = follows.groupby("customer")["when"].shift(-1)
+    follows["product"] = [f"p{(int(item[1:]) + 1) % ITEMS}" for item in follows["product"]]
+    orders = pd.concat([follows.dropna().astype({"when": int}), orders]).sort_values("when", kind="stable")
+    settings = {"split_by": "basket", "exclude_seen": False, "recommend_seen": True}
+    run = train(orders, tmp_path_factory.mktemp("shop"), **settings)
+    return orders, run, recbole_vq.load(run.output / "model")
+
+
+def test_it_learns_that_customers_buy_again_and_beats_every_yardstick(shop):
+    _, run, _ = shop
+    facts = run.result["ranker"]
+    assert facts["served"] == "ranker"
+    assert {"BuyAgain", "TIFUKNN", "PCTM", "SparseEASE", "Trending"} < facts["valid"].keys()
+    assert run.test["recall@10"] > 0.6 > 0.1 > facts["test_without"]["recall@10"]
+    assert run.valid["recall@10"] < facts["valid_targets_among_candidates"] < 1
+
+
+def test_it_learns_that_users_never_come_back_and_what_comes_next():
+    run = train(walks(lambda history, _: (history[-1] + 1) % ITEMS, users=800), exclude_seen=False)
+    assert run.result["ranker"]["valid"]["ranker"]["ndcg@10"] > 0.85
+
+
+def test_the_folder_scores_as_the_run_did(shop):
+    _, run, _ = shop
+    assert recbole_vq.evaluate(run.output / "model")["test"] == pytest.approx(run.test, abs=1e-5)
+
+
+def test_validation_is_held_out_so_noise_stays_at_chance():
+    noise = walks(lambda _, random: random.integers(60), users=150, length=8)
+    run = train(noise, ranker_hidden_size=256, ranker_passes=40, ranker_learning_rate=0.02, exclude_seen=False)
+    assert run.result["ranker"]["valid"]["ranker"]["recall@10"] < 10 / 60 + 0.1
+
+
+def test_a_rehearsal_cannot_see_its_target(monkeypatch):
+    """In noise, no feature may tell a rehearsal's target from the other candidates."""
+    seen = []
+    fit = second_stage.fit_folds
+    monkeypatch.setattr(
+        second_stage, "fit_folds", lambda *given: seen.append((given[1], given[1].features.copy())) or fit(*given)
+    )
+    noise = walks(lambda _, random: random.integers(400), users=300, length=9)
+    noise["product"] = [f"p{int(item[1:]) % 400}" for item in noise["product"]]
+    noise["when"] //= 3
+    train(noise, ranker_rehearsals=2000, ranker_passes=1, exclude_seen=False)
+    [(lists, features)] = seen
+    features = features.astype(float)
+    gaps = (features[lists.wanted].mean(0) - features.mean(0)) / (features.std(0) + 1e-9)
+    assert lists.wanted.sum() > 1000
+    assert dict(zip(lists.names, gaps, strict=True)) == pytest.approx(dict.fromkeys(lists.names, 0), abs=0.12)
+
+
+@pytest.mark.parametrize(("option", "group"), [("text", "words"), ("attributes", "attributes")])
+def test_it_reads_text_and_attributes(option, group):
+    log = walks(of_the_same_kind, users=250, length=4)
+    log["brand"] = [f"brand{int(item[1:]) % 70}" for item in log["product"]]
+    options = {"columns": SHOP_COLUMNS | {option: "brand"}, "ranker_candidates": ITEMS}
+    with_it, without = (train(log, ranker_without=left_out, **options).test for left_out in ([], [group]))
+    assert with_it["recall@10"] > 0.9 > 0.6 > without["recall@10"]
+
+
+def test_it_reads_kinds():
+    """The next event is the item that was put in the cart, wherever that was among those that were only viewed."""
+    random, rows = np.random.default_rng(0), []
+    for user in range(200):
+        items, carted = random.choice(100, 12, replace=False), random.integers(12)
+        kinds = np.where(np.arange(12) == carted, "cart", "view")
+        rows += [(user, *row) for row in zip(items, range(12), kinds, strict=True)]
+        rows += [(user, items[carted], 12, "view"), (user, items[carted], 13, "view")]
+    log = pd.DataFrame(rows, columns=["customer", "product", "when", "kind"])
+    run = train(log, columns=SHOP_COLUMNS | {"kind": "kind"}, exclude_seen=False, topk=[1])
+    results = run.result["ranker"]["valid"]
+    assert results["ranker"]["recall@1"] > 0.9 > 0.3 > results["BuyAgain"]["recall@1"]
+
+
+def test_a_ranker_that_loses_gives_way_to_the_best_yardstick(monkeypatch, caplog):
+    fit = second_stage.fit_folds
+    backwards = lambda *given: [net._replace(linear=-net.linear, outer=-net.outer) for net in fit(*given)]  # noqa: E731
+    monkeypatch.setattr(second_stage, "fit_folds", backwards)
+    settings = {"split_by": "basket", "exclude_seen": False, "recommend_seen": True, "ranker_passes": 1}
+    with caplog.at_level(logging.WARNING):
+        run = train(shop_orders(), **settings)
+    served = run.result["ranker"]["served"]
+    assert f"no better than {served}, so the run serves that" in caplog.text
+    rule = recbole_vq.train(served, dataset="log", split_by="basket", exclude_seen=False, recommend_seen=True)
+    assert run.test == pytest.approx(rule.test)
+    if served != "SparseEASE":
+        lists = [recbole_vq.load(each.output / "model").recommend(users=["c1", "c2"]) for each in (run, rule)]
+        pd.testing.assert_frame_equal(*lists)
+
+
+def test_filters_choose_candidates_but_change_no_score(shop):
+    _, _, model = shop
+    whole = model.recommend(users="c5", k=8)
+    wanted = [*whole["item_id"][1::2]]
+    for options in ({"allow": wanted}, {"deny": [*whole["item_id"][::2]]}):
+        found = model.recommend(users="c5", k=4, **options)
+        assert [*found["item_id"]] == wanted
+        np.testing.assert_allclose(found["score"], whole["score"][1::2], atol=1e-4)
+
+
+def test_a_long_list_goes_on_past_the_candidates(shop):
+    _, _, model = shop
+    short, whole = (model.recommend(users="c5", k=k) for k in (10, ITEMS))
+    assert whole["item_id"].nunique() == model.info()["items"] > 600
+    assert whole["score"].is_monotonic_decreasing
+    assert [*whole["item_id"][:10]] == [*short["item_id"]]
+
+
+def test_reasons_are_true(shop):
+    orders, _, model = shop
+    listed = model.recommend(users=[f"c{user}" for user in range(10)], k=3, explain=True)
+    counts = orders.groupby(["customer", "product"]).size()
+    told = [f"bought {counts.get((row.user_id, row.item_id), 0)} times" in row.reasons for row in listed.itertuples()]
+    assert np.mean(told) > 0.9
+
+
+def test_new_events_count_at_once_as_they_would_after_a_fresh_load(shop, tmp_path):
+    orders, run, _ = shop
+    model = recbole_vq.load(shutil.copytree(run.output / "model", tmp_path / "model"))
+    before = model.recommend(users=["c1", "c2"])
+    days = orders["when"].max() + 86_400 * np.arange(1, 6)
+    model.update(pd.DataFrame({"customer": "c1", "product": "brand-new", "when": days}))
+    after = model.recommend(users=["c1", "c2"])
+    assert "brand-new" in [*after["item_id"][:5]]
+    assert "brand-new" not in [*before["item_id"]]
+    pd.testing.assert_frame_equal(after, recbole_vq.load(tmp_path / "model").recommend(users=["c1", "c2"]), atol=1e-3)
+
+
+def test_a_refit_keeps_the_network_and_counts_again():
+    settings = {"split_by": "basket", "exclude_seen": False, "ranker_passes": 2}
+    orders = walks(
+        lambda history, random: (history[-1] + random.integers(1, 3)) % 60 if len(history) % 2 else history[0]
+    )
+    kept, refitted = (
+        read_folder(train(orders, refit=refit, **settings).output / "model").arrays for refit in (False, True)
+    )
+    assert all(np.array_equal(kept["ranker"][name], refitted["ranker"][name]) for name in Network._fields)
+    assert len(refitted["ease"]["weights"]) > len(kept["ease"]["weights"])
+
+
+def test_the_mean_of_networks_is_one_network():
+    random = np.random.default_rng(0)
+    low, high = -np.ones(5), np.ones(5)
+    networks = [Network(low, high, *(random.normal(size=shape) for shape in (5, (3, 5), 3, 3))) for _ in range(3)]
+    features = 2 * random.normal(size=(5, 20))
+    expected = np.mean([network(features.clip(-1, 1)) for network in networks], axis=0)
+    np.testing.assert_allclose(Network.mean_of(networks)(features), expected)
