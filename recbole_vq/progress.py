@@ -1,5 +1,6 @@
 """Showing how far a long stage has come."""
 
+import sys
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
 
@@ -8,9 +9,11 @@ from tqdm import tqdm
 Step = TypeVar("Step")
 
 
-def with_progress(steps: Iterable[Step], stage: str) -> Iterable[Step]:
+def with_progress(steps: Iterable[Step], stage: str, total: int | None = None) -> Iterable[Step]:
     """A bar with the time left, which appears only once the stage has taken a few seconds."""
-    return tqdm(steps, desc=stage, delay=3, mininterval=2, leave=False)
+    # A log file keeps every redrawing, so there they are rare.
+    seconds = 1 if sys.stderr and sys.stderr.isatty() else 10
+    return tqdm(steps, desc=stage, total=total, delay=3, mininterval=seconds, leave=False)
 
 
 def in_batches(count: int, size: int, stage: str) -> Iterator[slice]:

@@ -16,6 +16,7 @@ from recbole_vq.data.histories import Histories
 from recbole_vq.data.split import Stage, fingerprint
 from recbole_vq.errors import DataError
 from recbole_vq.nn.packing import histories_at_once
+from recbole_vq.progress import with_progress
 from recbole_vq.schema.query import Query
 
 KNOWN_EVENTS, REQUEST_TIME = "known_events", "request_time"
@@ -60,6 +61,9 @@ class RankingLoader(FullSortEvalDataLoader):
         matrices = [matrix for matrix in (self.positives, self.hidden, self.candidates) if matrix is not None]
         parts = (part.astype(np.int64) for matrix in matrices for part in (matrix.indptr, matrix.indices))
         return fingerprint(split.users, split.items, split.stages, self.users, *parts)
+
+    def __iter__(self) -> Any:
+        return iter(with_progress(super().__iter__(), "Ranking", len(self)))
 
     def queries(self, rows: slice) -> list[Query]:
         return self.histories.queries(self.users[rows], self.history_lengths[rows], self.request_times[rows])

@@ -59,9 +59,13 @@ def run(
     on_validation: Callable[[int, float], None] | None = None,
     measure: Measure | None = None,
     per_user: bool = True,
+    test_users: int | None = None,
     finish: Callable[[ModelFolder], ModelFolder] | None = None,
 ) -> Run:
-    """What `measure` returns joins the result, and `finish` has the last word on the model folder."""
+    """What `measure` returns joins the result, and `finish` has the last word on the model folder.
+
+    `per_user` writes each test user's metrics, and `test_users` bounds their number.
+    """
     started = time.perf_counter()
     with run_folder(config) as folder:
         keep_text_pooling(config)
@@ -70,7 +74,7 @@ def run(
         logger.info(
             "{name}: {users:,} users, {items:,} items, {interactions:,} interactions".format(**facts["dataset"])
         )
-        test_data = RankingLoader(config, dataset.part(Stage.TEST), Stage.TEST)
+        test_data = RankingLoader(config, dataset.part(Stage.TEST), Stage.TEST, sample=test_users)
         require_test_rows(test_data)
         facts["protocol"] = describe_protocol(test_data)
         facts["warnings"] = [*dataset.warnings, *pretraining_leaks(config, dataset)]

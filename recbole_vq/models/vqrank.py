@@ -12,6 +12,8 @@ logger = logging.getLogger(__name__)
 class VQRank(VQRecPlus):
     """The ranker is switched on in props/VQRank.yaml. Where items have no text, each gets a vector of its own."""
 
+    needs_order = False
+
     def __init__(self, config: Any, dataset: Any) -> None:
         given = any(config[key] for key in ("item_vectors", "item_index", "pretrained"))
         if config["item_embedding"] == "codes" and not given and not _has_text(dataset):

@@ -1,0 +1,28 @@
+"""`recbole-vq fit`."""
+
+import argparse
+
+import recbole_vq
+from recbole_vq.cli.arguments import file_list, parse_settings
+from recbole_vq.cli.prepare import EVENTS_HELP, add_options
+
+
+def main(argv: list[str]) -> None:
+    parser = argparse.ArgumentParser(
+        prog="recbole-vq fit",
+        description="Go from a table of events to a model that is ready to serve. Any setting of train can follow.",
+        epilog="Example: recbole-vq fit orders.csv --user=CustomerID --item=StockCode --time=InvoiceDate "
+        "--text=Description --output=shop",
+        allow_abbrev=False,
+    )
+    add = parser.add_argument
+    add("events", metavar="EVENTS", help=f"{EVENTS_HELP}. A model folder trains again on its own events")
+    add("--output", metavar="DIR", help="where to write model/ and result.json")
+    add("--model", help="any model that can be served (default: VQRank)")
+    add("--minutes", metavar="M", help="train for at most this long, the refit included")
+    add("--overwrite", nargs="?", const="True", metavar="BOOL", help="replace the run in --output once this is whole")
+    add("--config_files", metavar="FILES", type=file_list, default=[], help="YAML files of settings")
+    add("--quiet", action="store_true", help="print no account of the choices, scores and lists")
+    add_options(parser, required=False)
+    settings = parse_settings(parser, argv)
+    recbole_vq.fit(**settings)
