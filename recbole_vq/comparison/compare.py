@@ -56,5 +56,5 @@ def _write_tables(plan: Plan) -> list[Group]:
     groups = summarise(plan)
     write_text(plan.output / "report.md", formats.markdown(plan, groups))
     write_text(plan.output / "report.tex", formats.latex(plan, groups))
-    write_text(plan.output / "report.csv", formats.csv(groups))
+    write_text(plan.output / "report.csv", formats.csv(formats.frame(groups)))
     return groups

@@ -10,7 +10,8 @@ from recbole_vq.comparison import tables
 from recbole_vq.comparison.plan import Plan
 from recbole_vq.comparison.significance import Estimate
 from recbole_vq.comparison.summary import Group
-from recbole_vq.comparison.tables import Table, one_line
+from recbole_vq.comparison.tables import Cell, Table, one_line
+from recbole_vq.comparison.verdict import verdicts
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -25,34 +26,36 @@ def terminal(plan: Plan, groups: Sequence[Group]) -> str:
     blocks = []
     for group in groups:
         blocks.append(f"{one_line(group.title)}\n{textwrap.fill(_facts(group), 120)}".strip())
-        blocks += map(_terminal_table, (tables.accuracy(group, plan.show_valid), tables.costs(group)))
-        blocks += map(one_line, tables.failures(group))
-    return "\n\n".join([*blocks, *map(_terminal_table, tables.overview(groups))])
+        blocks += map(_terminal_table, _all_tables(plan, group)[:2])
+        blocks += map(one_line, [*tables.failures(group), *group.notes])
+    blocks += map(_terminal_table, tables.overview(groups))
+    # A terminal shows the end of what was printed.
+    return "\n\n".join([*blocks, *(textwrap.fill(one_line(line), 120) for line in _findings(groups))])
 
 
 def markdown(plan: Plan, groups: Sequence[Group]) -> str:
-    blocks = [f"# {_markdown(plan.title)}"]
+    blocks = [f"# {_markdown(plan.title)}", *map(_markdown, _findings(groups))]
     blocks += (f"## {table.caption}\n\n{_markdown_table(table)}" for table in tables.overview(groups))
     for group in groups:
         blocks += [f"## {_markdown(group.title)}", _markdown(_facts(group))]
         blocks += (f"### {table.caption}\n\n{_markdown_table(table)}" for table in _all_tables(plan, group))
-        blocks += (f"- {_markdown(failure)}" for failure in tables.failures(group))
+        blocks += (f"- {_markdown(line)}" for line in [*tables.failures(group), *group.notes])
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def latex(plan: Plan, groups: Sequence[Group]) -> str:
-    blocks = [r"% Needs \usepackage{booktabs}."]
+    blocks = [r"% Needs \usepackage{booktabs}.", *(f"% {one_line(line)}" for line in _findings(groups))]
     blocks += (_latex_table(table, plan.title) for table in tables.overview(groups))
     for group in groups:
         blocks += (_latex_table(table, f"{table.caption} on {group.title}") for table in _all_tables(plan, group))
     return "\n\n".join(blocks) + "\n"
 
 
-def frame(groups: Sequence[Group]) -> pd.DataFrame:
+def frame(groups: Sequence[Group], *, yardsticks: bool = False) -> pd.DataFrame:
     """A row per protocol and label: every number unrounded, as its mean over seeds and its standard deviation."""
     records = []
     for group in groups:
-        for row in group.rows:
+        for row in (row for row in group.rows if row.is_yardstick == yardsticks):
             record = group.protocol._asdict() | {"label": row.label, "model": row.entries[0].config["model"]}
             record |= {"status": row.status, "seeds": len(row.finished), "baseline": group.baseline.label}
             record["tested_metric"] = group.metric
@@ -64,14 +67,21 @@ def frame(groups: Sequence[Group]) -> pd.DataFrame:
     return pd.DataFrame(records)
 
 
-def csv(groups: Sequence[Group]) -> str:
+def csv(table: pd.DataFrame) -> str:
     # A spreadsheet would run text that starts like a formula.
-    defused = frame(groups).map(lambda cell: re.sub(r"^(?=\s*[=+@-])", "'", cell) if isinstance(cell, str) else cell)
+    defused = table.map(lambda cell: re.sub(r"^(?=\s*[=+@-])", "'", cell) if isinstance(cell, str) else cell)
     return defused.to_csv(index=False, lineterminator="\n")
 
 
+def _findings(groups: Sequence[Group]) -> list[str]:
+    warnings = dict.fromkeys(warning for group in groups for warning in group.warnings)
+    sentences = (f"{verdict.sentence} {verdict.context}".strip() for verdict in verdicts(groups))
+    return [*sentences, *(f"Warning: {warning}" for warning in warnings)]
+
+
 def _all_tables(plan: Plan, group: Group) -> list[Table]:
-    return [tables.accuracy(group, plan.show_valid), tables.costs(group), *tables.breakdowns(group)]
+    accuracy = tables.accuracy(group, tables.shown_metrics(group, plan.show_valid))
+    return [accuracy, tables.costs(group), *tables.breakdowns(group)]
 
 
 def _facts(group: Group) -> str:
@@ -99,10 +109,14 @@ def _latex_table(table: Table, caption: str) -> str:
 
 def _aligned(table: Table, escape: Callable[[str], str], bold: str) -> list[list[str]]:
     """The header and the rows, each column padded to one width."""
-    rows = ([(bold if cell.best else "%s") % escape(cell.text) for cell in row] for row in table.rows)
+    rows = ([(bold if cell.best else "%s") % escape(_text(cell)) for cell in row] for row in table.rows)
     lines = [[*map(escape, table.header)], *rows]
     first, *widths = (max(map(len, column)) for column in zip(*lines, strict=True))
     return [[line[0].ljust(first), *map(str.rjust, line[1:], widths)] for line in lines]
+
+
+def _text(cell: Cell) -> str:
+    return f"{cell.text} (yardstick)" if cell.kind == "yardstick" else cell.text
 
 
 def _markdown(text: str) -> str:

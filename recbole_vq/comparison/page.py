@@ -1,48 +1,76 @@
 """The report as one HTML page that needs no other file, no network and no script."""
 
+from datetime import date
+from importlib.metadata import PackageNotFoundError, version
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from recbole_vq.comparison import tables
-from recbole_vq.comparison.charts import charts, share_curves, styles
+from recbole_vq.comparison.charts import charts, share_curves
+from recbole_vq.comparison.gains import gain_chart
+from recbole_vq.comparison.looks import looks
 from recbole_vq.comparison.plan import Plan
 from recbole_vq.comparison.summary import Group, Row
+from recbole_vq.comparison.verdict import verdicts
 
-_SAID_ELSEWHERE = {"seed", "exclude_seen", "train_share", "data_path", "overwrite", "resume"}
+_SAID_ELSEWHERE = {"model", "seed", "exclude_seen", "train_share", "data_path", "overwrite", "resume", "yardsticks"}
+# As many as fit a phone, and a sheet of A4.
+_MOST_COLUMNS = 6
 
 
 def page(plan: Plan, groups: list[Group]) -> str:
-    looks = styles(groups)
+    styles = looks(groups)
     sections = [
         {
-            "title": group.title,
+            "group": group,
+            "verdict": verdict,
+            "metric": tables.metric_name(group.metric),
             "facts": tables.facts(group),
             "failures": tables.failures(group),
-            "accuracy": tables.accuracy(group, plan.show_valid),
+            "accuracy": _accuracy(group, plan.show_valid),
+            "gains": gain_chart(group),
+            "charts": charts(group, styles),
             "costs": tables.costs(group),
             "breakdowns": tables.breakdowns(group),
-            "charts": charts(group, looks),
-            "runs": [*map(_runs, group.rows)],
+            "runs": [*map(_runs, group.ranked)],
         }
-        for group in groups
+        for group, verdict in zip(groups, verdicts(groups), strict=True)
     ]
     loader = PackageLoader("recbole_vq.comparison")
     environment = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     return environment.get_template("report.html").render(
         title=plan.title,
-        overview=tables.overview(groups),
-        curves=share_curves(groups, looks),
+        date=date.today().isoformat(),
+        versions=[*map(_version, ("recbole-vq", "RecBole"))],
+        overview=[part for table in tables.overview(groups) for part in table.in_parts(_MOST_COLUMNS - 1)],
+        curves=share_curves(groups, styles),
         sections=sections,
-        styles=looks,
+        looks=styles,
     )
+
+
+def _accuracy(group: Group, show_valid: bool) -> list[tables.Table]:
+    """Metrics that would push the gain and p out of sight get a table of their own."""
+    metrics = tables.shown_metrics(group, show_valid)
+    whole = tables.accuracy(group, metrics)
+    if len(whole.header) - 1 <= _MOST_COLUMNS:
+        return [whole]
+    others = tables.scores(group, [name for name in metrics if name != group.metric])
+    return [tables.accuracy(group, [group.metric]), *others.in_parts(_MOST_COLUMNS)]
+
+
+def _version(package: str) -> str:
+    try:
+        return f"{package} {version(package)}"
+    except PackageNotFoundError:
+        return package
 
 
 def _runs(row: Row) -> dict[str, Any]:
     config = row.entries[0].config
     return {
         "label": row.label,
-        "drawn": bool(row.results),
         "model": config["model"],
         "settings": [f"{key}={value}" for key, value in config.given.items() if key not in _SAID_ELSEWHERE],
         "folders": [entry.place for entry in row.entries],

@@ -3,7 +3,7 @@
 import logging
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -34,11 +34,12 @@ class Entry:
     label: str
     config: Config
     folder: Path
+    is_yardstick: bool = False
 
     @property
     def place(self) -> str:
         """The folder, from the comparison's own."""
-        return "/".join(self.folder.parts[-2:])
+        return "/".join(self.folder.parts[-3 if self.is_yardstick else -2 :])
 
     def __str__(self) -> str:
         return f"{self.label} on {self.protocol.dataset}, seed {self.config['seed']}"
@@ -52,6 +53,7 @@ class Plan:
     show_valid: bool
     jobs: int
     output: Path
+    notes: dict[Protocol, list[str]] = field(default_factory=dict)
 
 
 def make_plan(file: str | Path | None, flags: Mapping[str, Any]) -> Plan:

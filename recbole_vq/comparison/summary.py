@@ -9,13 +9,16 @@ import pandas as pd
 
 from recbole_vq.comparison.fairness import unfair
 from recbole_vq.comparison.plan import Entry, Plan, Protocol
-from recbole_vq.comparison.significance import Estimate, estimate, holm, paired_test
+from recbole_vq.comparison.significance import Estimate, estimate, holm, holm_levels
 from recbole_vq.comparison.worker import COSTS, FAILURE, is_finished
 
 
 @dataclass
 class Row:
-    """`results` holds result.json and costs.json of each entry in `finished`, and `values` their numbers."""
+    """`results` holds result.json and costs.json of each entry in `finished`, and `values` their numbers.
+
+    `gain` has the plain 95% interval and Holm's p. `corrected` is the interval that agrees with that p.
+    """
 
     label: str
     entries: list[Entry]
@@ -25,6 +28,11 @@ class Row:
     values: pd.DataFrame = field(default_factory=pd.DataFrame)
     interval: Estimate | None = None
     gain: Estimate | None = None
+    corrected: Estimate | None = None
+
+    @property
+    def is_yardstick(self) -> bool:
+        return self.entries[0].is_yardstick
 
     @property
     def status(self) -> str:
@@ -42,7 +50,10 @@ class Row:
 
 @dataclass
 class Group:
-    """`metric` is the one that is tested, and `metrics` those that the tables show."""
+    """`metric` is the one that is tested, and `metrics` those that the tables show.
+
+    `lead` is the best row's difference from the second best.
+    """
 
     protocol: Protocol
     title: str
@@ -50,6 +61,29 @@ class Group:
     metric: str
     metrics: list[str]
     baseline: Row
+    notes: list[str]
+    lead: Estimate | None = None
+
+    @property
+    def higher_is_better(self) -> bool:
+        return bool(self.baseline.entries[0].config["valid_metric_bigger"])
+
+    @property
+    def scores(self) -> dict[str, float]:
+        """The tested metric of each label that has one, the best first."""
+        means = {row.label: mean for row in self.rows if (mean := row.mean(self.metric)) is not None}
+        return dict(sorted(means.items(), key=lambda pair: pair[1], reverse=self.higher_is_better))
+
+    @property
+    def ranked(self) -> list[Row]:
+        """The best row first, and those without a result last."""
+        places = {label: place for place, label in enumerate(self.scores)}
+        return sorted(self.rows, key=lambda row: places.get(row.label, len(places)))
+
+    @property
+    def warnings(self) -> list[str]:
+        """What the runs found wrong with the split."""
+        return [*dict.fromkeys(warning for result in self.results for warning in result.get("warnings", ()))]
 
     @property
     def results(self) -> list[dict[str, Any]]:
@@ -59,7 +93,7 @@ class Group:
     def was_crowded(self) -> bool:
         """Whether a run waited for a core, which makes wall times say more about the machine than the model."""
         return any(
-            result["device"] == "cpu" and result["seconds"]["train"] > 1.15 * result["cpu_seconds"] + 2
+            result["device"] == "cpu" and (_numbers(result)["train_seconds"] or 0) > 1.15 * result["cpu_seconds"] + 2
             for result in self.results
         )
 
@@ -77,7 +111,8 @@ def summarise(plan: Plan) -> list[Group]:
         names = [name.lower() for name in config.given.get("metrics", ["Recall", "NDCG"])]
         metrics = [name if name == "gauc" else f"{name}@{k}" for name in names for k in config["topk"]]
         shown = [*dict.fromkeys([*metrics, metric])]
-        groups.append(Group(protocol, _title(protocol, [*tables]), [*rows.values()], metric, shown, baseline))
+        title, notes = _title(protocol, [*tables]), plan.notes.get(protocol, [])
+        groups.append(Group(protocol, title, [*rows.values()], metric, shown, baseline, notes))
         _check_fingerprints(groups[-1])
         _test(groups[-1])
     return groups
@@ -100,25 +135,26 @@ def _row(label: str, entries: list[Entry]) -> Row:
             result, costs = (json.loads((entry.folder / name).read_bytes()) for name in ("result.json", COSTS))
             row.finished.append(entry)
             row.results.append(costs | result)
-        elif (entry.folder / FAILURE).is_file():
+        if (entry.folder / FAILURE).is_file():
             row.failures.append((entry, (entry.folder / FAILURE).read_text(encoding="utf-8")))
     row.values = pd.DataFrame(map(_numbers, row.results), dtype=float)
     return row
 
 
 def _numbers(result: dict[str, Any]) -> dict[str, float | None]:
-    lists = result["coverage"]
+    lists, compiling = result.get("coverage", {}), result.get("compiling", {})
+    train, test = (max(0, result["seconds"][part] - compiling.get(part, 0)) for part in ("train", "test"))
     return {
         **result["test"],
         **{f"valid_{name}": value for name, value in result["valid"].items()},
-        "coverage": lists.get("itemcoverage@10", next(iter(lists.values()))),
+        "coverage": lists.get("itemcoverage@10", next(iter(lists.values()), None)),
         "epochs": result["epochs"],
-        "train_seconds": result["seconds"]["train"],
+        "train_seconds": train,
         "cpu_seconds": result["cpu_seconds"],
         "threads": result["threads"],
         "peak_memory_mb": result["peak_memory_mb"],
-        "bytes_per_item": result["bytes_per_item"],
-        "query_ms": 1000 * result["seconds"]["test"] / result["protocol"]["test_users"],
+        "bytes_per_item": result.get("bytes_per_item"),
+        "query_ms": 1000 * test / result["protocol"]["test_users"],
     }
 
 
@@ -134,19 +170,39 @@ def _check_fingerprints(group: Group) -> None:
 
 
 def _test(group: Group) -> None:
-    base = _per_user(group.baseline, group.metric)
+    users = {row.label: _per_user(row, group.metric) for row in group.rows}
     for row in group.rows:
-        own = _per_user(row, group.metric)
-        if own:
-            row.interval = estimate(_over_seeds(own).to_numpy())
-        # Where the split follows the seed, only seeds that both models ran make pairs.
-        shared = {split for split, _ in own} & {split for split, _ in base}
-        if shared and row is not group.baseline:
-            ours, theirs = (_over_seeds([run for run in runs if run[0] in shared]) for runs in (own, base))
-            row.gain = paired_test(ours.to_numpy(), theirs[ours.index].to_numpy())
-    tested = [(row, row.gain) for row in group.rows if row.gain]
-    for (row, gain), p in zip(tested, holm([gain.p for _, gain in tested]), strict=True):
-        row.gain = gain._replace(p=p)
+        if users[row.label]:
+            row.interval = estimate(_over_seeds(users[row.label]).to_numpy())
+    base = users[group.baseline.label]
+    # Correcting the yardsticks apart keeps every other p the same with and without them.
+    for yardsticks in (False, True):
+        family = [row for row in group.rows if row.is_yardstick == yardsticks and row is not group.baseline]
+        _test_family([(row, _differences(users[row.label], base)) for row in family])
+    if len(group.scores) > 1:
+        best, second = group.ranked[:2]
+        group.lead = estimate(_differences(users[best.label], users[second.label]))
+        if group.lead and group.baseline.label in (best.label, second.label):
+            # The table tests this pair too, and one pair has one p.
+            gain = best.gain or second.gain
+            assert gain
+            group.lead = group.lead._replace(p=gain.p)
+
+
+def _test_family(family: list[tuple[Row, np.ndarray]]) -> None:
+    tested = [(row, differences, gain) for row, differences in family if (gain := estimate(differences))]
+    p_values = [gain.p for *_, gain in tested]
+    for (row, differences, gain), p, level in zip(tested, holm(p_values), holm_levels(p_values), strict=True):
+        row.gain, row.corrected = gain._replace(p=p), estimate(differences, level)
+
+
+def _differences(own: list[tuple[str, pd.Series]], other: list[tuple[str, pd.Series]]) -> np.ndarray:
+    """By user. Where the split follows the seed, only seeds that both models ran make pairs."""
+    shared = {split for split, _ in own} & {split for split, _ in other}
+    if not shared:
+        return np.empty(0)
+    ours, theirs = (_over_seeds([run for run in runs if run[0] in shared]) for runs in (own, other))
+    return ours.to_numpy() - theirs[ours.index].to_numpy()
 
 
 def _per_user(row: Row, metric: str) -> list[tuple[str, pd.Series]]:

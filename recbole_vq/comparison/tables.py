@@ -1,15 +1,20 @@
 """A comparison's tables: their cells and notes, which every format shares."""
 
+import math
 import re
+import statistics
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+import pandas as pd
 from recbole.evaluator import metrics_dict
 
+from recbole_vq.comparison.significance import SIGNIFICANCE
 from recbole_vq.comparison.summary import Group, Row
 
 DASH = "–"
-SIGNIFICANCE = 0.05
+# A smaller group's mean is noise that would draw the eye.
+_FEWEST = 30
 _NAMES = {name: kind.__name__ for name, kind in metrics_dict.items()}
 _COSTS = {
     "epochs": "Epochs",
@@ -22,8 +27,12 @@ _COSTS = {
 
 
 class Cell(NamedTuple):
+    """`kind` tells the page how to set the text, and `bar` is the length of a bar beside it, from 0 to 1."""
+
     text: str
     best: bool = False
+    kind: str = ""
+    bar: float | None = None
 
 
 class Table(NamedTuple):
@@ -31,6 +40,17 @@ class Table(NamedTuple):
     header: list[str]
     rows: list[list[Cell]]
     note: str
+
+    def in_parts(self, most: int) -> list["Table"]:
+        """Tables of up to `most` columns beside the labels. The first has the caption, and the last the note."""
+        columns = len(self.header) - 1
+        width = math.ceil(columns / math.ceil(columns / most))
+        parts = []
+        for start in range(1, columns + 1, width):
+            own = slice(start, start + width)
+            header, rows = [self.header[0], *self.header[own]], [[row[0], *row[own]] for row in self.rows]
+            parts.append(Table("" if parts else self.caption, header, rows, self.note if own.stop > columns else ""))
+        return parts
 
 
 def one_line(text: str) -> str:
@@ -40,7 +60,14 @@ def one_line(text: str) -> str:
 
 def metric_name(key: str) -> str:
     name, at, k = key.removeprefix("valid_").partition("@")
-    return f"{'Valid ' if key.startswith('valid_') else ''}{_NAMES[name]}{at}{k}"
+    return f"{'Valid ' if key.startswith('valid_') else ''}{_NAMES.get(name, name)}{at}{k}"
+
+
+def p_text(p: float) -> str:
+    """Never rounded across the level of significance."""
+    if p < 0.001:
+        return "<0.001"
+    return f"{min(p, SIGNIFICANCE - 0.001) if p < SIGNIFICANCE else p:.3f}"
 
 
 def facts(group: Group) -> list[tuple[str, str]]:
@@ -61,54 +88,69 @@ def facts(group: Group) -> list[tuple[str, str]]:
     ]
 
 
-def accuracy(group: Group, show_valid: bool) -> Table:
-    metrics = [*([f"valid_{group.metric}"] if show_valid else []), *group.metrics]
-    columns = [_metric_column(group.rows, name) for name in metrics]
-    tested = metric_name(group.metric)
-    header = ["Model", "Seeds", *map(metric_name, metrics), f"95% CI of {tested}", f"Gain in {tested}", "p"]
+def shown_metrics(group: Group, show_valid: bool) -> list[str]:
+    return [*([f"valid_{group.metric}"] if show_valid else []), *group.metrics]
+
+
+def accuracy(group: Group, metrics: Sequence[str]) -> Table:
+    plain, tested = scores(group, metrics), metric_name(group.metric)
+    header = ["Model", "Seeds", *plain.header[1:], f"95% CI of {tested}", f"Gain in {tested}", "p"]
     rows = []
-    for row, *cells in zip(group.rows, *columns, strict=True):
+    for row, (label, *cells) in zip(group.ranked, plain.rows, strict=True):
         interval = f"{row.interval.low:.4f} to {row.interval.high:.4f}" if row.interval else DASH
         gain, p = "baseline" if row is group.baseline else DASH, DASH
         if row.gain:
-            gain = f"{row.gain.mean:+.4f}{_star(row)}"
-            p = "<0.001" if row.gain.p < 0.001 else f"{row.gain.p:.3f}"
-        seeds = str(len(row.finished)) if row.status == "done" else row.status.removesuffix(" seeds")
-        rows.append([Cell(row.label), Cell(seeds), *cells, Cell(interval), Cell(gain), Cell(p)])
+            gain, p = f"{row.gain.mean:+.4f}{_star(row)}", p_text(row.gain.p)
+        seeds = Cell(str(len(row.finished))) if row.status == "done" else _status(row)
+        rows.append([label, seeds, *cells, Cell(interval), Cell(gain), Cell(p)])
     note = (
         f"The confidence interval is over test users. Gain is the difference from {group.baseline.label}, and p comes "
         f"from a paired t-test over users with Holm's correction; * marks p < {SIGNIFICANCE}."
     )
+    if any(row.is_yardstick for row in group.rows):
+        note += " Yardsticks are counting rules with their default settings, and their p is corrected among themselves."
     if any(len(row.finished) > 1 for row in group.rows):
         note = f"Mean ± standard deviation over seeds; each user's value is a mean over seeds. {note}"
     return Table("Accuracy", header, rows, note)
 
 
+def scores(group: Group, metrics: Sequence[str]) -> Table:
+    rows = group.ranked
+    columns = zip(map(_label, rows), *(_metric_column(rows, name) for name in metrics), strict=True)
+    return Table("Other metrics", ["Model", *map(metric_name, metrics)], [[*cells] for cells in columns], "")
+
+
 def overview(groups: Sequence[Group]) -> list[Table]:
-    """Of several groups, one table with a column for each: its tested metric."""
+    """Of several groups, one table with a column for each: its tested metric. Rows go by their mean place."""
     if len(groups) < 2:
         return []
-    columns = []
+    columns: list[dict[str, Cell]] = []
+    labels: dict[str, Cell] = {}
+    places: dict[str, list[float]] = {}
     for group in groups:
-        cells = zip(group.rows, _metric_column(group.rows, group.metric), strict=True)
-        columns.append({row.label: cell._replace(text=cell.text + _star(row)) for row, cell in cells})
-    labels = dict.fromkeys(label for column in columns for label in column)
-    rows = [[Cell(label), *(column.get(label, Cell(DASH)) for column in columns)] for label in labels]
-    metrics, baselines = (
-        " or ".join(dict.fromkeys(names))
-        for names in zip(*((metric_name(group.metric), group.baseline.label) for group in groups), strict=True)
-    )
+        rows = group.ranked
+        columns.append({})
+        for place, (row, cell) in enumerate(zip(rows, _metric_column(rows, group.metric), strict=True)):
+            columns[-1][row.label] = cell._replace(text=cell.text + _star(row)) if row.results else _status(row)
+            labels.setdefault(row.label, _label(row))
+            places.setdefault(row.label, []).append(place / len(rows))
+    order = sorted(labels, key=lambda label: statistics.mean(places[label]))
+    absent = Cell("not run", kind="faint")
+    cells = [[labels[label], *(column.get(label, absent) for column in columns)] for label in order]
+    metrics = " or ".join(dict.fromkeys(metric_name(group.metric) for group in groups))
+    baselines = " or ".join(dict.fromkeys(group.baseline.label for group in groups))
     note = (
         f"Test {metrics}, as in each column's own table; * marks a difference from {baselines} at p < {SIGNIFICANCE}."
     )
-    return [Table("Overview", ["Model", *(group.title for group in groups)], rows, note)]
+    return [Table("Overview", ["Model", *(group.title for group in groups)], cells, note)]
 
 
 def costs(group: Group) -> Table:
     rows = [
-        [Cell(row.label), _cell(row.mean("coverage"), "{:.1%}".format)]
+        [_label(row), _cell(row.mean("coverage"), "{:.1%}".format)]
         + [_cell(row.mean(name), _amount) for name in _COSTS]
-        for row in group.rows
+        for row in group.ranked
+        if row.results
     ]
     topk = group.baseline.entries[0].config["topk"]
     threads, devices = ({str(result[key]) for result in group.results} for key in ("threads", "device"))
@@ -117,6 +159,8 @@ def costs(group: Group) -> Table:
         "peak memory are the whole run's. Bytes count an item's code, or else the weights indexed by item. A query is "
         "the wall time of the batched test pass, per user."
     )
+    if group.results and all("compiling" in result for result in group.results):
+        note += " No time includes compiling kernels."
     if group.results:
         note += f" Threads per run: {', '.join(sorted(threads))}. Device: {', '.join(sorted(devices))}."
     if (jobs := max((result["jobs"] for result in group.results), default=1)) > 1:
@@ -126,39 +170,54 @@ def costs(group: Group) -> Table:
     return Table("Cost", ["Model", f"Coverage@{10 if 10 in topk else topk[0]}", *_COSTS.values()], rows, note)
 
 
-def breakdown(group: Group, key: str) -> tuple[str, dict[str, int], dict[str, dict[str, float]]]:
-    """The metric, each bucket's size, and each label's value by bucket. Sizes and values are means over seeds."""
-    metric = next((name for result in group.results for name in result[key][0] if "@" in name), "recall")
-    counts: dict[str, list[int]] = {}
-    values: dict[str, dict[str, list[float]]] = {}
-    for row in group.rows:
-        for bucket in (bucket for result in row.results for bucket in result[key] if metric in bucket):
-            counts.setdefault(bucket["group"], []).append(bucket["count"])
-            values.setdefault(row.label, {}).setdefault(bucket["group"], []).append(bucket[metric])
-    order = sorted(counts, key=lambda name: int(name.rstrip("+").split("-")[0]))
-    means = {label: {name: sum(some) / len(some) for name, some in own.items()} for label, own in values.items()}
-    return metric, {name: round(sum(counts[name]) / len(counts[name])) for name in order}, means
-
-
 def breakdowns(group: Group) -> list[Table]:
-    tables = []
-    for key, by, columns in (
-        ("by_popularity", "item popularity", "the test item's training interactions, with the number of test items"),
-        ("by_history_length", "history length", "the user's earlier interactions, with the number of users"),
-    ):
-        metric, counts, means = breakdown(group, key)
-        best = {name: max(own.get(name, 0) for own in means.values()) for name in counts}
-        rows = [
-            [Cell(label), *(_cell(own.get(name), "{:.4f}".format, best[name]) for name in counts)]
-            for label, own in means.items()
-        ]
-        header = ["Model", *(f"{name} ({count:,})" for name, count in counts.items())]
-        tables.append(Table(f"{metric_name(metric)} by {by}", header, rows, f"Columns are {columns} in brackets."))
-    return tables if group.results else []
+    if not group.results:
+        return []
+    by_item = "the test item's number of training interactions, with the number of test cases"
+    by_user = "the user's number of earlier interactions, with the number of users"
+    return [
+        _breakdown(group, "by_popularity", "item popularity", by_item),
+        _breakdown(group, "by_history_length", "history length", by_user),
+    ]
 
 
 def failures(group: Group) -> list[str]:
     return [f"{entry} failed: {message}" for row in group.rows for entry, message in row.failures]
+
+
+def _breakdown(group: Group, key: str, by: str, meaning: str) -> Table:
+    """Sizes and values are means over seeds."""
+    metric = next(name for name in group.results[0][key][0] if "@" in name)
+    buckets = pd.DataFrame(
+        bucket | {"label": row.label} for row in group.rows for result in row.results for bucket in result[key]
+    ).dropna(subset=metric)
+    order = sorted({*buckets["group"]}, key=lambda name: int(name.rstrip("+").split("-")[0]))
+    counts = buckets.groupby("group")["count"].mean().round().astype(int)[order]
+    means = buckets.groupby(["label", "group"])[metric].mean()
+    best = means.groupby("group").max()
+    few = [name for name in order if counts[name] < _FEWEST]
+
+    def cell(label: str, name: str) -> Cell:
+        if (value := means.get((label, name))) is None:
+            return Cell(DASH)
+        if name in few:
+            return Cell(f"{value:.4f}", kind="faint")
+        return _cell(value, "{:.4f}".format, best[name])._replace(bar=value / (best[name] or 1))
+
+    rows = [[_label(row), *(cell(row.label, name) for name in order)] for row in group.ranked if row.results]
+    note = f"Columns are {meaning} in brackets."
+    if few:
+        note += f" Under {_FEWEST} are too few to rank the models by: {', '.join(few)}."
+    header = ["Model", *(f"{name} ({count:,})" for name, count in counts.items())]
+    return Table(f"{metric_name(metric)} by {by}", header, rows, note)
+
+
+def _label(row: Row) -> Cell:
+    return Cell(row.label, kind="yardstick" if row.is_yardstick else "")
+
+
+def _status(row: Row) -> Cell:
+    return Cell(row.status.removesuffix(" seeds"), kind="failed" if row.failures else "faint")
 
 
 def _star(row: Row) -> str:
