@@ -1,60 +1,91 @@
 """A comparison: several models under one protocol, and the report on them."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 
 from recbole_vq.comparison import formats
 from recbole_vq.comparison.fairness import check_fairness
+from recbole_vq.comparison.outputs import Outputs
 from recbole_vq.comparison.page import page
-from recbole_vq.comparison.plan import Plan, make_plan
-from recbole_vq.comparison.runner import run_all, unfinished
+from recbole_vq.comparison.plan import Entry, Plan, make_plan
+from recbole_vq.comparison.runner import pending, run_all
 from recbole_vq.comparison.summary import Group, summarise
+from recbole_vq.comparison.worker import CONSOLE
+from recbole_vq.comparison.yardsticks import yardstick_entries
 from recbole_vq.experiment.claim import claim
-from recbole_vq.files import write_text
 
 logger = logging.getLogger(__name__)
+
+_COLUMNS = "dataset,train_share,exclude_seen,label,model,status,"
+_BEGINNINGS = {
+    "report.html": r'\s*<!DOCTYPE html>.*<link rel="icon" href="data:,">.*Settings and run folders',
+    "report.md": r"# .*\n### Accuracy\n\n\| Model +\| +Seeds \|",
+    "report.tex": r"% Needs \\usepackage\{booktabs\}\.\n",
+    "report.csv": _COLUMNS,
+    "yardsticks.csv": _COLUMNS,
+}
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`table` is what report.csv holds, `text` the terminal's tables, and `failed` the folders of failed runs."""
+    """`table` is what report.csv holds, `text` the terminal's tables, and `failed` the folders of failed runs.
+
+    `table` and `failed` are of the models that were asked for. The added ones have their rows in `yardsticks`.
+    """
 
     output: Path
     table: pd.DataFrame
     text: str
     failed: list[Path]
+    yardsticks: pd.DataFrame
 
 
 def compare(file: str | Path | None = None, **options: Any) -> Comparison:
-    """Run what `file` describes and is not yet finished. Keywords are its keys, or settings, and win over it."""
+    """Train several models under one protocol, unless they are already trained, and write the report.
+
+    Args:
+        file: A comparison file.
+        **options: The file's keys, or settings of the runs. They win over the file. A model may be a class. A data
+            set may be a DataFrame, whose columns are named by the options of `prepare`.
+    """
     plan = make_plan(file, options)
     with claim(plan.output):
-        again = {entry.folder for entry in plan.entries if entry.config["overwrite"] and entry.folder.is_dir()}
-        busy = {entry.protocol for entry in plan.entries if entry.folder in again or unfinished([entry])}
+        outputs = Outputs(plan.output, _BEGINNINGS, was_ours=any(plan.output.glob(f"*/*/{CONSOLE}")))
+        wanted, total = pending(plan.entries), len({entry.folder for entry in plan.entries})
+        busy = {entry.protocol for entry in plan.entries if pending([entry])}
         check_fairness([entry for entry in plan.entries if entry.protocol in busy])
-        for folder in again:
-            # Moving it first leaves no half of a run under its name if we are killed.
-            with TemporaryDirectory(prefix=".old-", dir=plan.output) as old:
-                folder.rename(Path(old, folder.name))
-        pending, total = unfinished(plan.entries), len({entry.folder for entry in plan.entries})
-        if len(pending) < total:
-            logger.info("%d of %d runs are already finished", total - len(pending), total)
-        if pending:
-            run_all(pending, plan.jobs, after_each=lambda: _write_tables(plan))
-        groups = _write_tables(plan)
-        write_text(plan.output / "report.html", page(plan, groups))
-    failed = [entry.folder for entry in unfinished(plan.entries)]
-    return Comparison(plan.output, formats.frame(groups), formats.terminal(plan, groups), failed)
+        if len(wanted) < total:
+            logger.info("%d of %d runs are already finished", total - len(wanted), total)
+        failed = _run(wanted, plan, outputs)
+        added = yardstick_entries(plan, summarise(plan))
+        plan = replace(plan, entries=[*plan.entries, *added])
+        if counting := pending(added):
+            logger.info("Adding the counting yardsticks, which --yardsticks=False leaves out")
+            _run(counting, plan, outputs)
+        groups = _write_tables(plan, outputs)
+        outputs.write("report.html", page(plan, groups))
+    table, yardsticks = formats.frames(groups)
+    return Comparison(plan.output, table, formats.terminal(plan, groups), failed, yardsticks)
 
 
-def _write_tables(plan: Plan) -> list[Group]:
+def _run(entries: Sequence[Entry], plan: Plan, outputs: Outputs) -> list[Path]:
+    if not entries:
+        return []
+    # A report on an earlier command stays whole until there is one on this.
+    keep = (plan.output / "report.html").exists()
+    return run_all(entries, plan.jobs, after_each=lambda: summarise(plan) if keep else _write_tables(plan, outputs))
+
+
+def _write_tables(plan: Plan, outputs: Outputs) -> list[Group]:
     groups = summarise(plan)
-    write_text(plan.output / "report.md", formats.markdown(plan, groups))
-    write_text(plan.output / "report.tex", formats.latex(plan, groups))
-    write_text(plan.output / "report.csv", formats.csv(formats.frame(groups)))
+    outputs.write("report.md", formats.markdown(plan, groups))
+    outputs.write("report.tex", formats.latex(plan, groups))
+    for name, table in zip(("report.csv", "yardsticks.csv"), formats.frames(groups), strict=True):
+        if len(table) or (plan.output / name).exists():
+            outputs.write(name, formats.csv(table))
     return groups

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from recbole_vq.comparison.plan import Entry, Protocol
 from recbole_vq.config import Config
 from recbole_vq.data.item_text import item_texts
-from recbole_vq.data.preparation import create_dataset
+from recbole_vq.data.preparation import create_dataset, needs_text
 from recbole_vq.data.ranking_loader import RankingLoader, require_test_rows
 from recbole_vq.data.split import Stage
 from recbole_vq.errors import RecboleVQError, SettingsError
@@ -36,8 +36,8 @@ def check_fairness(entries: Sequence[Entry]) -> None:
         for entry in firsts.values():
             # A random split follows the seed, so every model is checked with the same one.
             seed = references.get(entry.protocol, (entry,))[0].config["seed"]
-            config = Config(config_dict=entry.config.settings | {"seed": seed})
-            view = json.dumps([_needs_text(config), *(config[key] for key in data_keys())], default=str)
+            config = entry.config.derive(seed=seed)
+            view = json.dumps([needs_text(config), *(config[key] for key in data_keys())], default=str)
             if view not in fingerprints:
                 fingerprints[view] = _fingerprint(entry, config)
             other, expected = references.setdefault(entry.protocol, (entry, fingerprints[view]))
@@ -62,15 +62,10 @@ def unfair(one: Entry, other: Entry) -> SettingsError:
 def _fingerprint(entry: Entry, config: Config) -> str:
     try:
         dataset = create_dataset(config)
-        if _needs_text(config):
+        if needs_text(config):
             item_texts(dataset, required=True)
         loader = RankingLoader(config, dataset.part(Stage.TEST), Stage.TEST)
         require_test_rows(loader)
     except RecboleVQError as error:
         raise type(error)(f"{entry.label} cannot run on {entry.protocol.dataset}: {error}") from error
     return loader.fingerprint()
-
-
-def _needs_text(config: Config) -> bool:
-    precomputed = config["item_vectors"] or config["item_index"]
-    return bool(config["text_encoder"]) and config["item_embedding"] != "ids" and not precomputed

@@ -51,7 +51,13 @@ def latex(plan: Plan, groups: Sequence[Group]) -> str:
     return "\n\n".join(blocks) + "\n"
 
 
-def frame(groups: Sequence[Group], *, yardsticks: bool = False) -> pd.DataFrame:
+def frames(groups: Sequence[Group]) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The models that were asked for, in their given order, and the yardsticks."""
+    named, added = _frame(groups, yardsticks=False), _frame(groups, yardsticks=True)
+    return named, added if len(added) else named[:0]
+
+
+def _frame(groups: Sequence[Group], *, yardsticks: bool) -> pd.DataFrame:
     """A row per protocol and label: every number unrounded, as its mean over seeds and its standard deviation."""
     records = []
     for group in groups:

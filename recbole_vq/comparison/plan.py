@@ -2,20 +2,27 @@
 
 import logging
 import re
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+import sys
+import zlib
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from recbole_vq.checks import check_name, refuse
+from recbole_vq.checks import check_name, known_keys, refuse
+from recbole_vq.comparison.frames import prepare_frames
+from recbole_vq.comparison.options import OPTIONS, Labelled, labelled, mapping, read_file, seed_list, selected, switch
 from recbole_vq.config import Config
+from recbole_vq.config.translation import OLD_KEYS
 from recbole_vq.errors import RecboleVQError, SettingsError
-from recbole_vq.experiment.identity import config_for, foreign_keys, run_key, with_config_files
-from recbole_vq.settings import parse_value, read_settings
+from recbole_vq.experiment.identity import config_for, run_key, with_config_files
+from recbole_vq.settings import parse_value
 
 logger = logging.getLogger(__name__)
 
-_OPTIONS = ("title", "datasets", "models", "seeds", "baseline", "show_valid", "jobs", "output")
+_NOT_FOR_RUNS = ("seeds", "yardsticks", "model", "dataset")
+Layers = list[dict[str, Any]]
 
 
 class Protocol(NamedTuple):
@@ -28,10 +35,11 @@ class Protocol(NamedTuple):
 
 @dataclass(frozen=True)
 class Entry:
-    """One seed of one row of the report. Identical runs share a folder."""
+    """One seed of one row of the report. Identical runs share a folder. `model` is as the user gave it."""
 
     protocol: Protocol
     label: str
+    model: str | type
     config: Config
     folder: Path
     is_yardstick: bool = False
@@ -47,118 +55,133 @@ class Entry:
 
 @dataclass(frozen=True)
 class Plan:
+    """`with_yardsticks` holds the labels of the data sets whose tables get them."""
+
     title: str
     entries: list[Entry]
     baselines: list[str]
     show_valid: bool
     jobs: int
     output: Path
-    notes: dict[Protocol, list[str]] = field(default_factory=dict)
+    with_yardsticks: set[str]
 
 
 def make_plan(file: str | Path | None, flags: Mapping[str, Any]) -> Plan:
-    written = _read(file) if file else {}
+    written = read_file(Path(file).expanduser()) if file else {}
     overrides = {"datasets" if key == "dataset" else key: value for key, value in flags.items()}
     if "model" in overrides:
         raise SettingsError("compare takes several models: write --models=A,B,C.")
-    chosen = {key: overrides.pop(key) for key in _OPTIONS if key in overrides}
+    chosen = {key: overrides.pop(key) for key in OPTIONS if key in overrides}
     options = written | chosen
-    if not options.get("models"):
+    all_datasets, all_models = (labelled(key, written.get(key) or None) for key in ("datasets", "models"))
+    datasets = selected("datasets", options.get("datasets"), all_datasets) or {"ml-100k": {}}
+    models = selected("models", options.get("models"), all_models)
+    if not models:
         raise SettingsError("Name the models, as in --models=VQRec,SASRec,BPR, or give a comparison file.")
-    all_datasets, all_models = (_labelled(key, written.get(key) or []) for key in ("datasets", "models"))
-    datasets = _selected("datasets", options.get("datasets") or ["ml-100k"], all_datasets)
-    models = _selected("models", options["models"], all_models)
-    baselines = [*_selected("baseline", options.get("baseline") or [], all_models)]
+    baselines = [*selected("baseline", options.get("baseline"), all_models)]
     for name in baselines:
         check_name(name, {*models, *all_models}, "model in this comparison called")
     jobs = parse_value("jobs", options.get("jobs", 1), 1)
     if type(jobs) is not int or jobs < 1:
         raise refuse("jobs", jobs, "a whole number, at least 1")
-    show_valid = parse_value("show_valid", options.get("show_valid", False), False)
-    if type(show_valid) is not bool:
-        raise refuse("show_valid", show_valid, "True or False")
-    output = Path(str(options.get("output") or Path("runs", Path(file).stem if file else "compare")))
+    show_valid = switch("show_valid", options.get("show_valid", False))
+    output = Path(str(options.get("output") or Path("runs", Path(file).stem if file else "compare"))).expanduser()
 
-    common = [{"seeds": written.get("seeds", 1)}, *with_config_files(_mapping("settings", written.get("settings")))]
-    last = [*with_config_files(overrides), {"seeds": chosen["seeds"]} if "seeds" in chosen else {}]
-    entries: list[Entry] = []
-    for label, variant in models.items():
-        own = dict(variant)
-        only = _labelled(f"datasets of {label}", own.pop("datasets", None) or [*datasets])
-        for name in only:
-            check_name(name, {*datasets, *all_datasets}, "data set in this comparison called")
-        for name in (name for name in datasets if name in only):
-            try:
-                of_data = with_config_files(datasets[name])
-                of_model = [*with_config_files(own), *with_config_files(only[name])]
-                model, dataset = str(_latest("model", of_model, label)), str(_latest("dataset", of_data, name))
-                entries += _entries(label, name, model, dataset, [*common, *of_data, *of_model, *last], output)
-            except RecboleVQError as error:
-                raise type(error)(f"{label} on {name}: {error}") from error
-            if ignored := foreign_keys(model) & {*own, *only[name]}:
-                logger.warning("%s on %s: %s has no setting %s", label, name, model, ", ".join(sorted(ignored)))
+    datasets, overrides = prepare_frames(datasets, overrides, output)
+    first = [_layer_of(written), *with_config_files(mapping("settings", written.get("settings")))]
+    last = [*with_config_files(overrides), _layer_of(chosen)]
+    of_data = {name: [*first, *with_config_files(settings)] for name, settings in datasets.items()}
+    measured = {name for name in datasets if switch("yardsticks", _latest("yardsticks", of_data[name] + last, True))}
+    entries = [
+        entry
+        for name in datasets
+        for entry in _table(name, datasets[name], _rows(name, models, {*datasets, *all_datasets}), first, last, output)
+    ]
     if not entries:
         raise SettingsError("None of these models runs on these data sets. Check each model's `datasets`.")
-    entries.sort(key=lambda entry: [*datasets].index(entry.protocol.dataset))
     title = str(options.get("title") or f"Models compared on {', '.join(datasets)}")
-    return Plan(title, entries, baselines, show_valid, jobs, output)
+    return Plan(title, entries, baselines, show_valid, jobs, output, measured)
 
 
-def _read(file: str | Path) -> dict[str, Any]:
-    written = read_settings(file)
-    for key in written:
-        if key not in (*_OPTIONS, "settings"):
-            raise SettingsError(
-                f"{file} has the key {key!r}. Its keys are {', '.join(_OPTIONS)} and settings; "
-                "a setting of the runs goes under settings."
-            )
-    return written
+def make_entry(data_label: str, label: str, model: str | type, config: Config, output: Path) -> Entry:
+    dataset = re.sub(r"[^\w-]", "_", config["dataset"])
+    folder = output / dataset / f"{config['model']}-{config['seed']}-{run_key(config)}"
+    if isinstance(model, type) and getattr(sys.modules.get(model.__module__), model.__qualname__, None) is not model:
+        # One piece of source can make several classes, which only their labels tell apart.
+        folder = folder.with_name(f"{folder.name}-{zlib.crc32(label.encode()):08x}")
+    return Entry(Protocol(data_label, config["train_share"], config["exclude_seen"]), label, model, config, folder)
 
 
-def _entries(
-    label: str, data_label: str, model: str, dataset: str, layers: list[dict[str, Any]], output: Path
+def _layer_of(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: options[key] for key in ("seeds", "yardsticks") if key in options}
+
+
+def _rows(data_label: str, models: Labelled, data_labels: set[str]) -> dict[str, Layers]:
+    """The labels that run on this data set, each with its own settings and those that it has for the data set."""
+    rows = {}
+    for label, variant in models.items():
+        own = dict(variant)
+        only = labelled(f"datasets of {label}", own.pop("datasets", None)) or {data_label: {}}
+        for name in only:
+            check_name(name, data_labels, "data set in this comparison called")
+        if data_label in only:
+            rows[label] = [own, only[data_label]]
+    return rows
+
+
+def _table(
+    data_label: str, data: dict[str, Any], rows: dict[str, Layers], first: Layers, last: Layers, output: Path
 ) -> Iterator[Entry]:
-    seeds = _latest("seeds", layers, 1)
-    layers = [{key: layer[key] for key in layer if key not in ("seeds", "model", "dataset")} for layer in layers]
-    first = config_for(model, dataset, *layers)
+    of_data = with_config_files(data)
+    dataset = str(_latest("dataset", of_data, data_label))
+    own, models, bare = {}, {}, {}
+    for label in rows:
+        with _naming(label, data_label):
+            own[label] = [layer for settings in rows[label] for layer in with_config_files(settings)]
+            model = _latest("model", own[label], label)
+            models[label] = model if isinstance(model, type) else str(model)
+            bare[label] = config_for(models[label], dataset)
+    read = {key for config in bare.values() for key in config.profile.reads}
+    notes = []
+    for label, model in models.items():
+        # A setting for all runs may be one that only somebody's own model has.
+        of_others = read - bare[label].profile.reads - known_keys()
+        layers = [*_without(of_others, [*first, *of_data]), *own[label], *_without(of_others, last)]
+        with _naming(label, data_label):
+            yield from (make_entry(data_label, label, model, each, output) for each in _configs(model, dataset, layers))
+        notes += bare[label].parse(_without(_NOT_FOR_RUNS, layers))[1]
+        if unread := _unread(rows[label], bare[label].profile.reads):
+            notes.append(f"{label} on {data_label}: {bare[label]['model']} has no setting {unread}")
+    if rows and (unread := _unread([*first, *of_data, *last], read)):
+        notes.append(f"No model on {data_label} has the setting {unread}")
+    for note in dict.fromkeys(notes):
+        logger.warning(note)
+
+
+def _unread(layers: Layers, read: Collection[str]) -> str:
+    given = {key for layer in layers for key in layer}
+    return ", ".join(sorted(given - {*read, *_NOT_FOR_RUNS, *OLD_KEYS, "config_files"}))
+
+
+def _configs(model: str | type, dataset: str, layers: Layers) -> list[Config]:
+    config = config_for(model, dataset, *_without(_NOT_FOR_RUNS, layers))
     # Left to itself, each family of models would follow its own convention.
-    hiding = {"exclude_seen": first.settings["exclude_seen"] is not False}
-    for seed in _seeds(seeds, first["seed"]):
-        config = Config(model, dataset, config_dict=first.given | hiding | {"seed": seed})
-        folder = output / re.sub(r"[^\w-]", "_", dataset) / f"{model}-{seed}-{run_key(config)}"
-        yield Entry(Protocol(data_label, config["train_share"], config["exclude_seen"]), label, config, folder)
+    hiding = config.given.get("exclude_seen") is not False
+    seeds = seed_list(_latest("seeds", layers, 1), config["seed"])
+    return [config.derive(exclude_seen=hiding, seed=seed) for seed in seeds]
 
 
-def _latest(key: str, layers: list[dict[str, Any]], default: Any) -> Any:
+def _without(keys: Collection[str], layers: Layers) -> Layers:
+    return [{key: value for key, value in layer.items() if key not in keys} for layer in layers]
+
+
+def _latest(key: str, layers: Layers, default: Any) -> Any:
     return next((layer[key] for layer in reversed(layers) if key in layer), default)
 
 
-def _seeds(value: Any, first: int) -> list[int]:
-    seeds = parse_value("seeds", value, [] if isinstance(value, str) and "," in value else None)
-    if type(seeds) is int and seeds >= 1:
-        return [*range(first, first + seeds)]
-    if isinstance(seeds, list) and seeds and all(type(seed) is int for seed in seeds):
-        return [*dict.fromkeys(seeds)]
-    raise refuse("seeds", value, "a count, such as 3, or a list, such as [7, 8]")
-
-
-def _selected(key: str, value: Any, written: Mapping[str, dict[str, Any]]) -> dict[str, dict[str, Any]]:
-    """A flag that names one of the file's labels keeps that label's settings."""
-    value = [value] if isinstance(value, str) and value in written else value
-    return {label: settings or written.get(label, {}) for label, settings in _labelled(key, value).items()}
-
-
-def _labelled(key: str, value: Any) -> dict[str, dict[str, Any]]:
-    if isinstance(value, str):
-        value = [part.strip() for part in value.strip("[]").split(",") if part.strip()]
-    if isinstance(value, list | tuple) and all(isinstance(name, str | int) for name in value):
-        return {str(name): {} for name in value}
-    if isinstance(value, Mapping):
-        return {str(label): _mapping(f"{label} in {key}", settings) for label, settings in value.items()}
-    raise refuse(key, value, "a list of names, or a mapping from each label to its settings")
-
-
-def _mapping(key: str, value: Any) -> dict[str, Any]:
-    if not isinstance(value, Mapping | None):
-        raise refuse(key, value, "a mapping of settings, such as {epochs: 5}")
-    return {str(name): setting for name, setting in (value or {}).items()}
+@contextmanager
+def _naming(label: str, data_label: str) -> Iterator[None]:
+    try:
+        yield
+    except RecboleVQError as error:
+        raise type(error)(f"{label} on {data_label}: {error}") from error

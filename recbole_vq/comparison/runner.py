@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from multiprocessing.connection import wait
+from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -17,6 +18,7 @@ import torch
 from tqdm import tqdm
 
 from recbole_vq.comparison import worker
+from recbole_vq.comparison.classes import pack
 from recbole_vq.comparison.plan import Entry
 from recbole_vq.files import write_text
 
@@ -31,17 +33,25 @@ class _Job(NamedTuple):
     started: float
 
 
-def unfinished(entries: Sequence[Entry]) -> list[Entry]:
-    """Every model's first seed comes first, which gives an early table and a good guess at the time left."""
-    distinct = {entry.folder: entry for entry in reversed(entries)}
-    wanted = [entry for entry in entries if distinct[entry.folder] is entry and not worker.is_finished(entry.folder)]
-    return sorted(wanted, key=lambda entry: entry.config["seed"])
+def pending(entries: Sequence[Entry]) -> list[Entry]:
+    """The runs that are unfinished or to be overwritten, each once.
+
+    Every model's first seed comes first, which gives an early table and a good guess at the time left.
+    """
+    wanted: dict[Path, Entry] = {}
+    for entry in entries:
+        if entry.config["overwrite"] or not worker.is_finished(entry.folder):
+            wanted.setdefault(entry.folder, entry)
+    return sorted(wanted.values(), key=lambda entry: entry.config["seed"])
 
 
-def run_all(entries: Sequence[Entry], jobs: int, *, after_each: Callable[[], object]) -> None:
+def run_all(entries: Sequence[Entry], jobs: int, *, after_each: Callable[[], object]) -> list[Path]:
+    """Returns the folders of the runs that failed."""
     jobs = min(jobs, len(entries))
     # torch's count follows OMP_NUM_THREADS, which then holds for each run.
     threads = max(1, torch.get_num_threads() // (1 if os.environ.get("OMP_NUM_THREADS") else jobs))
+    models = {entry.folder: pack(entry.model) for entry in entries}
+    failed = set()
     context = _context()
     waiting = list(entries)
     running: dict[int, _Job] = {}
@@ -54,8 +64,8 @@ def run_all(entries: Sequence[Entry], jobs: int, *, after_each: Callable[[], obj
                 entry = waiting.pop(0)
                 entry.folder.mkdir(parents=True, exist_ok=True)
                 logger.info("[%d/%d] %s", len(entries) - len(waiting), len(entries), entry)
-                arguments = (entry.config.settings, entry.folder, threads, jobs, dict(os.environ))
-                process = context.Process(target=worker.work, args=arguments)
+                order = worker.Order(models[entry.folder], entry.config.settings, entry.folder, threads, jobs)
+                process = context.Process(target=worker.work, args=(order, dict(os.environ)))
                 with _without_main():
                     process.start()
                 running[process.sentinel] = _Job(entry, process, time.monotonic())
@@ -65,12 +75,13 @@ def run_all(entries: Sequence[Entry], jobs: int, *, after_each: Callable[[], obj
             for job in [running.pop(sentinel) for sentinel in [*running] if sentinel in ended]:
                 job.process.join()
                 seconds = time.monotonic() - job.started
-                if worker.is_finished(job.entry.folder):
+                if job.process.exitcode == 0 and worker.is_finished(job.entry.folder):
                     durations.append((job.entry, seconds))
                     left = _seconds_left(durations, waiting, [*running.values()]) / jobs
                     outlook = f", about {tqdm.format_interval(left)} left" if waiting or running else ""
                     logger.info("  %s: done in %s%s", job.entry, tqdm.format_interval(seconds), outlook)
                 else:
+                    failed.add(job.entry.folder)
                     logger.warning("  %s: failed. %s", job.entry, _failure(job))
                 after_each()
     finally:
@@ -80,6 +91,7 @@ def run_all(entries: Sequence[Entry], jobs: int, *, after_each: Callable[[], obj
             job.process.join(worker.GRACE_SECONDS)
             job.process.kill()
             job.process.join()
+    return [entry.folder for entry in entries if entry.folder in failed]
 
 
 def _context() -> Any:

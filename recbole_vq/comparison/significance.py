@@ -31,6 +31,11 @@ def estimate(values: np.ndarray, level: float = SIGNIFICANCE) -> Estimate | None
     return Estimate(mean, float(low), float(high), float(test.pvalue))
 
 
+def paired_test(model: np.ndarray, baseline: np.ndarray, level: float = SIGNIFICANCE) -> Estimate | None:
+    """The paired t-test. The mean is positive where `model` scores higher."""
+    return estimate(model - baseline, level)
+
+
 def holm(p_values: Sequence[float]) -> list[float]:
     """Holm's step-down correction, which bounds the chance of any false finding. SciPy has only the weaker FDR."""
     order = np.argsort(p_values)

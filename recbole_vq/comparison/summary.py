@@ -9,8 +9,10 @@ import pandas as pd
 
 from recbole_vq.comparison.fairness import unfair
 from recbole_vq.comparison.plan import Entry, Plan, Protocol
-from recbole_vq.comparison.significance import Estimate, estimate, holm, holm_levels
+from recbole_vq.comparison.significance import Estimate, estimate, holm, holm_levels, paired_test
 from recbole_vq.comparison.worker import COSTS, FAILURE, is_finished
+
+_Pairs = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass
@@ -61,7 +63,7 @@ class Group:
     metric: str
     metrics: list[str]
     baseline: Row
-    notes: list[str]
+    notes: list[str] = field(default_factory=list)
     lead: Estimate | None = None
 
     @property
@@ -105,14 +107,14 @@ def summarise(plan: Plan) -> list[Group]:
     groups = []
     for protocol, labels in tables.items():
         rows = {label: _row(label, entries) for label, entries in labels.items()}
-        baseline = rows[next((label for label in plan.baselines if label in rows), next(iter(rows)))]
+        named = [label for label, row in rows.items() if not row.is_yardstick]
+        baseline = rows[next((label for label in plan.baselines if label in named), named[0])]
         config = baseline.entries[0].config
         metric = config["valid_metric"].lower()
         names = [name.lower() for name in config.given.get("metrics", ["Recall", "NDCG"])]
         metrics = [name if name == "gauc" else f"{name}@{k}" for name in names for k in config["topk"]]
         shown = [*dict.fromkeys([*metrics, metric])]
-        title, notes = _title(protocol, [*tables]), plan.notes.get(protocol, [])
-        groups.append(Group(protocol, title, [*rows.values()], metric, shown, baseline, notes))
+        groups.append(Group(protocol, _title(protocol, [*tables]), [*rows.values()], metric, shown, baseline))
         _check_fingerprints(groups[-1])
         _test(groups[-1])
     return groups
@@ -131,12 +133,13 @@ def _title(protocol: Protocol, protocols: list[Protocol]) -> str:
 def _row(label: str, entries: list[Entry]) -> Row:
     row = Row(label, entries)
     for entry in entries:
-        if is_finished(entry.folder):
+        if finished := is_finished(entry.folder):
             result, costs = (json.loads((entry.folder / name).read_bytes()) for name in ("result.json", COSTS))
             row.finished.append(entry)
             row.results.append(costs | result)
-        if (entry.folder / FAILURE).is_file():
-            row.failures.append((entry, (entry.folder / FAILURE).read_text(encoding="utf-8")))
+        if (entry.folder / FAILURE).is_file() and (entry.config["overwrite"] or not finished):
+            message = (entry.folder / FAILURE).read_text(encoding="utf-8")
+            row.failures.append((entry, f"{message} Its earlier result is shown." if finished else message))
     row.values = pd.DataFrame(map(_numbers, row.results), dtype=float)
     return row
 
@@ -161,12 +164,19 @@ def _numbers(result: dict[str, Any]) -> dict[str, float | None]:
 def _check_fingerprints(group: Group) -> None:
     """All runs have one data set. Its split and candidates may be random, so those are compared seed by seed."""
     seen: dict[int | None, tuple[Entry, str]] = {}
+    strays = set()
     for row in group.rows:
         for entry, result in zip(row.finished, row.results, strict=True):
             for scope, part in ((None, "dataset"), (result["seed"], "protocol")):
                 other, expected = seen.setdefault(scope, (entry, result[part]["fingerprint"]))
                 if result[part]["fingerprint"] != expected:
-                    raise unfair(other, entry)
+                    if not row.is_yardstick:
+                        raise unfair(other, entry)
+                    strays.add(row.label)
+    if strays:
+        group.rows = [row for row in group.rows if row.label not in strays]
+        names = ", ".join(sorted(strays))
+        group.notes.append(f"These yardsticks did not see the data as the models did, and are left out: {names}.")
 
 
 def _test(group: Group) -> None:
@@ -178,10 +188,10 @@ def _test(group: Group) -> None:
     # Correcting the yardsticks apart keeps every other p the same with and without them.
     for yardsticks in (False, True):
         family = [row for row in group.rows if row.is_yardstick == yardsticks and row is not group.baseline]
-        _test_family([(row, _differences(users[row.label], base)) for row in family])
+        _test_family([(row, _pairs(users[row.label], base)) for row in family])
     if len(group.scores) > 1:
         best, second = group.ranked[:2]
-        group.lead = estimate(_differences(users[best.label], users[second.label]))
+        group.lead = paired_test(*_pairs(users[best.label], users[second.label]))
         if group.lead and group.baseline.label in (best.label, second.label):
             # The table tests this pair too, and one pair has one p.
             gain = best.gain or second.gain
@@ -189,20 +199,20 @@ def _test(group: Group) -> None:
             group.lead = group.lead._replace(p=gain.p)
 
 
-def _test_family(family: list[tuple[Row, np.ndarray]]) -> None:
-    tested = [(row, differences, gain) for row, differences in family if (gain := estimate(differences))]
+def _test_family(family: list[tuple[Row, _Pairs]]) -> None:
+    tested = [(row, pairs, gain) for row, pairs in family if (gain := paired_test(*pairs))]
     p_values = [gain.p for *_, gain in tested]
-    for (row, differences, gain), p, level in zip(tested, holm(p_values), holm_levels(p_values), strict=True):
-        row.gain, row.corrected = gain._replace(p=p), estimate(differences, level)
+    for (row, pairs, gain), p, level in zip(tested, holm(p_values), holm_levels(p_values), strict=True):
+        row.gain, row.corrected = gain._replace(p=p), paired_test(*pairs, level)
 
 
-def _differences(own: list[tuple[str, pd.Series]], other: list[tuple[str, pd.Series]]) -> np.ndarray:
+def _pairs(own: list[tuple[str, pd.Series]], other: list[tuple[str, pd.Series]]) -> _Pairs:
     """By user. Where the split follows the seed, only seeds that both models ran make pairs."""
     shared = {split for split, _ in own} & {split for split, _ in other}
     if not shared:
-        return np.empty(0)
+        return np.empty(0), np.empty(0)
     ours, theirs = (_over_seeds([run for run in runs if run[0] in shared]) for runs in (own, other))
-    return ours.to_numpy() - theirs[ours.index].to_numpy()
+    return ours.to_numpy(), theirs[ours.index].to_numpy()
 
 
 def _per_user(row: Row, metric: str) -> list[tuple[str, pd.Series]]:

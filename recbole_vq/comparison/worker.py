@@ -1,26 +1,26 @@
 """The process of one run in a comparison."""
 
 import _thread
-import json
 import multiprocessing
 import os
+import pickle
 import signal
 import sys
 import threading
 import time
 import traceback
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numba
 import torch
 import yaml
+from numba.core.event import install_listener
 from threadpoolctl import threadpool_limits
 
-from recbole_vq.comparison.costs import bytes_per_item, coverage
+from recbole_vq.comparison.costs import SPENT, Meter
 from recbole_vq.config import Config
-from recbole_vq.data.preparation import create_dataset, data_preparation
 from recbole_vq.errors import RecboleVQError
-from recbole_vq.experiment.fitting import fit_model
 from recbole_vq.experiment.run import run
 from recbole_vq.files import write_json, write_text
 from recbole_vq.settings import read_settings
@@ -29,58 +29,62 @@ COSTS, FAILURE, CONSOLE = "costs.json", "failure.txt", "console.txt"
 GRACE_SECONDS = 5
 
 
+class Order(NamedTuple):
+    """`model` is pickled apart, so that failing to load it is a failure of the run, with its message."""
+
+    model: bytes
+    settings: dict[str, Any]
+    folder: Path
+    threads: int
+    jobs: int
+
+
 def is_finished(folder: Path) -> bool:
     return all((folder / name).is_file() for name in ("result.json", "per_user.npz", COSTS))
 
 
-def work(settings: dict[str, Any], folder: Path, threads: int, jobs: int, environment: dict[str, str]) -> None:
-    """Train or resume the run in `folder`, then write its costs; or else write why it failed."""
+def work(order: Order, environment: dict[str, str]) -> None:
+    """Train or resume the run, then write its costs; or else write why it failed."""
     _end_with_parent()
     os.environ.clear()
-    os.environ.update(environment, OMP_NUM_THREADS=str(threads), NUMBA_NUM_THREADS=str(threads))
-    torch.set_num_threads(threads)
-    threadpool_limits(threads)
-    with (folder / CONSOLE).open("wb") as console:
+    os.environ.update(environment)
+    _limit_threads(order.threads)
+    with (order.folder / CONSOLE).open("wb") as console:
         for stream in (1, 2):
             os.dup2(console.fileno(), stream)
     try:
-        _train_and_measure(settings, folder, {"threads": threads, "jobs": jobs})
+        _train_and_measure(order)
     except Exception as error:
         traceback.print_exc()
         known = isinstance(error, RecboleVQError | OSError)
-        write_text(folder / FAILURE, str(error) if known else f"{type(error).__name__}: {error}")
+        write_text(order.folder / FAILURE, str(error) if known else f"{type(error).__name__}: {error}")
+        sys.exit(1)
 
 
-def _train_and_measure(settings: dict[str, Any], folder: Path, sharing: dict[str, int]) -> None:
-    config = Config(config_dict=settings | {"output": str(folder), "resume": True, "overwrite": False})
-    config["checkpoint_dir"] = str(folder / "checkpoints")
-    if (folder / "settings.yaml").is_file():
+def _limit_threads(threads: int) -> None:
+    kernels = min(threads, int(os.environ.get("NUMBA_NUM_THREADS") or threads))
+    os.environ.update(OMP_NUM_THREADS=str(threads), NUMBA_NUM_THREADS=str(kernels))
+    torch.set_num_threads(threads)
+    threadpool_limits(threads)
+    # numba read the environment when the fork server imported it.
+    numba.config.reload_config()
+
+
+def _train_and_measure(order: Order) -> None:
+    folder, afresh = order.folder, order.settings["overwrite"]
+    own = {"output": str(folder), "resume": not afresh, "yardsticks": False}
+    config = Config(pickle.loads(order.model), config_dict=order.settings | own, quiet=True)
+    if not afresh and (folder / "settings.yaml").is_file():
         # The folder's name vouches for the contents of the inputs, but they may have moved since a kill.
         earlier = read_settings(folder / "settings.yaml")
         places = {key: config.settings[key] for key in earlier.keys() & config.settings.keys()}
         write_text(folder / "settings.yaml", yaml.safe_dump(places))
-    spent_file = folder / "checkpoints" / "spent.json"
-    resuming = spent_file.is_file() and any(folder.glob("checkpoints/*.progress.pth"))
-    spent = json.loads(spent_file.read_bytes()) if resuming else {"cpu_seconds": 0.0}
-    offset = spent["cpu_seconds"] - time.process_time()
-
-    def record(*_: Any) -> None:
-        spent.update(sharing, cpu_seconds=round(offset + time.process_time(), 3))
-        write_json(spent_file, spent)
-
-    if not all((folder / name).is_file() for name in ("result.json", "per_user.npz")):
-        run(config, on_validation=record)
-        record()
-    dataset = create_dataset(config)
-    train_data, valid_data, test_data = data_preparation(config, dataset)
-    trainer = fit_model(config, train_data, valid_data)
-    size = bytes_per_item(trainer.model, dataset.user_num, dataset.item_num)
-    costs = {
-        "bytes_per_item": size,
-        "coverage": coverage(trainer, train_data, test_data),
-        "device": config["device"].type,
-    }
-    write_json(folder / COSTS, sharing | spent | costs)
+    meter = Meter(folder, resuming=not afresh)
+    with install_listener("numba:compile", meter.clock):
+        result = run(config, on_validation=meter.save, measure=meter.measure).result
+    sharing = {"threads": order.threads, "jobs": order.jobs, "device": config["device"].type}
+    write_json(folder / COSTS, sharing | meter.costs(result["seconds"]))
+    (folder / SPENT).unlink(missing_ok=True)
 
 
 def _end_with_parent() -> None:

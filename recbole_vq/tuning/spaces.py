@@ -1,18 +1,24 @@
 """Search spaces: for each setting a list of choices, or a range such as {low: 1e-4, high: 1e-2, log: True}."""
 
 import json
+import logging
 import math
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from optuna import Trial
 from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
 
 from recbole_vq.checks import check_name, refuse
-from recbole_vq.config import INHERITED, Config
+from recbole_vq.config import Config
+from recbole_vq.config.lookup import is_own
 from recbole_vq.errors import SettingsError
-from recbole_vq.experiment.identity import data_keys
+from recbole_vq.experiment.identity import data_keys, searchable
+from recbole_vq.schema.settings import Role
 from recbole_vq.settings import props_folder, read_settings
+
+logger = logging.getLogger(__name__)
 
 Space = dict[str, BaseDistribution]
 
@@ -27,19 +33,36 @@ def read_space(config: Config, file: str | Path | None) -> Space:
             f"No search space ships for {config['model']}. Write one, with lines such as "
             "`learning_rate: {low: 1e-4, high: 1e-2, log: True}` and `n_layers: [1, 2]`, and pass it as --space=FILE."
         )
-    fixed = {*config.given, *(INHERITED if config["pretrained"] else ())}
+    fixed = {*config.given, *config.inherited}
     space = {}
-    for key, values in read_settings(file).items():
-        check_name(key, config.settings, f"setting of {config['model']} called")
-        if key in (*data_keys(), "metrics", "topk", "valid_metric"):
-            raise SettingsError(
-                f"{key} changes what validation measures, so it cannot be searched. Take it out of {file}."
-            )
+    for key, values in read_settings(Path(file).expanduser()).items():
+        _check_key(config, key, file)
         if key not in fixed:
             space[key] = _distribution(key, values)
     if not space:
         raise SettingsError(f"Nothing is left to search: you have fixed every setting in {file}. Leave some out.")
     return space
+
+
+def _check_key(config: Config, key: str, file: str | Path) -> None:
+    role, model, read = config.role_of(key), config["model"], searchable(config)
+    if role == Role.RUN or key == "model":
+        raise SettingsError(f"{key} is no setting of the model, so it cannot be searched. Take it out of {file}.")
+    if role != Role.MODEL or key in data_keys():
+        raise SettingsError(f"{key} changes what validation measures, so it cannot be searched. Take it out of {file}.")
+    # What a user's class reads is only guessed from its code.
+    if not is_own(config.model_class):
+        check_name(key, {*config.settings, *read}, f"setting of {model} called")
+    if key not in read:
+        logger.warning("%s does not seem to read %s here, so searching it may change nothing.", model, key)
+
+
+def suggest(trial: Trial, key: str, distribution: Any) -> None:
+    if isinstance(distribution, CategoricalDistribution):
+        trial.suggest_categorical(key, distribution.choices)
+        return
+    draw: Any = trial.suggest_int if isinstance(distribution, IntDistribution) else trial.suggest_float
+    draw(key, distribution.low, distribution.high, step=distribution.step, log=distribution.log)
 
 
 def to_settings(space: Space, params: Mapping[str, Any]) -> dict[str, Any]:
@@ -58,7 +81,7 @@ def default_params(space: Space, config: Config) -> dict[str, Any]:
     """The defaults as a trial's parameters, but for any that lie outside the space."""
     params = {}
     for key, distribution in space.items():
-        value = config.settings[key]
+        value = config.settings.get(key)
         if isinstance(distribution, CategoricalDistribution):
             if same := [choice for choice in distribution.choices if json.loads(str(choice)) == value]:
                 params[key] = same[0]

@@ -2,63 +2,75 @@
 
 import logging
 import math
-import shutil
+import random
 import time
+import warnings
 from collections.abc import Mapping
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import optuna
 from optuna.distributions import distribution_to_json
-from optuna.storages.journal import JournalFileBackend, JournalFileOpenLock, JournalStorage
+from optuna.samplers import BaseSampler, RandomSampler, TPESampler
 from optuna.trial import FrozenTrial, TrialState
 
 from recbole_vq.config import Config
-from recbole_vq.data.preparation import create_dataset, training_loader, validation_loader
-from recbole_vq.errors import DataError, RecboleVQError, SettingsError
-from recbole_vq.experiment.fitting import fit_model
+from recbole_vq.data.preparation import create_dataset, validation_loader
+from recbole_vq.errors import DataError, RecboleVQError
 from recbole_vq.experiment.identity import run_key
-from recbole_vq.settings import merge
-from recbole_vq.tuning.spaces import default_params, read_space, size, tidy, to_settings
+from recbole_vq.experiment.trial import train_and_validate
+from recbole_vq.tuning.scratch import scratch_in
+from recbole_vq.tuning.spaces import Space, default_params, size, suggest, tidy, to_settings
+from recbole_vq.tuning.storage import counted, local_study, shared_study
 
 logger = logging.getLogger(__name__)
 
 
-class _OutOfTime(Exception):
-    pass
+class _Dropped(Exception):
+    """The trial ends with no outcome, and leaves its place free."""
+
+
+class _Failed(Exception):
+    """The trial's settings cannot be trained."""
+
+
+class _Defaults(RandomSampler):
+    """Optuna's queue of trials would do this, but on SQLite two processes can take the same trial from it."""
+
+    def __init__(self, params: Mapping[str, Any]) -> None:
+        super().__init__()
+        self.params = params
+
+    def sample_independent(self, study: Any, trial: Any, param_name: str, param_distribution: Any) -> Any:
+        return self.params[param_name]
 
 
 class Search:
-    """The study in `folder`, which the caller has locked. Its first trial runs the defaults."""
+    """Each trial takes the lowest free place in the study, which sets its seed. Place 0 runs the defaults."""
 
-    def __init__(self, config: Config, space_file: str | Path | None, folder: Path) -> None:
-        self.config, self.folder, self.space = config, folder, read_space(config, space_file)
-        journal = folder / "study.log"
-        # A kill can leave Optuna's own lock behind.
-        for stale in (folder / "study.log.lock", *([journal] if config["overwrite"] else [])):
-            stale.unlink(missing_ok=True)
-        optuna.logging.set_verbosity(optuna.logging.WARNING)
-        self.study = optuna.create_study(
-            storage=JournalStorage(JournalFileBackend(str(journal), JournalFileOpenLock(str(journal)))),
-            study_name="tune",
-            direction="maximize" if config["valid_metric_bigger"] else "minimize",
-            # A model that is slow to start has a long patience, so none is judged sooner than that.
-            pruner=optuna.pruners.MedianPruner(3, n_warmup_steps=config["stopping_step"] * config["eval_step"]),
-            load_if_exists=True,
-        )
-        identity = [run_key(config), {key: distribution_to_json(value) for key, value in self.space.items()}]
-        if self.counted() and self.study.user_attrs["identity"] != identity:
-            raise SettingsError(
-                f"The study in {folder} has other settings, data or search space. "
-                "Pass --overwrite=True to replace it, or another --output."
-            )
-        self.study.set_user_attr("identity", identity)
-        for trial in self.study.get_trials(states=[TrialState.RUNNING]):
-            self.study.tell(trial.number, state=TrialState.FAIL)
+    def __init__(self, config: Config, space: Space, folder: Path, storage: str | None) -> None:
+        self.config, self.space, self.folder = config, space, folder
+        # Optuna would print a traceback for each trial that is dropped.
+        optuna.logging.set_verbosity(optuna.logging.ERROR)
+        identity = [run_key(config), {key: distribution_to_json(value) for key, value in space.items()}]
+        self.study = shared_study(config, identity, storage) if storage else local_study(config, identity, folder)
+        self._repeats = 0
 
-    def counted(self) -> list[FrozenTrial]:
-        """The trials that ran to an outcome, unlike one that was interrupted."""
-        return [trial for trial in self.study.trials if trial.state.is_finished() and "outcome" in trial.user_attrs]
+    def finished(self) -> dict[int, FrozenTrial]:
+        """The trials with an outcome, by place. Those of release 0.1.0 name none, and came in order."""
+        places = {trial.user_attrs.get("place", number): trial for number, trial in enumerate(counted(self.study))}
+        return dict(sorted(places.items()))
+
+    def running(self) -> list[FrozenTrial]:
+        """Other processes' trials, less those whose process has fallen silent."""
+        with warnings.catch_warnings(action="ignore", category=optuna.exceptions.ExperimentalWarning):
+            optuna.storages.fail_stale_trials(self.study)
+        return [trial for trial in self.study.get_trials(states=[TrialState.RUNNING]) if "place" in trial.user_attrs]
+
+    def free_place(self) -> int:
+        taken = {trial.user_attrs["place"] for trial in self.running()} | {*self.finished()}
+        return next(place for place in count() if place not in taken)
 
     def seconds_spent(self) -> float:
         return sum(trial.user_attrs.get("seconds", 0) for trial in self.study.trials)
@@ -66,71 +78,85 @@ class Search:
     def is_exhausted(self) -> bool:
         return len(self._tried()) >= size(self.space)
 
-    def run_trial(self, seconds_left: float) -> None:
-        number, started = len(self.counted()), time.perf_counter()
-        trial = self._ask(number)
-        settings = to_settings(self.space, trial.params)
-        deadline = started + seconds_left if number else math.inf
-        score, state = None, TrialState.FAIL
+    def run_trial(self, place: int, seconds_left: float) -> None:
+        """Leaves the place free if another process wanted it too, or if the settings drawn have been tried."""
+        self.study.sampler = self._sampler(place)
+        seconds = seconds_left if place else math.inf
+        self.study.optimize(lambda trial: self._objective(trial, place, seconds), n_trials=1, catch=(_Dropped, _Failed))
+
+    def _sampler(self, place: int) -> BaseSampler:
+        if not place:
+            return _Defaults(default_params(self.space, self.config))
+        # Seeding by the place makes a resumed study draw what an unbroken one would.
+        seed = (self.config["seed"] + 1000 * place + self._repeats) % 2**32
+        if self._repeats:
+            # Among few choices TPE returns to its favourite, which would only train the same model again.
+            return RandomSampler(seed)
+        return TPESampler(n_startup_trials=6, seed=seed, constant_liar=False)
+
+    def _objective(self, trial: optuna.Trial, place: int, seconds: float) -> float:
+        started = time.perf_counter()
+        settings = self._draw(trial, place)
+        verdict = "interrupted"
         try:
-            score, state, outcome = self._score(trial, settings, deadline), TrialState.COMPLETE, "complete"
+            score = self._score(trial, settings, started + seconds)
+            trial.set_user_attr("outcome", "complete")
+            verdict = f"{self.config['valid_metric'].lower()} {score:.4f}"
+            return score
         except optuna.TrialPruned:
-            state, outcome = TrialState.PRUNED, "pruned"
-        except _OutOfTime:
-            outcome = None
+            trial.set_user_attr("outcome", verdict := "pruned")
+            raise
+        except _Dropped:
+            verdict = "out of time"
+            raise
         except (RecboleVQError, ValueError, RuntimeError) as error:
             # What stops the defaults would stop every trial.
-            if not number:
+            if not place:
                 raise
-            outcome = f"failed: {error}"
+            trial.set_user_attr("outcome", verdict := f"failed: {error}")
+            raise _Failed from error
         finally:
-            shutil.rmtree(self.folder / "checkpoints", ignore_errors=True)
-        trial.set_user_attr("seconds", round(time.perf_counter() - started, 3))
-        if outcome:
-            trial.set_user_attr("outcome", outcome)
-        self.study.tell(trial, score, state)
-        verdict = (
-            f"{self.config['valid_metric'].lower()} {score:.4f}" if score is not None else outcome or "out of time"
-        )
-        logger.info("Trial %d: %s, with %s", number + 1, verdict, settings)
+            if verdict != "interrupted":
+                trial.set_user_attr("seconds", round(time.perf_counter() - started, 3))
+                logger.info("Trial %d: %s, with %s", place + 1, verdict, settings)
 
-    def _ask(self, number: int) -> optuna.Trial:
-        if not number:
-            params = default_params(self.space, self.config)
-            self.study.enqueue_trial(params)
-            return self.study.ask({key: self.space[key] for key in params})
-        # Seeding by the trial makes a resumed study draw what an unbroken one would.
-        seed, tried = self.config["seed"] + 1000 * number, self._tried()
-        self.study.sampler = optuna.samplers.TPESampler(n_startup_trials=6, seed=seed % 2**32, constant_liar=False)
-        trial = self.study.ask(self.space)
-        # Among few choices TPE returns to its favourite, which would only train the same model again.
-        self.study.sampler = optuna.samplers.RandomSampler(seed % 2**32)
-        while _point(trial.params) in tried:
-            self.study.tell(trial, state=TrialState.FAIL)
-            trial = self.study.ask(self.space)
-        return trial
+    def _draw(self, trial: optuna.Trial, place: int) -> dict[str, Any]:
+        """Each process writes before it looks, so of two that want one place or point, at least one sees the other."""
+        for key in self.space if place else default_params(self.space, self.config):
+            suggest(trial, key, self.space[key])
+        trial.set_user_attr("place", place)
+        others = [other.user_attrs["place"] for other in self.running() if other.number != trial.number]
+        if place in {*others, *self.finished()}:
+            time.sleep(random.SystemRandom().uniform(0, 0.3))
+            raise _Dropped
+        if place and _point(trial.params) in self._tried(but=trial.number):
+            self._repeats += 1
+            raise _Dropped
+        self._repeats = 0
+        return to_settings(self.space, trial.params)
 
-    def _tried(self) -> set[frozenset[tuple[str, Any]]]:
-        return {_point(trial.params) for trial in self.counted() if len(trial.params) == len(self.space)}
+    def _tried(self, but: int | None = None) -> set[frozenset[tuple[str, Any]]]:
+        trials = (trial for trial in [*self.running(), *self.finished().values()] if trial.number != but)
+        return {_point(trial.params) for trial in trials if len(trial.params) == len(self.space)}
 
     def _score(self, trial: optuna.Trial, settings: Mapping[str, Any], deadline: float) -> float:
-        places = {"output": str(self.folder), "checkpoint_dir": str(self.folder / "checkpoints"), "resume": False}
-        layers = merge(self.config.given, settings, places)
-        config = Config(self.config.model_class, self.config["dataset"], config_dict=layers)
-        dataset = create_dataset(config)
-        valid_data = validation_loader(config, dataset)
-        if not valid_data:
-            raise DataError(f"The split leaves {config['dataset']} no validation data to tune on. Change eval_args.")
-
         def judge(epoch: int, score: float) -> None:
             trial.report(score, epoch)
             if trial.should_prune():
                 raise optuna.TrialPruned
             if time.perf_counter() > deadline:
-                raise _OutOfTime
+                raise _Dropped
 
-        trainer = fit_model(config, training_loader(config, dataset), valid_data, on_validation=judge)
-        return float(trainer.best_valid_score)
+        with scratch_in(self.folder) as scratch:
+            own = {"output": str(scratch), "checkpoint_dir": str(scratch), "resume": False, "yardsticks": False}
+            config = self.config.derive(**settings, **own)
+            dataset = create_dataset(config)
+            if not validation_loader(config, dataset):
+                raise DataError(
+                    f"The split leaves {config['dataset']} no validation data to tune on. Change eval_args."
+                )
+            valid = train_and_validate(config, dataset, on_validation=judge).valid
+        return float(valid[config["valid_metric"].lower()])
 
 
 def _point(params: Mapping[str, Any]) -> frozenset[tuple[str, Any]]:

@@ -13,6 +13,12 @@ def odd():
 
 
 @pytest.fixture(scope="session")
+def bare(ring):
+    """The ring's settings, for a comparison that needs no yardsticks."""
+    return {**ring, "yardsticks": False}
+
+
+@pytest.fixture(scope="session")
 def finished(ring, tmp_path_factory):
     """The file of a comparison of the three families, in which one run fails, and what compare returned."""
     folder = tmp_path_factory.mktemp("comparison")
@@ -23,7 +29,7 @@ def finished(ring, tmp_path_factory):
         "output": str(folder / "out"),
         "baseline": "MostPop",
         "settings": shared | {"train_batch_size": 64, "learning_rate": 0.01},
-        "datasets": {"ring": None, "half": {"dataset": "ring", "train_share": 0.5}},
+        "datasets": {"ring": None, "half": {"dataset": "ring", "train_share": 0.5, "yardsticks": False}},
         "models": {
             "VQRecPlus": {"datasets": ["ring"]},
             "Diverging": {"model": "BPR", "learning_rate": 1e30, "datasets": ["ring"]},

@@ -55,7 +55,7 @@ def test_a_baseline_gets_recboles_own_numbers(tmp_path, monkeypatch, model):
     files = write_files(tmp_path, "shop", inter=["user_id:token\titem_id:token\ttimestamp:float", *inter])
     settings = files | SHARED | (SEQUENTIAL if model == "SASRec" else {})
     # RecBole hides earlier items for general models only.
-    comparison = compare(models=model, **settings, exclude_seen=model != "SASRec", use_gpu=False)
+    comparison = compare(models=model, **settings, exclude_seen=model != "SASRec", use_gpu=False, yardsticks=False)
     ours = json.loads((comparison.output / comparison.table.folders[0] / "result.json").read_text())
     valid, test = with_recbole(model, settings, monkeypatch)
     assert ours["valid"] == pytest.approx(valid, abs=2e-6)

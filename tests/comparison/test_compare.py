@@ -10,6 +10,7 @@ from scipy import stats
 
 from recbole_vq import DataError, SettingsError, compare
 from recbole_vq.cli import main
+from recbole_vq.comparison import yardsticks
 
 
 def rows(comparison, dataset="ring"):
@@ -62,6 +63,33 @@ def test_the_statistics_are_scipys_on_the_runs_own_files(finished, odd):
     assert len(tested) == 5 and tested.min() == pytest.approx(5 * min(raw), abs=0)
 
 
+def test_the_yardsticks_stand_beside_the_models_and_leave_their_results_alone(finished):
+    file, comparison = finished
+    added = comparison.yardsticks.set_index("label")
+    assert [*added.index] == ["Trending", "BuyAgain", "TIFUKNN", "PCTM", "SparseEASE"]
+    assert {*added.dataset, *added.status, *added.baseline, *added.exclude_seen} == {"ring", "done", "MostPop", True}
+    # Each item has one successor, which is all that PCTM counts.
+    assert added["recall@10"]["PCTM"] > 0.95 and "PCTM (yardstick)" in comparison.text
+    result = json.loads((comparison.output / added.folders["PCTM"] / "result.json").read_text())
+    assert result["protocol"] == results(comparison, "SASRec")[0]["protocol"] and result["epochs"] == 1
+    assert not result.get("yardsticks")
+    assert not any("PCTM" in str(path) for path in written_at(comparison.output))
+
+    shutil.copytree(comparison.output, "out")
+    without = compare(file, output="out", yardsticks=False)
+    assert without.table.equals(comparison.table) and without.yardsticks.empty
+    assert "PCTM" not in Path("out/report.html").read_text(encoding="utf-8") + Path("out/yardsticks.csv").read_text()
+
+
+def test_a_yardstick_that_saw_other_data_is_left_out(finished):
+    file, comparison = finished
+    shutil.copytree(comparison.output, "out")
+    [path] = Path("out/ring/yardsticks").glob("PCTM-*/result.json")
+    path.write_text(path.read_text().replace('"fingerprint": "', '"fingerprint": "other'))
+    again = compare(file, models="MostPop", dataset="ring", output="out")
+    assert "PCTM" not in {*again.yardsticks.label} and "are left out: PCTM" in again.text
+
+
 def test_costs(finished, odd):
     _, comparison = finished
     table = rows(comparison).drop("Diverging")
@@ -82,7 +110,13 @@ def test_measuring_costs_trains_no_further(finished):
 
 
 def test_run_again_it_redoes_only_what_changed(tmp_path):
-    settings = {**write_ring(tmp_path / "a"), "models": "BPR,MostPop", "epochs": 1, "output": "out"}
+    settings = {
+        **write_ring(tmp_path / "a"),
+        "models": "BPR,MostPop",
+        "epochs": 1,
+        "output": "out",
+        "yardsticks": False,
+    }
     first, before = compare(**settings), written_at("out")
     shutil.move(tmp_path / "a", tmp_path / "b")
     settings["data_path"] = "b"
@@ -126,16 +160,18 @@ def test_the_fingerprints_that_runs_recorded_are_checked(finished, part):
     result[part]["fingerprint"] = "other"
     path.write_text(json.dumps(result))
     with pytest.raises(SettingsError, match="MostPop and SASRec do not see the same"):
-        compare(file, models="MostPop,SASRec", output="out")
+        compare(file, models="MostPop,SASRec", output="out", yardsticks=False)
 
 
-def test_a_random_split_pairs_only_the_seeds_that_both_models_ran(ring):
+def test_a_random_split_pairs_only_the_seeds_that_both_models_ran(ring, monkeypatch):
+    monkeypatch.setattr(yardsticks, "YARDSTICKS", ["BuyAgain"])
     models = {"MostPop": {"seeds": [2]}, "ItemKNN": {"seeds": [1, 2]}}
     comparison = compare(models=models, **ring, eval_args={"order": "RO", "split": {"RS": [0.6, 0.2, 0.2]}}, jobs=2)
     [popular], [other_split, near] = results(comparison, "MostPop"), results(comparison, "ItemKNN")
     assert popular["protocol"] == near["protocol"] != other_split["protocol"]
     gain = near["test"]["ndcg@10"] - popular["test"]["ndcg@10"]
     assert rows(comparison).gain["ItemKNN"] == pytest.approx(gain, abs=1e-5)
+    assert [*comparison.yardsticks.seeds] == [2]
 
 
 @pytest.mark.parametrize("negatives", ["~", "{distribution: uniform, sample_num: 1}"])
@@ -146,7 +182,7 @@ def test_one_config_serves_sasrec_bpr_and_dlpr(ring, capsys, negatives):
         f"train_neg_sample_args: {negatives}\nloss_type: CE\nMAX_ITEM_LIST_LENGTH: 4\nhidden_size: 8\n"
         "embedding_size: 8\ncode_length: 8\nepochs: 1\ntopk: [5]\nmetrics: [Hit]\neval_batch_size: 40960000\n"
     )
-    flags = ["--dataset=ring", "--data_path", ring["data_path"], "--config_files=shared.yaml"]
+    flags = ["--dataset=ring", "--data_path", ring["data_path"], "--config_files=shared.yaml", "--yardsticks=False"]
     assert main(["compare", "--models=SASRec,BPR,DLPR", *flags]) == 0
     printed = capsys.readouterr()
     assert "Gain in Hit@5" in printed.out and ", for every run" in " ".join(printed.out.split())

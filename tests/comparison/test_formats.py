@@ -27,7 +27,7 @@ def test_markdown_keeps_its_columns_and_its_text(finished):
     assert len(tables) == 1 + 2 * 4
     for table in tables:
         assert len({len(re.findall(r"(?<!\\)\|", line)) for line in table.splitlines()}) == 1
-    best = finished[1].table["ndcg@10"].max()
+    best = max(table["ndcg@10"].max() for table in (finished[1].table, finished[1].yardsticks))
     assert f"**{best:.4f}**" in text
 
 
@@ -50,9 +50,12 @@ def test_a_report_says_if_its_runs_waited_for_a_core(finished, wall_seconds, sai
     file, comparison = finished
     shutil.copytree(comparison.output, "out")
     [folder] = Path("out/ring").glob("SASRec-*")
-    for name, change in (("costs", {"cpu_seconds": 60}), ("result", {"seconds": {"train": wall_seconds, "test": 1}})):
+    for name, change in (
+        ("costs", {"cpu_seconds": 60, "compiling": {}}),
+        ("result", {"seconds": {"train": wall_seconds, "test": 1}}),
+    ):
         path = folder / f"{name}.json"
         path.write_text(json.dumps(json.loads(path.read_text()) | change))
-    compare(file, models="SASRec", output="out")
+    compare(file, models="SASRec", output="out", yardsticks=False)
     page = Path("out/report.html").read_text(encoding="utf-8")
     assert ("cores were shared" in page) == ("CPU seconds of the run" in page) == said

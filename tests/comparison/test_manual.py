@@ -15,12 +15,14 @@ def blocks(language):
 
 
 def test_the_files_mean_what_the_page_says():
-    for name, text in zip(("variants", "shares", "space"), blocks("yaml"), strict=True):
+    for name, text in zip(("variants", "space"), blocks("yaml"), strict=True):
         Path(name).write_text(text)
-    assert len(make_plan("variants", {}).entries) == 3 * (2 + 1 + 2 + 2) + 2
-    assert {entry.protocol.train_share for entry in make_plan("shares", {}).entries} == {0.25, 0.5, 1}
+    plan = make_plan("variants", {})
+    assert len(plan.entries) == 3 * (3 + 1 + 3) + 2
+    assert {entry.protocol.train_share for entry in plan.entries} == {0.25, 1}
+    assert plan.with_yardsticks == {"Scientific", "a quarter"}
     assert len(read_space(Config("SASRec"), "space")) == 3
-    assert "SASRec" in {entry.label for entry in make_plan(ROOT / "benchmarks" / "scientific.yaml", {}).entries}
+    assert "VQRecPlus" in {entry.label for entry in make_plan(ROOT / "benchmarks" / "scientific.yaml", {}).entries}
 
 
 def test_the_script_runs():

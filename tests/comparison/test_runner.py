@@ -21,8 +21,8 @@ METRICS = ["ndcg@10", "valid_ndcg@10", "coverage", "epochs"]
 
 
 @pytest.fixture(scope="module")
-def settings(ring):
-    return {**ring, "models": "MostPop,BPR", "epochs": 30, "stopping_step": 30, "train_batch_size": 64}
+def settings(bare):
+    return {**bare, "models": "MostPop,BPR", "epochs": 30, "stopping_step": 30, "train_batch_size": 64}
 
 
 @pytest.fixture(scope="module")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from recbole_vq.comparison.significance import estimate, holm, paired_test
+from recbole_vq.comparison.significance import estimate, holm, holm_levels, paired_test
 
 
 def test_the_paired_test_has_a_direction_and_uses_the_pairing():
@@ -33,3 +33,15 @@ def test_holm():
     assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
     assert holm([0.9, 0.6]) == [1, 1]
     assert holm([]) == []
+
+
+def test_an_interval_at_holms_level_leaves_out_zero_exactly_where_his_p_is_significant():
+    random, corrected = np.random.default_rng(0), 0
+    for _ in range(40):
+        samples = random.normal(random.uniform(0, 0.5, (5, 1)), 1, (5, 50))
+        plain = [estimate(sample).p for sample in samples]
+        for sample, raw, p, level in zip(samples, plain, holm(plain), holm_levels(plain), strict=True):
+            interval = estimate(sample, level)
+            assert (not interval.low <= 0 <= interval.high) == (p < 0.05)
+            corrected += raw < 0.05 <= p
+    assert corrected > 10

@@ -1,0 +1,108 @@
+"""Models and data sets of the user's own, and what a run's process is given."""
+
+import json
+import os
+import sys
+import time
+from pathlib import Path
+
+import numba
+import pandas as pd
+import pytest
+import torch
+from numba.core.event import install_listener
+
+from recbole_vq import MostPop, SettingsError, compare, train, tune
+from recbole_vq.cli import main
+from recbole_vq.comparison.compiling import CompileClock
+from recbole_vq.comparison.plan import make_plan
+
+MODULE = """
+from recbole_vq import MostPop
+
+class Signed(MostPop):
+    def __init__(self, config, dataset):
+        super().__init__(config, dataset)
+        self.sign = config["my_sign"] or 1
+
+    def full_sort_predict(self, interaction):
+        return self.sign * super().full_sort_predict(interaction)
+"""
+
+
+@pytest.fixture
+def own(monkeypatch):
+    Path("own_signed.py").write_text(MODULE)
+    yield "own_signed:Signed"
+    sys.modules.pop("own_signed", None)
+
+
+def test_a_named_class_is_compared_with_a_setting_that_only_it_has(own, bare, caplog):
+    flags = [f"--{key}={value}" for key, value in bare.items() if key != "item_vectors"]
+    assert main(["compare", f"--models={own},MostPop", "--my_sign=-1", "--output=out", *flags]) == 0
+    score = pd.read_csv("out/report.csv").set_index("label")["ndcg@10"]
+    assert score[own] == train(own, **bare, my_sign=-1).test["ndcg@10"] != score["MostPop"]
+    make_plan(None, {**bare, "models": own, "my_sing": 1})
+    assert "No model on ring has the setting item_vectors, my_sing" in caplog.text
+
+
+def test_a_named_class_is_tuned_and_its_best_file_enters_a_comparison(own, bare):
+    Path("space.yaml").write_text("my_sign: [-1, 1]")
+    tuning = tune(own, **bare, space="space.yaml")
+    scores = tuning.trials.set_index("my_sign")["ndcg@10"]
+    assert len(scores) == 3 and scores[1] != scores[-1]
+    [entry] = make_plan(None, {**bare, "models": {"Tuned": {"config_files": tuning.file}}}).entries
+    assert (entry.model, entry.config["my_sign"]) == (own, tuning.best.get("my_sign"))
+
+
+def test_classes_made_by_one_function_are_told_apart_and_get_their_share_of_the_threads(bare, monkeypatch):
+    def signed(sign):
+        class Signed(MostPop):
+            def full_sort_predict(self, interaction):
+                Path(f"threads{sign}").write_text(json.dumps([torch.get_num_threads(), numba.config.NUMBA_NUM_THREADS]))
+                return sign * super().full_sort_predict(interaction)
+
+        return Signed
+
+    environment = {key: value for key, value in os.environ.items() if not key.endswith("_NUM_THREADS")}
+    monkeypatch.setattr(os, "environ", environment)
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 6)
+    comparison = compare(models={"Up": signed(1), "Down": {"model": signed(-1)}}, **bare, jobs=2)
+    assert not comparison.failed and comparison.table["ndcg@10"].nunique() == 2
+    assert Path("threads1").read_text() == Path("threads-1").read_text() == "[3, 3]"
+
+
+def test_a_class_that_cannot_leave_the_process_is_refused_with_the_cure(bare):
+    class Attached(MostPop):
+        lines = (line for line in "ab")
+
+    with pytest.raises(SettingsError, match="package.module:Class"):
+        compare(models=[Attached], **bare)
+
+
+def test_dataframes_give_what_their_files_give(finished, ring):
+    events = pd.read_csv(Path(ring["data_path"], "ring/ring.inter"), sep="\t", header=0, names=["who", "what", "when"])
+    fewer = {"dataset": events[events.who < "u5"].rename(columns={"who": "buyer"}), "user": "buyer"}
+    options = {"models": "MostPop", "user": "who", "item": "what", "time": "when", "yardsticks": False}
+    table = compare(datasets={"all": events, "some / few": fewer}, **options).table.set_index("dataset")
+    files = finished[1].table.set_index(["dataset", "label"])
+    assert table["ndcg@10"]["all"] == files["ndcg@10"]["ring", "MostPop"] != table["ndcg@10"]["some / few"]
+
+    [first], [again], [other] = (
+        make_plan(None, {"dataset": frame, **options}).entries for frame in (events, events.copy(), events[1:])
+    )
+    assert first.folder == again.folder != other.folder
+    with pytest.raises(SettingsError, match="Name the DataFrame's columns"):
+        compare(dataset=events, models="MostPop")
+
+
+def test_the_clock_counts_compiling_once_and_running_never():
+    inner = numba.njit(lambda value: value + 1)
+    outer = numba.njit(lambda value: 2 * inner(value))
+    clock, times, cpu = CompileClock(), [time.perf_counter()], time.process_time()
+    with install_listener("numba:compile", clock):
+        for _ in range(2):
+            outer(1)
+            times.append(time.perf_counter())
+    assert 0 < clock.seconds_between(*times[:2]) <= times[1] - times[0]
+    assert clock.seconds_between(*times[1:]) == 0 and 0 < clock.cpu_seconds <= time.process_time() - cpu
