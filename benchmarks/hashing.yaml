@@ -18,9 +18,6 @@ models:
   DLPRPlus no teacher: {model: DLPRPlus, teacher_share: 0.0, datasets: [citeulike]}
   DLPRPlus random start: {model: DLPRPlus, warm_start_epochs: 0, datasets: [citeulike]}
 
-  # The other users are folded in by hashing_report.py
-  DLPRPlus on 80% of users: {model: DLPRPlus, train_share: 0.8, datasets: [citeulike]}
-
   # Code lengths
   DLPRPlus 8: {model: DLPRPlus, code_length: 8, datasets: [citeulike]}
   DLPRPlus 16: {model: DLPRPlus, code_length: 16, datasets: [citeulike]}

@@ -22,7 +22,6 @@ from recbole_vq.data.split import Stage
 from recbole_vq.evaluation.collector import TieAwareCollector
 from recbole_vq.evaluation.hashing import collect_hamming_ranks
 from recbole_vq.evaluation.metrics import per_user
-from recbole_vq.kernels.fold_in import bit_shares, fold_in
 from recbole_vq.store.folder import read_folder
 
 COLUMNS = {
@@ -33,15 +32,15 @@ CURVES = {"DLPRPlus": "#0072b2", "DLPR": "#d55e00", "ITQ": "#009e73", "iALS": "#
 
 
 @cache
-def test_rows(dataset: str, data_path: str, seed: int, mode: str, train_share: float) -> RankingLoader:
-    settings = {"data_path": data_path, "seed": seed, "eval_args": {"mode": mode}, "train_share": train_share}
+def test_rows(dataset: str, data_path: str, seed: int, mode: str) -> RankingLoader:
+    settings = {"data_path": data_path, "seed": seed, "eval_args": {"mode": mode}}
     config = Config("ITQ", dataset, config_dict=settings)
     return RankingLoader(config, create_dataset(config).part(Stage.TEST), Stage.TEST)
 
 
 def rows_of(entry: Entry, mode: str) -> RankingLoader:
     settings = entry.config.settings
-    return test_rows(settings["dataset"], settings["data_path"], settings["seed"], mode, settings["train_share"])
+    return test_rows(settings["dataset"], settings["data_path"], settings["seed"], mode)
 
 
 def stored_codes(entry: Entry) -> list[np.ndarray]:
@@ -90,20 +89,6 @@ def print_table(runs: pd.DataFrame) -> None:
         print(f"| {label} | {len(seeds)} | {' | '.join(cells.values())} |")
 
 
-def print_new_users(entry: Entry) -> None:
-    loader, (users, items) = rows_of(entry, "full"), stored_codes(entry)
-    split, shares, folded = loader.dataset.split, bit_shares(items[1:]), np.zeros_like(users)
-    # The training items alone, which is all that a stored code has seen.
-    histories = split.matrix(split.stages < Stage.VALID)
-    for user in loader.users:
-        folded[user] = fold_in(items[histories[user].indices], shares)
-    trained = split.known_before(Stage.VALID_CONTEXT)[loader.users] > 0
-    print(f"\n{entry}\n\n| | users | R | N |\n|---|---:|---:|---:|")
-    for name, codes, chosen in (("Trained on", users, trained), ("Folded in", folded, ~trained)):
-        recall, ndcg = recall_and_ndcg(loader, codes, items)[:, chosen].mean(1)
-        print(f"| {name} | {chosen.sum():,} | {recall:.3f} | {ndcg:.3f} |")
-
-
 def plot(runs: pd.DataFrame, path: Path) -> None:
     figure = Figure(figsize=(9.5, 3.8), layout="constrained")
     for axes, column, title in zip(
@@ -132,16 +117,13 @@ def main() -> None:
         Path(__file__).with_name("hashing.yaml"), {"data_path": options.data_path, "output": options.output}
     )
     entries = [entry for entry in plan.entries if (entry.folder / "result.json").is_file()]
-    records = [run_record(entry) for entry in entries if entry.protocol.train_share == 1]
+    records = [run_record(entry) for entry in entries]
     runs = pd.DataFrame([*records, *map(ials_record, json.loads((options.output / "ials.json").read_bytes()).values())])
     if (runs.groupby(["dataset", "seed"])["fingerprint"].nunique() > 1).any():
         raise SystemExit(f"The runs in {options.output} saw different splits. Run hashing_ials.py again.")
     for dataset, own in runs.groupby("dataset", sort=False):
         print(f"\n{dataset}: Recall@10 (R) and NDCG@10 (N)\n")
         print_table(own)
-    for entry in entries:
-        if entry.protocol.train_share < 1:
-            print_new_users(entry)
     plot(runs[(runs["dataset"] == "citeulike") & (runs["seed"] == entries[0].config["seed"])], options.plot)
 
 
