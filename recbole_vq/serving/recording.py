@@ -34,25 +34,40 @@ class _Event(NamedTuple):
     id: int | None
 
 
-def record(draft: Draft, events: Sequence[Mapping[str, Any]]) -> None:
-    """All are checked before any is added. One whose id was seen before is left out."""
-    if len(events) > MAX_RECORDED_EVENTS:
-        raise DataError(f"events holds at most {MAX_RECORDED_EVENTS:,} at a time. Send fewer, or use update.")
+def record(draft: Draft, batches: Sequence[Sequence[Mapping[str, Any]]]) -> list[int | DataError]:
+    """For each batch, how many of its events are new, or the error for which it adds none.
+
+    An event whose id was seen before is not new.
+    """
     state, reader = draft.state, _Reader(draft.state)
-    new, ids = [], set()
-    for event in [reader.read(event, f"events[{place}]") for place, event in enumerate(events)]:
-        if event.id is not None:
-            if event.id in ids or state.has_event_id(event.id):
-                continue
-            ids.add(event.id)
-            draft.change.event_ids.append(event.id)
-        new.append(event)
-    if not new:
-        return
+    new: list[_Event] = []
+    outcomes: list[int | DataError] = []
+    ids: dict[int, None] = {}
+    for batch in batches:
+        try:
+            events = reader.read_all(batch)
+        except DataError as error:
+            outcomes.append(error)
+            continue
+        before = len(new)
+        for event in events:
+            if event.id is None:
+                new.append(event)
+            elif event.id not in ids and not state.has_event_id(event.id):
+                new.append(event)
+                ids[event.id] = None
+        outcomes.append(len(new) - before)
+    if new:
+        draft.change.event_ids = [*ids]
+        _add(draft, new)
+    return outcomes
+
+
+def _add(draft: Draft, new: Sequence[_Event]) -> None:
     users, items, times, kinds, baskets, weights, _ = zip(*new, strict=True)
     rows, seconds = np.arange(len(new)), np.array(times)
     columns = Events(rows, rows, seconds, basket_numbers(baskets, seconds), weights=np.array(weights))
-    if state.log.kind_names:
+    if draft.state.log.kind_names:
         names = tuple(dict.fromkeys(kinds))
         columns = replace(columns, kinds=np.array([*map(names.index, kinds)]), kind_names=names)
     draft.add_events(Arrivals(users, items, columns))
@@ -69,7 +84,12 @@ class _Reader:
             self._weights = dict.fromkeys(log.kind_names, 1.0) | kinds.weights | dict(options.get("weights") or {})
             self._usual = log.kind_names[kinds.usual]
 
-    def read(self, event: Mapping[str, Any], place: str) -> _Event:
+    def read_all(self, events: Sequence[Mapping[str, Any]]) -> list[_Event]:
+        if len(events) > MAX_RECORDED_EVENTS:
+            raise DataError(f"events holds at most {MAX_RECORDED_EVENTS:,} at a time. Send fewer, or use update.")
+        return [self._read(event, f"events[{place}]") for place, event in enumerate(events)]
+
+    def _read(self, event: Mapping[str, Any], place: str) -> _Event:
         if not isinstance(event, Mapping):
             raise DataError(f"{place} is {event!r:.60}. Give a mapping with user_id and item_id.")
         if odd := [str(key) for key in event if key not in _KEYS]:

@@ -47,7 +47,7 @@ class Served:
         """Do what the first request would otherwise wait for."""
         with self.lock:
             state, nothing = self.state, [np.zeros(0, dtype=np.int64)]
-            if Scorer not in self.derived and state.users.places:
+            if Scorer not in self.derived and len(state.users):
                 scores = self.scorer().shortlist([Query(state.log.history(0), 0)], state.offered, nothing)
                 scores.top(1, state.offered, nothing)
 

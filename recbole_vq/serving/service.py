@@ -6,11 +6,12 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from recbole_vq.errors import SettingsError
+from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.serving import changes, lookup
 from recbole_vq.serving.asking import Options, histories
 from recbole_vq.serving.catalogue import Finder, Id, Ids, numbers_of, one_id
 from recbole_vq.serving.description import describe
+from recbole_vq.serving.draft import Draft
 from recbole_vq.serving.lists import NO_ITEMS, Request
 from recbole_vq.serving.recording import record
 from recbole_vq.serving.source import Source
@@ -71,7 +72,20 @@ class Service:
         Each has `user_id` and `item_id`, and may have `time`, `kind`, `basket`, `weight`, and an `id` by which a
         repeat is known.
         """
-        return len(self.source.change(lambda draft: record(draft, events)).events.get("items", ()))
+        [outcome] = self.record_each([events])
+        if isinstance(outcome, DataError):
+            raise outcome
+        return outcome
+
+    def record_each(self, batches: Sequence[Sequence[Mapping[str, Any]]]) -> list[int | DataError]:
+        """`record` for each batch, with one write to the disk for them all. A bad one gets its error as its result."""
+        outcomes: list[int | DataError] = []
+
+        def drafted(draft: Draft) -> None:
+            outcomes[:] = record(draft, batches)
+
+        self.source.change(drafted)
+        return outcomes
 
     def add_items(
         self,

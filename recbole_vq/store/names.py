@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Iterable, Sequence
-from functools import cached_property
 
 import numpy as np
 
@@ -12,13 +11,10 @@ class Names:
 
     def __init__(self, kind: str, ids: Iterable[str]) -> None:
         self.kind, self.ids = kind, list(ids)
+        self.places = dict(zip(self.ids, range(len(self.ids)), strict=True))
 
     def __len__(self) -> int:
         return len(self.ids)
-
-    @cached_property
-    def places(self) -> dict[str, int]:
-        return dict(zip(self.ids, range(len(self.ids)), strict=True))
 
     def numbers(self, ids: Sequence[str]) -> np.ndarray:
         """Each id's number, or -1."""
@@ -26,9 +22,8 @@ class Names:
         return np.array([places.get(each, -1) for each in ids], dtype=np.int64)
 
     def extend(self, ids: Sequence[str]) -> None:
-        if ids:
-            self.places.update(zip(ids, range(len(self), len(self) + len(ids)), strict=True))
-            self.ids += ids
+        self.places.update(zip(ids, range(len(self), len(self) + len(ids)), strict=True))
+        self.ids += ids
 
 
 def name_number(name: str) -> int:

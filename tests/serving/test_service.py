@@ -236,3 +236,9 @@ def test_a_broken_folder_gets_one_warning_and_the_loaded_model_stays(shop, caplo
     assert len(caplog.records) == 1 and service.answer(user=USER) == before
     shutil.copy("kept", shop / "manifest.json")
     assert service.record(pair("a")) == 2
+
+
+def test_batches_share_a_write_and_fail_alone(shop):
+    first, bad, again = Service(shop).record_each([pair("a"), [*pair("b"), {"user_id": "b"}], pair("a") + pair("c")])
+    assert (first, again) == (2, 2) and "events[2].item_id" in str(bad)
+    assert stored_pairs() == {"a", "c"}
