@@ -2,12 +2,8 @@
 
 import argparse
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 from recbole_vq.tables.recipe import CHOICES
-
-if TYPE_CHECKING:
-    from recbole_vq.tables.report import Report
 
 EVENTS_HELP = "CSV, TSV, Excel, JSON or Parquet, compressed or not; - for standard input"
 
@@ -27,7 +23,7 @@ def main(argv: list[str]) -> None:
 
     from recbole_vq.tables.preparing import prepare
 
-    print_report(prepare(**vars(arguments)))
+    print(prepare(**vars(arguments)).text())
 
 
 def add_options(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
@@ -73,22 +69,3 @@ def add_options(parser: argparse.ArgumentParser, *, required: bool = True) -> No
     add("--date_order", choices=CHOICES["date_order"], help="how to read 01/02/03")
     add("--time_format", metavar="FORMAT", help="a strptime format, such as '%%d.%%m.%%Y %%Hh%%M'")
     add("--time_unit", choices=CHOICES["time_unit"], help="of times that are numbers; sheet: a spreadsheet's days")
-
-
-def print_report(report: "Report") -> None:
-    counts = {
-        "rows read": report.read,
-        **{f"dropped, {reason}": count for reason, count in report.dropped.items()},
-        "rows kept": report.kept,
-        "users": report.users,
-        "items": report.items,
-        "baskets": report.baskets,
-        "dislikes": report.dislikes,
-        "items without text": report.items_without_text,
-    }
-    shares = {"repeats of a user's item": report.repeat_share, "rows tied in time": report.tied_share}
-    lines = {label: f"{count:,}" for label, count in counts.items() if count is not None}
-    lines |= {label: f"{share:.1%}" for label, share in shares.items() if share is not None}
-    width = max(map(len, lines))
-    for label, value in lines.items():
-        print(f"{label:<{width}}  {value:>11}")

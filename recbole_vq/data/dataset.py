@@ -112,14 +112,16 @@ class InteractionDataset(FilteredDataset):
         if self.times is None and in_order and order != "RO":
             return "FO"
         chosen = order or ("RO" if self.times is None else "TO")
-        if self.config["MODEL_TYPE"] == ModelType.SEQUENTIAL and chosen == "RO":
+        sequential = self.config["MODEL_TYPE"] == ModelType.SEQUENTIAL
+        if chosen == "RO" and sequential and getattr(self.config.model_class, "needs_order", True):
             if order:
                 raise SettingsError(
                     f"{self.config['model']} is sequential, so order in eval_args cannot be RO. Use TO."
                 )
             raise DataError(
                 f"{timeless}, and {self.config['model']} needs each user's interactions in order. Add one, or name it "
-                'with --TIME_FIELD. If the rows are oldest first, pass --eval_args="{order: FO}".'
+                'with --TIME_FIELD. If the rows are oldest first, pass --eval_args="{order: FO}", or --in_order to '
+                "prepare or fit."
             )
         return chosen
 

@@ -23,6 +23,8 @@ class _ColumnarTable(Table):
     def _from_arrow(self, column: pa.Array | pa.ChunkedArray, name: str) -> pa.Array | pa.ChunkedArray:
         if pa.types.is_dictionary(column.type):
             column = column.cast(column.type.value_type)
+        if pa.types.is_duration(column.type):
+            column = pa.array(column.to_pandas().dt.total_seconds(), from_pandas=True)
         if pa.types.is_nested(column.type):
             return self._from_values(column.to_pylist(), name)
         if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):

@@ -58,15 +58,22 @@ def id_column(table: Table, option: str, preferred: Sequence[str] = ()) -> str:
     raise DataError(f"{table.name}: which column holds the item ids? Set {option} to one of {table.listing()}.")
 
 
-def text_columns(table: Table, text: Sequence[str] | None, item: str) -> list[str]:
-    """The columns named by `text`, else an atomic file's token_seq fields, else those among `TEXT_COLUMNS`."""
+def text_columns(
+    table: Table, text: Sequence[str] | None, item: str, *, others: Sequence[str] = (), needed: bool = True
+) -> list[str]:
+    """The columns named by `text`, else an atomic file's token_seq fields, else those among `TEXT_COLUMNS`.
+
+    Unless `text` names them, the ids and the `others` are not text.
+    """
     if text:
         return list(dict.fromkeys(table.find(name, "--text") for name in text))
     types = table.types if isinstance(table, AtomicTable) else {}
     found = [name for name, kind in types.items() if kind == "token_seq"] or table.present(TEXT_COLUMNS)
-    if not (found := [name for name in found if name != item]):
+    found = [name for name in found if name != item and name not in others]
+    if not found and needed:
         raise DataError(f"{table.name}: which columns hold the items' text? Set --text to some of {table.listing()}.")
-    logger.info(f"{table.name}: ids come from {item!r}, and text from {', '.join(map(repr, found))}.")
+    if found:
+        logger.info(f"{table.name}: ids come from {item!r}, and text from {', '.join(map(repr, found))}.")
     return found
 
 

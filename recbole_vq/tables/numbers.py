@@ -36,8 +36,8 @@ def parse_numbers(cells: pd.Series, table: Table, *, decimal: str | None = None)
         )
     mark = mark if mark in whole else next(iter(whole))
     values = spread(whole[mark], cells)
-    if np.isinf(values).any():
-        raise table.refuse(np.isinf(values).idxmax(), f"the number in {cells.name!r} is too large. Correct it.")
+    if (huge := values.abs() > np.finfo(np.float32).max).any():
+        raise table.refuse(huge.idxmax(), f"the number in {cells.name!r} is too large. Correct it.")
     if len(whole) == 1 and not typed:
         values.attrs["decimal"] = mark
     return values

@@ -9,7 +9,7 @@ from pathlib import Path
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.tables.datasets import dataset_files, write_dataset
 from recbole_vq.tables.formats import TableLike
-from recbole_vq.tables.items import TEXT_COLUMNS, id_column, text_columns
+from recbole_vq.tables.items import id_column, text_columns
 from recbole_vq.tables.logs import Log, open_tables, read_tables
 from recbole_vq.tables.recipe import Recipe
 from recbole_vq.tables.report import Report
@@ -84,6 +84,8 @@ def prepare(
     """
     given = locals()
     recipe = Recipe.of({name: given[name] for name in OPTIONS - {"items"}})
+    if not isinstance(output, str | os.PathLike):
+        raise SettingsError(f"output cannot be {output!r}. Name a folder, such as dataset/shop.")
     folder = Path(output).expanduser()
     if items is None and (items_id or items_columns):
         raise SettingsError("--items_id and --items_columns describe the --items file. Pass that file too.")
@@ -129,8 +131,8 @@ def _with_item_columns(recipe: Recipe, table: Table, listing: Table | None) -> R
     if listing is not None:
         named = recipe.items_id and listing.find(recipe.items_id, "--items_id")
         ids = named or id_column(listing, "--items_id", [recipe.item])
-        if not text and (not recipe.attributes or listing.present(TEXT_COLUMNS)):
-            text = text_columns(listing, None, ids)
+        others = listing.present(recipe.attributes)
+        text = text or text_columns(listing, None, ids, others=others, needed=not others)
     inline = [name for name in recipe.attributes if not (listing and listing.present([name]))]
     for name in inline:
         table.find(name, "--attributes")

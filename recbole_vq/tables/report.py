@@ -42,3 +42,21 @@ class Report:
             self.baskets = int((~events.duplicated(["user_id", "basket_id"]) & (events["basket_id"] != "")).sum())
         if "event_weight" in events:
             self.dislikes = int((events["event_weight"] < 0).sum())
+
+    def text(self) -> str:
+        """The table that `recbole-vq prepare` prints."""
+        counts = {
+            "rows read": self.read,
+            **{f"dropped, {reason}": count for reason, count in self.dropped.items()},
+            "rows kept": self.kept,
+            "users": self.users,
+            "items": self.items,
+            "baskets": self.baskets,
+            "dislikes": self.dislikes,
+            "items without text": self.items_without_text,
+        }
+        shares = {"repeats of a user's item": self.repeat_share, "rows tied in time": self.tied_share}
+        lines = {label: f"{count:,}" for label, count in counts.items() if count is not None}
+        lines |= {label: f"{share:.1%}" for label, share in shares.items() if share is not None}
+        width = max(map(len, lines))
+        return "\n".join(f"{label:<{width}}  {value:>11}" for label, value in lines.items())

@@ -67,7 +67,7 @@ class Table(ABC):
         return list(dict.fromkeys(column for name in names for column in self._matches(name)))
 
     def listing(self) -> str:
-        return ", ".join(repr(column[:40]) for column in self.columns[:40])
+        return ", ".join(repr(column[:40]) for column in self.columns[:40]) or "its columns, once it has some"
 
     def refuse(self, number: int, problem: str) -> DataError:
         return DataError(f"{self.name}, {self.unit} {number}: {problem}")

@@ -109,6 +109,7 @@ def test_dislikes_count_for_no_core():
         ({"kind": None}, "--weights describes the --kind column"),
         ({"weight": "qty"}, "Leave one of them out"),
         ({"attributes": "colour"}, "no column 'colour'. Set --attributes"),
+        ({"format": "jsnl"}, "--format cannot be 'jsnl'"),
         ({"k_core": 0}, "--k_core cannot be 0"),
         ({"duplicates": "all"}, "--duplicates cannot be"),
         ({"separator": ""}, "--separator cannot be"),
@@ -129,3 +130,11 @@ def test_a_stray_word_among_numbers_is_pointed_out(caplog):
     prepare(rows, user="u", item="i", text="tags", attributes="price", output="d")
     assert "row 2: '#DIV/0!' is not a number" in caplog.text
     assert Path("d/d.item").read_text().splitlines()[:2] == ["item_id:token\ttags:token_seq\tprice:token", "x\t0 1\t1"]
+
+
+def test_an_attribute_is_no_text_by_default_and_durations_are_seconds():
+    events = pd.DataFrame({"u": ["a"], "i": ["x"], "watched": pd.to_timedelta(["90s"])})
+    items = pd.DataFrame({"i": ["x"], "brand": ["Acme"]})
+    prepare(events, user="u", item="i", weight="watched", items=items, attributes="brand", output="d")
+    assert Path("d/d.item").read_text() == "item_id:token\tbrand:token\nx\tAcme\n"
+    assert Path("d/d.inter").read_text().endswith("a\tx\t90\n")
