@@ -2,7 +2,7 @@
 
 import argparse
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from recbole_vq.errors import SettingsError
@@ -57,6 +57,18 @@ def comma_list(text: str) -> list[str]:
 
 def print_metrics(label: str, metrics: dict[str, float]) -> None:
     print(f"{label:<6}", *(f"{name} {value:.4f}" for name, value in metrics.items()), sep="  ")
+
+
+def print_result(result: Mapping[str, Any]) -> None:
+    """A run's scores, and under them the test scores that they are to be held against."""
+    print_metrics("valid", result["valid"])
+    print_metrics("test", result["test"])
+    if ranker := result.get("ranker"):
+        print_metrics("without the ranker", ranker["test_without"])
+    if yardstick := result.get("yardstick"):
+        print_metrics(yardstick["model"], yardstick["test"])
+    if ranker:
+        print(f"The ranker's candidates held {ranker['valid_targets_among_candidates']:.0%} of the validation targets.")
 
 
 def file_list(text: str) -> list[str]:

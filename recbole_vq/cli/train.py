@@ -2,7 +2,7 @@
 
 import recbole_vq
 from recbole_vq.cli import COMMANDS
-from recbole_vq.cli.arguments import parse_settings, print_metrics, settings_parser
+from recbole_vq.cli.arguments import parse_settings, print_result, settings_parser
 
 
 def main(argv: list[str]) -> None:
@@ -25,6 +25,5 @@ def main(argv: list[str]) -> None:
         parser.error("name a model, as in --model=VQRec; --help lists the other commands")
     settings = parse_settings(parser, argv)
     run = recbole_vq.train(**settings)
-    print_metrics("valid", run.valid)
-    print_metrics("test", run.test)
+    print_result(run.result)
     print(f"Written to {run.output}")

@@ -10,6 +10,7 @@ from recbole_vq.compat.models import recbole_defaults, recbole_name
 from recbole_vq.config.lookup import is_own
 from recbole_vq.config.mentions import mentioned_names
 from recbole_vq.families.sequence.settings import NetworkSettings, PlusSettings, WindowSettings
+from recbole_vq.ranker.settings import RankerSettings
 from recbole_vq.schema import common
 from recbole_vq.schema.settings import Declaration, Settings, declarations
 from recbole_vq.settings import merge, props_folder, read_settings
@@ -31,7 +32,7 @@ class Profile:
 
 @cache
 def profile_of(kind: type) -> Profile:
-    ranker_groups, ranker_defaults = _ranker() if hasattr(kind, "family") else ((), {})
+    ranker_groups, ranker_defaults = ((RankerSettings,), _props("Ranker")) if hasattr(kind, "family") else ((), {})
     groups = (*ranker_groups, *_gathered(kind, "declared_settings"))
     declared = declarations([*SHARED_GROUPS, *groups])
     own_defaults = (_own_defaults(parent) for parent in reversed(kind.__mro__))
@@ -68,14 +69,6 @@ def _own_defaults(kind: type) -> dict[str, Any]:
 def _props(name: str) -> dict[str, Any]:
     path = props_folder() / f"{name}.yaml"
     return read_settings(path) if path.is_file() else {}
-
-
-def _ranker() -> tuple[Groups, dict[str, Any]]:
-    if not (defaults := _props("Ranker")):
-        return (), {}
-    from recbole_vq.ranker.settings import RankerSettings
-
-    return RankerSettings if isinstance(RankerSettings, tuple) else (RankerSettings,), defaults
 
 
 def _ignored_groups(kind: Any, defaults: dict[str, Any]) -> Groups:

@@ -49,7 +49,8 @@ class DLPR(HashingRecommender):
 
     def begin_epoch(self, epoch: int) -> Phase:
         """The objective (1 - |zeta|) L + zeta c |B|^2, divided by 1 - |zeta|. The paper's `penalty_scale` c is 1."""
-        zeta = self.zeta(epoch)
+        # The convex half of the path would draw stored codes back to zero.
+        zeta = (self.zeta(epoch) - 1) / 2 if self.continuing else self.zeta(epoch)
         return Phase(penalty=0 if self.median else self.penalty_scale * zeta / (1 - abs(zeta)))
 
     def end_epoch(self, epoch: int) -> None:

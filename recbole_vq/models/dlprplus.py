@@ -41,7 +41,7 @@ class DLPRPlus(HashingRecommender):
         self.last_epoch: int = min(settings.decay_epochs, config["epochs"])
 
     def begin_epoch(self, epoch: int) -> Phase:
-        if epoch == 0 and self.warm_start_epochs:
+        if epoch == 0 and self.warm_start_epochs and not self.continuing:
             self.warm_start()
         # Bits flip back and forth for as long as the rate is high, so it falls to zero.
         return Phase(rate=1 - epoch / self.last_epoch)

@@ -9,10 +9,16 @@ from recbole.model.abstract_recommender import GeneralRecommender
 from recbole.utils import InputType
 from torch import Tensor
 
-from recbole_vq.codes.bits import pack
+from recbole_vq.codes.bits import pack, unpack
+from recbole_vq.errors import SettingsError
 from recbole_vq.families.binary.settings import BitSettings
+from recbole_vq.families.materials import Arrays
+from recbole_vq.models.stored import rows_with_codes
 from recbole_vq.nn.ragged import as_array
 from recbole_vq.schema.settings import Settings
+
+_STORED_BIT = 0.5
+"""How firmly a stored bit starts: a few steps against it flip it, and one noisy step does not."""
 
 
 class Phase(NamedTuple):
@@ -39,6 +45,8 @@ class HashingRecommender(GeneralRecommender):
     """Whether the relaxed codes are kept within [-1, 1]."""
     last_epoch: int | None = None
     """The length of the model's own schedule, if it has one. It shrinks to fit a smaller `epochs`."""
+    continuing = False
+    """Whether the codes came from `load_stored`, so that the start of the schedule must not undo them."""
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)
@@ -75,6 +83,20 @@ class HashingRecommender(GeneralRecommender):
         users, items = self.packed_codes()
         fold_in = {"learned": np.array([True])}  # a folder without this part gives a history its majority bits
         return {"users": {"codes": users[1:]}, "items": {"codes": items[1:]}, "fold_in": fold_in}
+
+    @torch.no_grad()
+    def load_stored(self, arrays: Arrays, item_rows: np.ndarray, user_rows: np.ndarray) -> None:
+        """Go on from a model folder's codes. `item_rows[i]` is the stored row of item i + 1, or -1; users likewise."""
+        if self.solver == "alternating" or not self.bounded:
+            raise SettingsError(
+                f"This {type(self).__name__} model cannot go on from its bits, which are all that its folder keeps. "
+                "Train it again, or update it without --epochs."
+            )
+        self.continuing = True
+        for codes, part, rows in ((self.item_codes, "items", item_rows), (self.user_codes, "users", user_rows)):
+            stored = arrays[part]["codes"]
+            known = rows_with_codes(arrays[part], len(stored), rows)
+            codes[known + 1] = _STORED_BIT * torch.from_numpy(unpack(stored[rows[known]])).to(codes)
 
     def predict(self, interaction: Interaction) -> Tensor:
         users, items = self.relaxed_codes()

@@ -17,6 +17,7 @@ from recbole_vq.families.sequence.settings import (
     TextSettings,
     VectorFileSettings,
 )
+from recbole_vq.models.stored import rows_with_codes
 from recbole_vq.nn.adaptors import MixtureAdaptor
 from recbole_vq.nn.encoders import ENCODERS, block_causal_mask
 from recbole_vq.nn.losses import Catalogue, catalogue_loss, sampled_loss
@@ -111,6 +112,17 @@ class PackedRecommender(SequentialRecommender):
             if with_items or not name.startswith("items.")
         }
         return {"items": {"vectors": vectors[1:].cpu().numpy()}, "weights": weights}
+
+    @torch.no_grad()
+    def load_stored(self, arrays: Arrays, item_rows: np.ndarray, user_rows: np.ndarray) -> None:
+        """Go on from a model folder's `arrays`. `item_rows[i]` is the stored row of item i + 1, or -1 for none."""
+        weights = {name: torch.tensor(array) for name, array in arrays["weights"].items()}
+        if isinstance(self.network.items, nn.Embedding):
+            table, stored = self.network.items.weight.clone(), arrays["items"]["vectors"]
+            known = rows_with_codes(arrays["items"], len(stored), item_rows)
+            table[known + 1] = torch.tensor(stored[item_rows[known]]).to(table)
+            weights["items.weight"] = table
+        self.network.load_state_dict(weights)
 
     def calculate_loss(self, interaction: Interaction) -> Tensor:
         arguments = self.loss_arguments(interaction)
