@@ -45,7 +45,7 @@ def open_table(
         return FrameTable(given, columns)
     if not isinstance(given, str | os.PathLike):
         raise SettingsError(f"A table must be a path or a pandas DataFrame, not a {type(given).__name__}.")
-    if like and any(f".{part}" not in SUFFIXES for part in like.lower().lstrip(".").split(".")):
+    if like and any(f".{part}" not in (*SUFFIXES, ".txt", ".dat") for part in like.lower().lstrip(".").split(".")):
         raise SettingsError(f"--format cannot be {like!r}. Join one or two of {' '.join(SUFFIXES)}, as in jsonl.gz.")
     path = Path(given).expanduser()
     if path.is_dir() and str(given) != "-":
