@@ -10,6 +10,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from recbole_vq.search.nibble_sums import emit_nibble_sums
+from recbole_vq.search.prefetch import emit_prefetch
 
 LANES = 64
 _RAISED = 0.5
@@ -107,13 +108,18 @@ def _all_lanes_at_once(builder: Any, table: Any, blocks: Any, block: Any, out: A
         builder.module, ir.FunctionType(narrow, [narrow] * 3), "llvm.x86.avx512.vpermi2var.qi.512"
     )
 
+    def address(array: Any, vector: Any) -> Any:
+        return builder.gep(builder.bitcast(array.data, narrow.as_pointer()), [vector])
+
     def load(array: Any, vector: Any) -> Any:
-        return builder.load(builder.gep(builder.bitcast(array.data, narrow.as_pointer()), [vector]), align=1)
+        return builder.load(address(array, vector), align=1)
 
     positions = builder.extract_value(table.shape, 0)
     total = cgutils.alloca_once_value(builder, wide(None))
     with cgutils.for_range(builder, positions) as loop:
-        codes = load(blocks, builder.add(builder.mul(block, positions), loop.index))
+        place = builder.add(builder.mul(block, positions), loop.index)
+        emit_prefetch(builder, address(blocks, place))
+        codes = load(blocks, place)
         row = builder.mul(loop.index, positions.type(4))
         quarters = [load(table, builder.add(row, positions.type(quarter))) for quarter in range(4)]
         low, high = (builder.call(permute, [quarters[at], codes, quarters[at + 1]]) for at in (0, 2))

@@ -16,6 +16,7 @@ from recbole_vq.search.byte_sums import LANES, byte_sums, round_up
 from recbole_vq.search.float_sums import GROUP, float_sums
 from recbole_vq.search.heap import offer
 from recbole_vq.search.index import ScannedIndex, in_blocks
+from recbole_vq.search.prefetch import prefetch
 
 
 class Lookups(NamedTuple):
@@ -134,6 +135,8 @@ def _scan_codes(
                 offer(scores, tags, _score(table, blocks, terms, weight, item) + shifts[at], item, priority[item])
         at = starts[q]
         for block in range(edges[tile], edges[tile + 1]):
+            for place in range(2 * LANES * block, 2 * LANES * (block + 1), 16):
+                prefetch(terms, place)  # type: ignore[call-arg]
             byte_sums(small, blocks, block, sums)  # type: ignore[call-arg]
             worst, promising = scores[0], False
             for lane in range(LANES):

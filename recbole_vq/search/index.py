@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from recbole_vq.kernels.threads import over_rows
+from recbole_vq.kernels.threads import over_rows, thread_count
 from recbole_vq.search.heap import ITEM_BITS, best_first, empty_heaps
 from recbole_vq.search.ranks import hide, pairs_of, top_rows
 
@@ -113,13 +113,24 @@ class ScannedIndex(Index):
         count = len(shifts.starts) - 1
         if count * len(self) <= FEW_SCORES:
             return super().search(queries, k, allowed=allowed, shifts=shifts, hidden=hidden)
-        # One query waits for memory, which a second thread does not cure. Many take turns on a tile while it is cached.
+        # Many queries take turns on a tile while it is cached.
         edges = np.append(np.arange(0, len(self.blocks), _TILE_BYTES // self.blocks[0].nbytes + 1), len(self.blocks))
-        scores, tags = empty_heaps(count, min(k, len(self)))
-        kernel, own = self._scan(queries)
-        arguments = (edges, self.blocks, self.priority, allowed, *shifts.hiding(hidden), scores, tags, *own)
-        over_rows(kernel, count, *arguments, grain=max(1, _BYTES_PER_THREAD // self.blocks.nbytes))
-        return Found(*best_first(scores, tags))
+        (kernel, own), k = self._scan(queries), min(k, len(self))
+        shared = (self.blocks, self.priority, allowed, *shifts.hiding(hidden))
+        # Threads take a share of the queries each or, where there are too few of those, of the tiles.
+        shares = max(1, min(thread_count() // count, self.blocks.nbytes // _BYTES_PER_THREAD))
+        cuts = (len(edges) - 1) * np.arange(shares + 1) // shares
+        heaps = [empty_heaps(count, k) for _ in range(shares)]
+        grain = count if shares > 1 else max(1, _BYTES_PER_THREAD // self.blocks.nbytes)
+
+        def scan_shares(start: int, stop: int) -> None:
+            for share in range(start, stop):
+                tiles = edges[cuts[share] : cuts[share + 1] + 1]
+                over_rows(kernel, count, tiles, *shared, *heaps[share], *own, grain=grain)
+
+        over_rows(scan_shares, shares, grain=1)
+        items, scores = best_first(*(np.concatenate(parts, axis=1) for parts in zip(*heaps, strict=True)))
+        return Found(items[:, :k], scores[:, :k])
 
     @abstractmethod
     def _scan(self, queries: Any) -> tuple[Callable[..., None], tuple[Any, ...]]:

@@ -9,6 +9,8 @@ from typing import Any
 from llvmlite import ir
 from numba.core import cgutils
 
+from recbole_vq.search.prefetch import emit_prefetch
+
 _WIDTH = 32
 _POSITIONS_PER_BYTE = 16  # The sum of this many entries still fits in a byte.
 _BYTES, _WORDS = ir.VectorType(ir.IntType(8), _WIDTH), ir.VectorType(ir.IntType(16), _WIDTH)
@@ -27,6 +29,7 @@ def emit_nibble_sums(builder: Any, table: Any, blocks: Any, block: Any, out: Any
         with cgutils.for_range(builder, end, start=first) as loop:
             tables = _tables_of(builder, table, loop.index)
             row = builder.mul(builder.add(builder.mul(block, positions), loop.index), index(len(parts)))
+            emit_prefetch(builder, _at(builder, blocks, _BYTES, row))
             for part in parts:
                 codes = builder.load(_at(builder, blocks, _BYTES, builder.add(row, index(part))), align=1)
                 builder.store(builder.add(builder.load(sums[part]), _entries(builder, tables, codes)), sums[part])

@@ -21,6 +21,7 @@ def route(request, monkeypatch):
         monkeypatch.setattr(index_module, "_TILE_BYTES", 1)
         monkeypatch.setattr(index_module, "_BYTES_PER_THREAD", 1)
         monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 3)
+        monkeypatch.setenv("NUMBA_NUM_THREADS", "3")
 
 
 def bit_case(random, items, queries):
@@ -94,10 +95,13 @@ def test_an_index_gives_its_codes_back_and_holds_little_else():
         assert index.nbytes == size * 5120
 
 
-@pytest.mark.parametrize(("processor", "instruction"), [("generic", None), ("x86-64-v3", "avx2.pshuf.b")])
-def test_the_bound_holds_and_is_tight_on_a_processor_without_avx512(processor, instruction):
-    if instruction and not llvmlite.binding.get_host_cpu_features().get("avx2"):
-        pytest.skip("This processor cannot run AVX2.")
+@pytest.mark.parametrize(
+    ("processor", "features", "instruction"),
+    [("generic", "", None), ("x86-64-v3", "", "avx2.pshuf.b"), ("x86-64-v4", "+avx512vbmi", "vpermi2var")],
+)
+def test_the_bound_holds_and_is_tight_on_each_kind_of_processor(processor, features, instruction):
+    if instruction and not llvmlite.binding.get_host_cpu_features().get(features[1:] or "avx2"):
+        pytest.skip("This processor lacks the instruction.")
     script = f"""
 import numba, numpy as np
 from recbole_vq.search.byte_sums import byte_sums, round_up
@@ -115,9 +119,9 @@ for positions in (1, 16, 17, 32, 300):
     assert (excess >= 0).all(), positions
     assert (excess <= step * positions + 1.6 * (entries < 0).sum(0) + 0.2).all() and step < 0.2, positions
 code = kernel.inspect_llvm(kernel.signatures[0])
-assert "vpermi2var" not in code and ("avx2.pshuf.b" in code) == {bool(instruction)}
+assert next((name for name in ("vpermi2var", "avx2.pshuf.b") if name in code), None) == {instruction!r}
 """
-    machine = {"NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": ""}
+    machine = {"NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": features}
     subprocess.run([sys.executable, "-c", script], env=os.environ | machine, check=True)
 
 
