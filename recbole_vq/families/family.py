@@ -80,6 +80,10 @@ class Family(ABC):
             "Train it again with the new items, or use VQRecPlus."
         )
 
+    def text_vectors_of(self, arrays: Arrays, numbers: np.ndarray) -> np.ndarray | None:
+        """float32 [numbers, width]: text vectors that these items' stored rows stand for, if those can be undone."""
+        return None
+
     def without_users(self, arrays: Arrays, numbers: np.ndarray) -> Arrays:
         """The arrays with nothing left that belongs to one of these users. Every user keeps their number."""
         return arrays

@@ -139,6 +139,13 @@ def test_new_items_score_as_if_they_had_been_there_in_training(kind, items):
     np.testing.assert_array_equal(build_scorer(materials).score([query([7])]).dense(), before)
 
 
+def test_the_vector_that_a_code_stands_for_gets_that_code():
+    materials, family, numbers = sequence()[0], family_of("codes"), np.arange(20)
+    vectors = family.text_vectors_of(materials.arrays, numbers)
+    codes = family.with_items(materials, numbers + 60, vectors)["items"]["codes"]
+    np.testing.assert_array_equal(codes[60:], codes[:20])
+
+
 def test_a_model_without_an_item_module_refuses_text():
     on_ids = sequence("linear")[0]
     del on_ids.arrays["weights"]["items.weight"], on_ids.arrays["weights"]["items.bias"]
@@ -190,6 +197,14 @@ def test_settings_that_do_not_fit_the_weights_are_refused(change):
     materials = sequence(n_layers=2)[0]
     with pytest.raises(ModelFolderError, match="Copy the folder again"):
         family_of("codes").check(replace(materials, settings=materials.settings | change))
+
+
+@pytest.mark.parametrize(("case", "key"), [("bits", "code_length"), ("vectors", "MAX_ITEM_LIST_LENGTH")])
+def test_a_missing_setting_is_named(case, key):
+    materials = CASES[case]()
+    settings = {name: value for name, value in materials.settings.items() if name != key}
+    with pytest.raises(ModelFolderError, match=key):
+        family_of(materials.family).check(replace(materials, settings=settings))
 
 
 def test_scoring_needs_no_heavy_library():

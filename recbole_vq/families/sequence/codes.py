@@ -39,6 +39,11 @@ class CodeFamily(SequenceFamily):
     def text_width(self, arrays: Arrays) -> int:
         return len(arrays["quantiser"]["transform"])
 
+    def text_vectors_of(self, arrays: Arrays, numbers: np.ndarray) -> np.ndarray:
+        quantiser, codes = arrays["quantiser"], arrays["items"]["codes"][numbers]
+        offset, parts = quantiser["offset"], quantiser["centroids"][np.arange(codes.shape[1]), codes]
+        return (parts.reshape(len(codes), len(offset)) + offset) @ np.linalg.pinv(quantiser["transform"])
+
     def _encode(self, arrays: Arrays, vectors: np.ndarray) -> np.ndarray:
         from recbole_vq.codes.quantiser import Quantiser  # Scoring does without the libraries that fit one.
 
