@@ -5,33 +5,31 @@ import numpy as np
 
 from recbole_vq.kernels.links import AFTER, BEFORE, ITEM, NONE, OLDER, USER
 
-CHANNELS = ("follows", "precedes", "beside", "shared", "lately", "next", "transition")
-"""After and before a source, by lag; in its basket; in one history with it; the same, of late; straight after it;
-and log(1 + gain · follows)."""
-FOLLOWS, PRECEDES, BESIDE, SHARED, LATELY, NEXT, TRANSITION = range(len(CHANNELS))
+CHANNELS = ("follows", "precedes", "beside", "shared", "next", "transition")
+"""After and before a source, by lag; in its basket; in one history with it; straight after it; and
+log(1 + gain · follows)."""
+FOLLOWS, PRECEDES, BESIDE, SHARED, NEXT, TRANSITION = range(len(CHANNELS))
 _WIDTH = 8  # Whole vector registers.
 
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def pair_counts(
-    log: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    log: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     sources: np.ndarray,
     limits: np.ndarray,
     shares: np.ndarray,
     lag_weights: np.ndarray,
     gain: float,
-    lately: tuple[float, float],
     skipped_user: int,
     slots: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The items met [n], and their counts [n, mixes, channel], summed over `sources` by `shares` [sources, mixes].
 
     Of a source's events only the newest `limits` are walked, and its counts are scaled up for the rest. A walk goes
-    `len(lag_weights)` places each way. `lately` holds the present and the age at which an event counts half.
-    `slots` [items] must be zeros.
+    `len(lag_weights)` places each way. `slots` [items] must be zeros.
     """
-    nodes, times, baskets, weights, newest, item_counts, user_counts = log
-    reach, mixes, (now, half_age) = len(lag_weights), shares.shape[1], lately
+    nodes, baskets, weights, newest, item_counts, user_counts = log
+    reach, mixes = len(lag_weights), shares.shape[1]
     capacity = min(len(slots), 2 * reach * limits.sum())
     items, totals = np.empty(capacity, np.int64), np.empty((capacity, mixes, _WIDTH), np.float32)
     own, met = np.empty((capacity, _WIDTH), np.float32), np.empty(capacity, np.int64)
@@ -61,8 +59,6 @@ def pair_counts(
                         own[row, NEXT] += lag == 0 and channel == FOLLOWS
                         if len(baskets) and baskets[other] == baskets[event]:
                             own[row, BESIDE] += closeness
-                        if times[other] <= now:
-                            own[row, LATELY] += closeness * half_age / (half_age + now - times[other])
                         lag += 1
                     other = nodes[other, link]
             event, walked = nodes[event, OLDER], walked + 1

@@ -109,9 +109,8 @@ class Evidence:
         if self.history.weights is not None:
             strengths = np.log2(1 + self.history.weights[::-1][:SOURCES, None])
             shares = (shares * strengths).astype(np.float32)
-        lately = self.log.latest if self.time is None else self.time, self.counters.plan.span * HALF_LIVES[1] / 2
         limits = _WALKED[: len(shares)]
-        return near(self.log, self.sources, limits, shares, _LAG_WEIGHTS, lately=lately, skipped_user=self.user)
+        return near(self.log, self.sources, limits, shares, _LAG_WEIGHTS, skipped_user=self.user)
 
     @cached_property
     def pair_strengths(self) -> np.ndarray:

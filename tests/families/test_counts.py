@@ -97,14 +97,16 @@ def test_tifuknn(events, log, groups):
         np.testing.assert_allclose(found, 0.7 * own + 0.3 * vectors[nearest].mean(0), rtol=1e-4)
 
 
-def test_sparse_ease_with_every_neighbour_is_close_to_ease():
+def test_sparse_ease_is_a_ridge_regression_on_the_items_that_share_a_user():
     events = random_events(0, size=60)
-    seen = np.zeros((USERS, ITEMS))
+    seen, weights = np.zeros((USERS, ITEMS)), np.zeros((ITEMS, ITEMS))
     seen[events.users, events.items] = 1
-    inverse = np.linalg.inv(seen.T @ seen + 50 * np.eye(ITEMS))
-    weights = np.eye(ITEMS) - inverse / np.diag(inverse)
+    gram = seen.T @ seen
+    for item in range(ITEMS):
+        near = np.setdiff1d(np.flatnonzero(gram[item]), item)
+        weights[near, item] = np.linalg.solve(gram[np.ix_(near, near)] + 50 * np.eye(len(near)), gram[near, item])
     rule = scorer("SparseEASE", EventLog(events, USERS, ITEMS), ease_regularization=50.0, ease_damping=0.0)
-    np.testing.assert_allclose(scores(rule), seen @ weights, atol=0.01)
+    np.testing.assert_allclose(scores(rule), seen @ weights, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", sorted(RULES.keys() - {"SparseEASE"}))

@@ -17,24 +17,23 @@ from recbole_vq.store.log import EventLog
 @pytest.mark.parametrize("seed", range(3))
 def test_pairs(seed):
     log = EventLog(random_events(seed, weighted=True), 12, 15)
-    sources, lags, now, half_age = np.array([3, 7, 3]), np.float32([1, 0.5, 0.25]), 30 * 86_400.0, 5 * 86_400.0
+    sources, lags = np.array([3, 7, 3]), np.float32([1, 0.5, 0.25])
     shares = np.random.default_rng(seed).random((3, 2), dtype=np.float32)
     own = np.zeros((15, 15, len(CHANNELS)))
     for user in range(1, 12):
         history = log.history(user).liked()
         for first, second in np.ndindex(len(history), len(history)):
             if 0 < abs(lag := second - first) <= 3:
-                share, age = len(history) ** -0.5, now - history.times[second]
-                own[history.items[first], history.items[second], :6] += [
+                share = len(history) ** -0.5
+                own[history.items[first], history.items[second], :5] += [
                     lags[abs(lag) - 1] * (lag > 0),
                     lags[abs(lag) - 1] * (lag < 0),
                     share * (history.times[first] == history.times[second]),
                     share,
-                    share * half_age / (half_age + age) if age >= 0 else 0,
                     lag == 1,
                 ]
-    own[:, :, 6] = np.log1p(2 * own[:, :, 0])
-    items, counts = near(log, sources, np.full(3, 999), shares, lags, gain=2, lately=(now, half_age), skipped_user=0)
+    own[:, :, 5] = np.log1p(2 * own[:, :, 0])
+    items, counts = near(log, sources, np.full(3, 999), shares, lags, gain=2, skipped_user=0)
     found = np.zeros((15, 2, len(CHANNELS)))
     found[items] = counts[:, :, : len(CHANNELS)]
     np.testing.assert_allclose(found, np.einsum("sm,sic->imc", shares, own[sources]), rtol=1e-4)

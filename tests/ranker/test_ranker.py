@@ -1,6 +1,7 @@
 """The ranker over MostPop, which knows nothing of a user: whatever is personal in a list is the ranker's doing."""
 
 import logging
+import re
 import shutil
 from pathlib import Path
 
@@ -74,7 +75,7 @@ def test_the_folder_scores_as_the_run_did(shop):
 
 def test_validation_is_held_out_so_noise_stays_at_chance():
     noise = walks(lambda _, random: random.integers(60), users=150, length=8)
-    run = train(noise, ranker_hidden_size=256, ranker_passes=40, ranker_learning_rate=0.02, exclude_seen=False)
+    run = train(noise, ranker_rehearsals=0, ranker_learning_rate=0.03, ranker_passes=30, exclude_seen=False)
     assert run.result["ranker"]["valid"]["ranker"]["recall@10"] < 10 / 60 + 0.1
 
 
@@ -157,8 +158,14 @@ def test_reasons_are_true(shop):
     orders, _, model = shop
     listed = model.recommend(users=[f"c{user}" for user in range(10)], k=3, explain=True)
     counts = orders.groupby(["customer", "product"]).size()
-    told = [f"bought {counts.get((row.user_id, row.item_id), 0)} times" in row.reasons for row in listed.itertuples()]
-    assert np.mean(told) > 0.9
+    for row in listed.itertuples():
+        times = counts.get((row.user_id, row.item_id), 0)
+        assert re.findall(r"bought (\d+) times", row.reasons) in ([], [str(times)])
+        assert row.reasons.startswith(f"bought {times} times") or times < 4
+        assert all((row.user_id, item) in counts for item in re.findall(r"p\d+", row.reasons))
+    last = orders[orders["customer"] == "c0"]["product"].iloc[-1]
+    follower = f"p{int(last[1:]) + 1}"
+    assert f"often follows {last}" in model.recommend(history=[last], candidates=[follower], explain=True)["reasons"][0]
 
 
 def test_new_events_count_at_once_as_they_would_after_a_fresh_load(shop, tmp_path):

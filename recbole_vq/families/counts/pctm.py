@@ -33,14 +33,13 @@ def near(
     lag_weights: np.ndarray,
     *,
     gain: float = 1.0,
-    lately: tuple[float, float] = (0.0, 1.0),
     skipped_user: int = NOBODY,
 ) -> tuple[np.ndarray, np.ndarray]:
     """`pair_counts` in `log`."""
-    arrays = log.nodes, log.times, log.baskets, log.weights, log.newest_of_item, log.item_counts, log.user_counts
+    arrays = log.nodes, log.baskets, log.weights, log.newest_of_item, log.item_counts, log.user_counts
     slots = np.zeros(len(log.item_counts), dtype=np.int32)
     sources = sources.astype(np.int64)
-    return pair_counts(arrays, sources, limits, shares, lag_weights, float(gain), lately, skipped_user, slots)
+    return pair_counts(arrays, sources, limits, shares, lag_weights, float(gain), skipped_user, slots)
 
 
 class PCTM(ItemRule):
