@@ -8,7 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 from recbole.utils import init_seed
 
-from recbole_vq.config import Config, library_class
+from recbole_vq.config import OUR_MODELS, Config, library_class
 from recbole_vq.data.preparation import training_loader
 from recbole_vq.data.stored_dataset import StoredDataset
 from recbole_vq.errors import ModelFolderError, SettingsError
@@ -41,8 +41,13 @@ def train_further(folder: str | Path, epochs: int) -> None:
     info = before.info
     log = EventLog(before.events, len(before.user_ids), len(before.items))
     arrays = dict(before.arrays)
+    if info["model"] not in OUR_MODELS:
+        raise SettingsError(f"A folder imports no code, so it cannot train your class {info['model']}. Train again.")
     if hasattr(library_class(info["model"]), "load_stored"):
         arrays |= _trained(before, epochs)
+    elif "ease" not in arrays:
+        logger.info(f"{info['model']} only counts, so it is current without training.")
+        return
     if "ease" in arrays:
         logger.info("Fitting SparseEASE's weights again")
         arrays |= SparseEASE.fit(log, rule_settings() | info["settings"])

@@ -3,7 +3,7 @@
 import logging
 import time
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -53,45 +53,64 @@ class SecondStage:
         return {**self.parts, **SparseEASE.fit(log, rule_settings())} if "ease" in self.parts else self.parts
 
 
+class Networks(NamedTuple):
+    """The network of each fold and their held-out result. Both are empty if no list had a target to learn from."""
+
+    plan: Plan
+    folds: list[Network]
+    valid: dict[str, float]
+    among_candidates: float
+
+
 def fit_second_stage(config: Any, materials: Materials, valid: RankingLoader, alone: dict[str, float]) -> SecondStage:
     """`materials` hold the training rows only, and `alone` is the model's own result on `valid`."""
-    started, settings = time.perf_counter(), RankerSettings.of(config.final_config_dict)
-    first, plan = build_scorer(materials), Plan.of(materials, settings, rule_settings())
+    started, own_arrays = time.perf_counter(), materials.arrays
     words = word_rarities(materials.items.texts) if any(materials.items.texts) else {}
     parts = {**SparseEASE.fit(materials.log, rule_settings()), "ranker": words}
-    materials = replace(materials, arrays={**materials.arrays, **parts})
+    materials = replace(materials, arrays={**own_arrays, **parts})
+    networks = fit_networks(config, materials, valid)
 
-    sample = RankingLoader(config, valid.dataset, Stage.VALID, sample=settings.ranker_lists)
-    folds: list[Network] = []
-    gathered, among_candidates = _gather(sample, RankedScorer(first, materials, plan, folds.__getitem__))
-    results = {MODEL: alone}
-    if len(gathered):
-        lists = gathered.lists()
-        rehearsed = _rehearse(valid, materials, plan, lists.names, settings.ranker_rehearsals - len(sample.users))
-        folds += fit_folds(lists, rehearsed, settings, config["seed"])
-        plan = plan.model_copy(update={"features": lists.names})
-        del lists, rehearsed
-        held_out = RankedScorer(first, materials, plan, lambda user: folds[user % FOLDS])
-        results[RANKER] = rank_with(valid, held_out)[0]
+    results = {MODEL: alone} | ({RANKER: networks.valid} if networks.folds else {})
     results |= _yardsticks(config, materials, valid, max(merit(config, result) for result in results.values()))
     served = max(results, key=lambda name: merit(config, results[name]))
     _announce(config, served, results)
-
     if served == RANKER:
-        parts["ranker"] = {**words, **Network.mean_of(folds)._asdict(), "plan": plan.as_array()}
+        parts["ranker"] = {**words, **Network.mean_of(networks.folds)._asdict(), "plan": networks.plan.as_array()}
     elif served == MODEL:
         parts = {}
     else:
-        parts["ranker"] = {"plan": plan.model_copy(update={"served": served}).as_array()}
+        parts["ranker"] = {"plan": networks.plan.model_copy(update={"served": served}).as_array()}
+
+    materials = replace(materials, arrays={**own_arrays, **parts})
     facts = {
         "served": served,
-        "valid_targets_among_candidates": round(among_candidates, 6),
+        "valid_targets_among_candidates": round(networks.among_candidates, 6),
         "valid": results,
         "seconds": round(time.perf_counter() - started, 3),
     }
-    arrays = {name: part for name, part in materials.arrays.items() if name != "ranker"}
-    scorer = with_ranker(first, replace(materials, arrays={**arrays, **parts}))
-    return SecondStage(served, scorer, parts, results[served], facts)
+    return SecondStage(served, with_ranker(build_scorer(materials), materials), parts, results[served], facts)
+
+
+def fit_networks(config: Any, materials: Materials, valid: RankingLoader) -> Networks:
+    """`materials` already hold SparseEASE's weights and the words' rarities."""
+    settings = RankerSettings.of(config.final_config_dict)
+    first, plan = build_scorer(materials), Plan.of(materials, settings, rule_settings())
+    sample = RankingLoader(config, valid.dataset, Stage.VALID, sample=settings.ranker_lists)
+    folds: list[Network] = []
+
+    def never_saw(user: int) -> Network:
+        return folds[user % FOLDS]
+
+    gathered, among_candidates = _gather(sample, RankedScorer(first, materials, plan, never_saw))
+    if not len(gathered):
+        return Networks(plan, [], {}, 0.0)
+    lists = gathered.lists()
+    plan = plan.model_copy(update={"features": lists.names})
+    rehearsed = _rehearse(valid, materials, plan, settings.ranker_rehearsals - len(sample.users))
+    folds += fit_folds(lists, rehearsed, settings, config["seed"])
+    del lists, rehearsed
+    held_out, _ = rank_with(valid, RankedScorer(first, materials, plan, never_saw))
+    return Networks(plan, folds, held_out, among_candidates)
 
 
 def _gather(loader: RankingLoader, scorer: RankedScorer) -> tuple[Gathering, float]:
@@ -110,14 +129,12 @@ def _gather(loader: RankingLoader, scorer: RankedScorer) -> tuple[Gathering, flo
     return gathering, found / loader.positives.nnz
 
 
-def _rehearse(
-    valid: RankingLoader, materials: Materials, plan: Plan, names: tuple[str, ...], count: int
-) -> Lists | None:
+def _rehearse(valid: RankingLoader, materials: Materials, plan: Plan, count: int) -> Lists | None:
     """Further lists for a log with few users, whose targets are training rows that no count in them has seen."""
     if count <= 0:
         return None
     counters = Counters(materials, plan.model_copy(update={"without": (*plan.without, *FITTED_GROUPS)}))
-    gathering, everything = Gathering(names), np.ones(len(materials.items), dtype=bool)
+    gathering, everything = Gathering(plan.features), np.ones(len(materials.items), dtype=bool)
     for query, targets in with_progress([*rehearsals(valid.dataset, count, valid.config["seed"])], "Rehearsing"):
         evidence = Evidence(counters, query)
         items = choose(evidence, targets[:0], evidence.unseen if valid.config["exclude_seen"] else everything)
