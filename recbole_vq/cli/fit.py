@@ -16,7 +16,7 @@ def main(argv: list[str]) -> None:
         allow_abbrev=False,
     )
     add = parser.add_argument
-    add("events", metavar="EVENTS", help=f"{EVENTS_HELP}. A model folder trains again on its own events")
+    add("events", metavar="EVENTS", help=f"{EVENTS_HELP}. Or a model folder, for its own events; or ml-100k")
     add("--output", metavar="DIR", help="where to write model/ and result.json")
     add("--model", help="any model that can be served (default: VQRank)")
     add("--minutes", metavar="M", help="train for at most this long, the refit included")

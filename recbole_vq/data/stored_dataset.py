@@ -1,5 +1,6 @@
 """A model folder's own events as a data set, with its numbering, its codes and nothing held out."""
 
+import logging
 from functools import cached_property
 from typing import Any
 
@@ -22,6 +23,7 @@ class StoredDataset(TextDataset):
 
     def __init__(self, config: Any, content: ModelFolder) -> None:
         self.config, self.content, self.dataset_name = config, content, content.info["dataset"]["name"]
+        self.logger = logging.getLogger(__name__)
         self._get_preset()
         self._get_field_from_config()
         self.user_feat = self.item_feat = None

@@ -14,7 +14,7 @@ _EXAMPLES, _SHOWN, _WIDTH = 3, 3, 40
 
 def choices_text(choices: Mapping[str, Choice]) -> str:
     return "\n".join(
-        f"{subject + ':':<10}{choice.decision}, as {choice.reason}." for subject, choice in choices.items()
+        f"{subject:<10}{choice.decision}: {choice.reason}." for subject, choice in choices.items()
     )
 
 

@@ -7,6 +7,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from recbole_vq.checks import recbole_folder
 from recbole_vq.config import Config
 from recbole_vq.errors import SettingsError
 from recbole_vq.experiment.account import choices_text, examples_text, scores_text
@@ -26,6 +27,7 @@ from recbole_vq.tables.formats import TableLike
 from recbole_vq.tables.preparing import OPTIONS, prepare
 
 _DATASET, _PREPARED = "events", ".prepared"
+_EXAMPLE = "ml-100k"
 
 
 def fit(
@@ -40,7 +42,8 @@ def fit(
     """Choose a split, train, score against simple rules, refit on everything, and return the model.
 
     Args:
-        events: A DataFrame, a path, or "-" for standard input. A model folder trains again on its own events.
+        events: A DataFrame, a path, or "-" for standard input. A model folder trains again on its own events,
+            and "ml-100k" is the log of films that comes with RecBole.
         output: The folder for model/ and result.json. For a model folder, by default the one that holds it.
         model: Any model that can be served. By default VQRank.
         config_files: YAML files of settings, later ones winning.
@@ -57,6 +60,8 @@ def fit(
     finish = None
     if source:
         events, columns, finish = _again(source, columns, in_place=in_place)
+    elif isinstance(events, str) and events == _EXAMPLE and not Path(events).exists():
+        events, columns = _example(columns)
     elif not {"user", "item"} <= columns.keys():
         raise SettingsError("Name the columns of who acted and on what, with --user and --item.")
 
@@ -98,6 +103,13 @@ def _checked_config(model: str | type | None, config_files: Any, options: dict[s
         raise SettingsError(f"{config['model']} gets no model folder, so fit cannot use it. Leave --model out.")
     check_output(config)
     return config
+
+
+def _example(columns: dict[str, Any]) -> tuple[Path, dict[str, Any]]:
+    folder = recbole_folder() / "dataset_example" / _EXAMPLE
+    events = {"user": "user_id", "item": "item_id", "time": "timestamp"}
+    items = {"items": folder / f"{_EXAMPLE}.item", "text": ["movie_title", "class"]}
+    return folder / f"{_EXAMPLE}.inter", events | items | columns
 
 
 def _again(

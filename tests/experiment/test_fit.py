@@ -118,16 +118,17 @@ def test_a_fitted_folder_is_replaced_only_when_asked():
     [("VQRecPlus", SMALL), ("VQRecPlus", {**SMALL, "item_embedding": "ids"}), ("DLPRPlus", {}), ("SparseEASE", {})],
 )
 def test_more_epochs_learn_what_only_the_new_events_show(ring, name, settings):
-    """In the ring, i20 never follows i0. In the new events it always does."""
+    """In the new events, i0 is always followed by the item that the model thought least likely."""
     run = recbole_vq.train(name, **ring, **settings, epochs=3)
     model = recbole_vq.load(run.output / "model")
 
-    def place():
-        return [*model.recommend(history=["i0"], k=40)["item_id"], "i20"].index("i20")
+    def listed():
+        return [*model.recommend(history=["i0"], k=40)["item_id"]]
 
+    last = listed()[-1]
     users = np.repeat([f"new{user}" for user in range(400)], 2)
-    model.update(pd.DataFrame({"user_id": users, "item_id": ["i0", "i20"] * 400, "timestamp": [20, 21] * 400}))
-    before = place()
-    model.update(epochs=8)
-    assert place() < 3 < before
+    model.update(pd.DataFrame({"user_id": users, "item_id": ["i0", last] * 400, "timestamp": [20, 21] * 400}))
+    assert listed()[-1] == last
+    model.update(epochs=12)
+    assert last in listed()[:3]
     assert model.info()["users"] == 550
