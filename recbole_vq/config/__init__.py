@@ -32,14 +32,8 @@ from recbole_vq.schema.settings import Role, Trait, refuse
 from recbole_vq.settings import Source, is_plain, layers_of, merge, parse_value, read_settings
 from recbole_vq.store.folder import read_info
 
-__all__ = ["OUR_MODELS", "Config", "model_class"]
+__all__ = ["OUR_MODELS", "Config", "library_class", "model_class"]
 logger = logging.getLogger(__name__)
-
-INHERITED = (
-    "text_encoder", "text_pooling", "text_max_tokens", "code_positions", "whitening", "sequence_encoder",
-    "hidden_size", "inner_size", "n_layers", "n_heads", "layer_norm_eps", "MAX_ITEM_LIST_LENGTH",
-    "item_embedding", "centroid_projection", "similarity_term", "history_term", "popularity_term",
-)  # fmt: skip
 
 
 class Config(recbole.config.Config):
