@@ -225,10 +225,13 @@ def _without_clocks(texts: pd.Series) -> tuple[pd.Series, np.ndarray]:
     column = pa.array(texts).cast(pa.string())
     parts = pc.extract_regex(column, CLOCK_PARTS)
     day, hour, minute, second, fraction, rest = (pc.struct_field(parts, place) for place in range(6))
-    has_rest = pc.not_equal(rest, "")  # Such as PM, which changes what the hour means.
-    stem = pc.binary_join_element_wise(day, pc.if_else(has_rest, hour, "0"), ":00", rest, "")
-    counts = (pc.if_else(has_rest, "0", hour), minute, pc.utf8_lpad(second, 1, "0"), pc.utf8_rpad(fraction, 6, "0"))
+    counts = (hour, minute, pc.utf8_lpad(second, 1, "0"), pc.utf8_rpad(fraction, 6, "0"))
     hours, minutes, seconds, microseconds = (np.asarray(count.cast(pa.int64()).fill_null(0)) for count in counts)
+    # A half of the day begins at 12. An hour that no half has stays, to be refused.
+    in_halves = np.asarray(pc.match_substring_regex(rest, r"(?i)[ap]\.?m").fill_null(False))
+    first_hours = np.where(in_halves, np.where((hours >= 1) & (hours <= 12), 12, hours), 0)
+    hours = np.where(in_halves, hours % 12, hours)
+    stem = pc.binary_join_element_wise(day, pa.array(first_hours).cast(pa.string()), ":00", rest, "")
     stems = pd.Series(pd.arrays.ArrowStringArray(pc.coalesce(stem, column)), index=texts.index)
     return stems, ((hours * 60 + minutes) * 60 + seconds) * 1_000_000 + microseconds
 
