@@ -65,6 +65,7 @@ class Draft:
             np.empty((len(ids), 0)) if width is None else text_vectors(state.info, ids, texts, vectors, width=width)
         )
         self.change.patch = patch_between(state.arrays, family.with_items(current_materials(state), items, matrix))
+        self.change.encoded = items.tolist() if self.change.patch else []
 
     def encode_if_possible(self, texts: Mapping[int, str]) -> None:
         """Items of a model that reads no text get no code, and only the counts can list them."""

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from recbole_vq.families.registry import family_of
 from recbole_vq.serving.arrivals import Arrivals, held_by, surplus
 from recbole_vq.serving.catalogue import numbers_of, some
 from recbole_vq.serving.draft import Draft
@@ -74,8 +75,7 @@ def replace_model(folder: str | Path, content: ModelFolder, *, keep_changes: boo
 
 def with_columns_of(new: ModelFolder, old: ModelFolder) -> ModelFolder:
     """A model that was trained on the `own_tables` of another goes on reading the files that the other read."""
-    options = (new.info.get("recipe") or {}).get("options") or {}
-    if options.get("user") != _USER or new.info.get("recipe") == old.info.get("recipe"):
+    if not _is_from_own_tables(new) or new.info.get("recipe") == old.info.get("recipe"):
         return new
     items = replace(new.items, text_fields=old.items.text_fields)
     return replace(new, info=new.info | {"recipe": old.info.get("recipe")}, items=items)
@@ -88,6 +88,7 @@ def with_changes_of(new: ModelFolder, old: ModelFolder) -> ModelFolder:
         if old.changed:
             logger.warning("The new model has other items, so the changes to the one before it are not carried over.")
         return new
+    old_wins = _is_from_own_tables(new)
     new = with_columns_of(new, old)
     if not old.changed:
         return new
@@ -102,7 +103,7 @@ def with_changes_of(new: ModelFolder, old: ModelFolder) -> ModelFolder:
 
     draft = Draft(State(new))
     count = _add_events(draft, old)
-    _add_items(draft, old)
+    _add_items(draft, old, old_wins=old_wins)
     ids = old.later.event_ids
     draft.change.event_ids = ids[~np.isin(ids, new.later.event_ids)].tolist()
     if not draft.change:
@@ -114,6 +115,10 @@ def with_changes_of(new: ModelFolder, old: ModelFolder) -> ModelFolder:
     )
     draft.state.apply([change])
     return draft.state.content()
+
+
+def _is_from_own_tables(content: ModelFolder) -> bool:
+    return ((content.info.get("recipe") or {}).get("options") or {}).get("user") == _USER
 
 
 def _add_events(draft: Draft, old: ModelFolder) -> int:
@@ -131,24 +136,47 @@ def _add_events(draft: Draft, old: ModelFolder) -> int:
     return draft.add_events(arrivals, surplus(held, given, by_time=by_time) & (rows >= trained))
 
 
-def _add_items(draft: Draft, old: ModelFolder) -> None:
-    """Items that the new model lacks are added if they were added or edited, or if an event needs them."""
-    state, items = draft.state, old.items
-    edited = np.zeros(len(items), dtype=bool)
-    edited[old.later.edited_items] = edited[old.info["dataset"]["items"] :] = True
-    draft.numbered(state.items, [items.ids[item] for item in np.flatnonzero(edited)])
-    numbers = draft.known(state.items, items.ids)
-    is_new = numbers >= len(state.items)
-    pairs = [(item, int(numbers[item])) for item in np.flatnonzero(edited | is_new)]
+def _add_items(draft: Draft, old: ModelFolder, *, old_wins: bool) -> None:
+    """Items that the new model lacks are added if they were added or edited, or if an event needs them.
 
-    texts = draft.set_texts({number: items.texts[item] for item, number in pairs})
-    draft.encode_if_possible(texts)
-    for name, values in items.attributes.items():
-        if name in state.attributes and state.attributes[name].dtype == values.dtype:
-            draft.set_attribute(name, {number: values[item : item + 1].item() for item, number in pairs})
+    An edit stays for as long as training's data says what it said before the edit. Once the data has changed too, it
+    is taken to be the newer, and the edit only fills its gaps.
+    """
+    state, items, edits = draft.state, old.items, old.later.edits()
+    touched = {*edits, *range(old.info["dataset"]["items"], len(items))}
+    draft.numbered(state.items, [items.ids[item] for item in sorted(touched)])
+    numbers = draft.known(state.items, items.ids)
     draft.set_offered(numbers[old.retired & (numbers >= 0)], False)
-    if draft.change.new_items and "quantiser" in state.arrays and not state.info["text_encoder"]:
-        logger.warning(
-            f"The added items {some(draft.change.new_items)} are kept, but have no code in the new model. "
-            "Add them again with their vectors."
-        )
+
+    lacking = set(np.flatnonzero(numbers >= len(state.items)).tolist())
+    pairs = {item: int(numbers[item]) for item in sorted(touched | lacking)}
+    kept = lacking | {
+        item for item in touched - lacking if old_wins or edits.get(item) == state.description_number(pairs[item])
+    }
+    chosen = (item for item in pairs if item in kept or not draft.text_of(pairs[item]))
+    texts = draft.set_texts({pairs[item]: items.texts[item] for item in chosen})
+    for name, column in items.attributes.items():
+        if name in state.attributes and state.attributes[name].dtype == column.dtype:
+            for item, number in pairs.items():
+                draft.set_attribute(name, {number: column[item : item + 1].item()}, only_missing=item not in kept)
+    if state.info["text_encoder"]:
+        draft.encode_if_possible(texts)
+    else:
+        _carry_codes(draft, old, {item: pairs[item] for item in sorted(kept)})
+
+
+def _carry_codes(draft: Draft, old: ModelFolder, pairs: dict[int, int]) -> None:
+    """The vectors that came with added items are not stored, but a code stands for one."""
+    state, old_family = draft.state, family_of(old.info["kind"])
+    width = family_of(state.info["kind"]).text_width(state.arrays)
+    if not (width and old_family.text_width(old.arrays)):
+        return
+    stored = old.arrays["items"]
+    coded = np.flatnonzero(stored.get("encoded", np.ones(len(stored["training_counts"]), dtype=bool)))
+    if not len(items := np.intersect1d(coded, np.fromiter(pairs, np.int64))):
+        return
+    ids, vectors = [old.items.ids[item] for item in items], old_family.text_vectors_of(old.arrays, items)
+    if vectors is None or vectors.shape[1] != width or old.info["text_encoder"]:
+        logger.warning(f"The new model cannot take over the codes of {some(ids)}. Add them again with their vectors.")
+    else:
+        draft.encode(np.array([pairs[item] for item in items]), ids, [], vectors)

@@ -18,13 +18,14 @@ class Change:
     """It happens whole or not at all. New items and users take the next numbers, by which the other fields name them.
 
     `texts` and each of `attributes` are pairs of an item and its value. `events` holds columns of `Events`, whose kinds
-    are places in `kind_names`. `patch` is from `patch_between`.
+    are places in `kind_names`. `patch` is from `patch_between`, and gives the items in `encoded` their codes.
     """
 
     new_items: list[str] = field(default_factory=list)
     new_users: list[str] = field(default_factory=list)
     texts: list[tuple[int, str]] = field(default_factory=list)
     attributes: dict[str, list[tuple[int, Any]]] = field(default_factory=dict)
+    encoded: list[int] = field(default_factory=list)
     retired: list[int] = field(default_factory=list)
     restored: list[int] = field(default_factory=list)
     events: dict[str, list] = field(default_factory=dict)

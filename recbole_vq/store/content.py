@@ -23,14 +23,19 @@ class Later:
 
     The log's last len(`times`) events came after training. These are their times, NaN where they had none, which a
     log that was trained without times has nowhere else. Of an event's id only the `name_number` is kept, and of an
-    erased user's the `user_number`. Such a user's events are erased up to `erased_until`.
+    erased user's the `user_number`. Such a user's events are erased up to `erased_until`. `edited_from` holds the
+    `State.description_number` of each of `edited_items` before its first edit.
     """
 
     times: np.ndarray = field(default_factory=_no_times)
     event_ids: np.ndarray = field(default_factory=_no_numbers)
     edited_items: np.ndarray = field(default_factory=_no_numbers)
+    edited_from: np.ndarray = field(default_factory=_no_numbers)
     erased_users: np.ndarray = field(default_factory=_no_numbers)
     erased_until: np.ndarray = field(default_factory=_no_times)
+
+    def edits(self) -> dict[int, int]:
+        return dict(zip(self.edited_items.tolist(), self.edited_from.tolist(), strict=False))
 
     def erasures(self) -> dict[int, float]:
         return dict(zip(self.erased_users.tolist(), self.erased_until.tolist(), strict=True))

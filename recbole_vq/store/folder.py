@@ -1,10 +1,14 @@
 """Reading and writing a whole model folder: a snapshot, and a journal of the changes since."""
 
+import logging
+import shutil
+import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from recbole_vq.errors import ModelFolderError
 from recbole_vq.store.content import ModelFolder
 from recbole_vq.store.journal import has_changes, journal_path
 from recbole_vq.store.locks import only_writer
@@ -12,6 +16,8 @@ from recbole_vq.store.manifest import MANIFEST, read_manifest
 from recbole_vq.store.opened import read_stored
 from recbole_vq.store.snapshot import our_files, write_snapshot
 from recbole_vq.store.state import State
+
+logger = logging.getLogger(__name__)
 
 
 def read_info(folder: Path) -> dict[str, Any]:
@@ -51,9 +57,22 @@ def write_folder(
     folder = folder.expanduser()
     folder.mkdir(parents=True, exist_ok=True)
     with only_writer(folder):
-        if merge and (folder / MANIFEST).is_file():
-            content = merge(content, read_folder(folder))
+        if merge and (folder / MANIFEST).is_file() and (earlier := _read_or_set_aside(folder)):
+            content = merge(content, earlier)
         write_snapshot(folder, content, whole={})
+
+
+def _read_or_set_aside(folder: Path) -> ModelFolder | None:
+    """Training again is the cure for a damaged folder, so it must succeed, but the files may hold events."""
+    try:
+        return read_folder(folder)
+    except ModelFolderError as error:
+        aside = Path(tempfile.mkdtemp(prefix="unreadable-", dir=folder))
+        for path in our_files(folder):
+            shutil.copy2(path, aside)
+        fault = str(error).partition(". ")[0]
+        logger.warning(f"{fault}, so no changes are carried over from that model. Its files are kept in {aside}.")
+        return None
 
 
 def remove_folder(folder: Path) -> None:

@@ -52,9 +52,8 @@ def _first(manifest: Manifest, parts: Mapping[str, Any], arrays: dict[str, Any])
         raise ValueError("The counts are not those of the ids.")
     changed = "retired" in items
     tie_order, retired = items.pop("tie_order"), items.pop("retired", np.zeros(len(ids), dtype=bool))
-    later = Later(edited_items=np.arange(info["dataset"]["items"], len(ids)))
     texts = parts["item_texts.json"]
-    return ModelFolder(info, Items(ids, texts), user_ids, events, arrays, tie_order, retired, later, changed)
+    return ModelFolder(info, Items(ids, texts), user_ids, events, arrays, tie_order, retired, changed=changed)
 
 
 def _fault(content: ModelFolder) -> str | None:

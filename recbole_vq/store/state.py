@@ -1,5 +1,6 @@
 """A folder's content in memory, to which changes apply at a cost that follows their size."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -13,7 +14,7 @@ from recbole_vq.schema.items import Items
 from recbole_vq.store.change import Change, patched
 from recbole_vq.store.content import ModelFolder
 from recbole_vq.store.log import EventLog, padded
-from recbole_vq.store.names import Names
+from recbole_vq.store.names import Names, name_number
 
 REMEMBERED_EVENT_IDS = 1_000_000
 
@@ -38,7 +39,7 @@ class State:
         self.erased = content.later.erasures()
         self._later = content.later
         self._later_times = content.later.times.copy()
-        self._edited = set(content.later.edited_items.tolist())
+        self._edited = content.later.edits()
         self._new_event_ids: dict[int, None] = {}
 
     def described_items(self) -> Items:
@@ -51,7 +52,8 @@ class State:
             self._later,
             times=self._later_times[: len(events) - self.trained_events].copy(),
             event_ids=np.append(self._later.event_ids, new_ids)[-REMEMBERED_EVENT_IDS:],
-            edited_items=np.array(sorted(self._edited), dtype=np.int64),
+            edited_items=np.fromiter(self._edited, np.int64),
+            edited_from=np.fromiter(self._edited.values(), np.int64),
         )
         items, users = self.described_items(), list(self.users.ids)
         return ModelFolder(
@@ -65,6 +67,11 @@ class State:
         times, later = np.full(len(numbers), np.nan), numbers >= self.trained_events
         times[later] = self._later_times[numbers[later] - self.trained_events]
         return times
+
+    def description_number(self, item: int) -> int:
+        """Stands for an item's text and attributes."""
+        values = {name: column[item : item + 1].item() for name, column in self.attributes.items()}
+        return name_number(json.dumps([self.texts[item], values], sort_keys=True))
 
     def has_event_id(self, number: int) -> bool:
         stored = self._sorted_event_ids
@@ -91,6 +98,10 @@ class State:
 
     def _alter_items(self, change: Change) -> None:
         self.edition += 1
+        described = (item for pairs in (change.texts, *change.attributes.values()) for item, _ in pairs)
+        for item in chain(described, change.encoded):
+            if item < len(self.items) and item not in self._edited:
+                self._edited[item] = self.description_number(item)
         if change.new_items:
             self.tie_order = _with_places(self.tie_order, len(change.new_items), self.info["settings"]["seed"])
             self.items.extend(change.new_items)
@@ -99,7 +110,6 @@ class State:
         for number, text in change.texts:
             self.texts[number] = text
             self.has_text |= bool(text)
-            self._edited.add(number)
         for name, values in self.attributes.items():
             pairs = change.attributes.get(name, [])
             if pairs or change.new_items:
@@ -107,7 +117,6 @@ class State:
                 values = np.append(values, np.full(len(change.new_items), missing, dtype=values.dtype))
                 for number, value in pairs:
                     values[number] = value
-                    self._edited.add(number)
                 self.attributes[name] = values
         self.arrays = patched(self.arrays, change.patch)
 

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from planted import build, write_files
 from released import stored
-from serving.folders import copy_of, files, first_format
+from serving.folders import copy_of, files, first_format, vectors
 from serving.shop import BRANDS, EARLY, LATE, OPTIONS, ORDERS, content_of, exported_rows, folder_of, stored_rows
 
 import recbole_vq
@@ -238,3 +238,36 @@ def test_another_shops_model_gets_none_of_the_changes(shop, caplog):
     recbole_vq.load(shop).update(LATE)
     replace_model(shop, read_folder(copy_of("DLPRPlus", "ring")), keep_changes=True)
     assert recbole_vq.load(shop).info()["added_events"] == 0 and "not carried over" in caplog.text
+
+
+def test_an_edit_stays_until_the_training_data_changes_too(shop):
+    def price_of_p1():
+        items = read_folder(shop).items
+        return items.attributes["Price"][items.ids.index("p1")]
+
+    recbole_vq.load(shop).update(items=pd.DataFrame({"Code": ["p1"], "Price": [50]}))
+    unchanged = content_of("MostPop", EARLY)
+    for _ in range(2):
+        replace_model(shop, unchanged, keep_changes=True)
+        assert price_of_p1() == 50
+    replace_model(shop, content_of("MostPop", EARLY.assign(Price=60)), keep_changes=True)
+    assert price_of_p1() == 60
+
+
+def test_items_that_came_with_vectors_keep_their_codes_in_a_model_that_is_written_again():
+    folder = copy_of("VQRecPlus")
+    trained, model = read_folder(folder), recbole_vq.load(folder)
+    model.add_items(["a", "i3", "b"], vectors=vectors(3))
+    before = model.recommend(history=["a", "i3"], k=99)
+    replace_model(folder, trained, keep_changes=True)
+    pd.testing.assert_frame_equal(recbole_vq.load(folder).recommend(history=["a", "i3"], k=99), before, atol=1e-5)
+
+
+def test_a_damaged_model_can_be_trained_over_and_its_files_are_kept(shop, caplog):
+    trained = read_folder(shop)
+    recbole_vq.load(shop).update(LATE)
+    next(shop.glob("item_texts-*")).write_text("[")
+    before = files(shop)
+    replace_model(shop, trained, keep_changes=True)
+    assert stored_rows(shop) == exported_rows(EARLY) and "is truncated or damaged" in caplog.text
+    assert files(next(shop.glob("unreadable-*"))) == before
