@@ -30,14 +30,14 @@ class Draft:
         """Each id's number, in the state or in this draft, or else -1."""
         numbers = numbers_of(names, ids)
         lacking = np.flatnonzero(numbers < 0)
-        drafted = self._new[names.kind].numbers([ids[at] for at in lacking])
+        drafted = self._new[names.kind].numbers([ids[at] for at in lacking.tolist()])
         numbers[lacking] = np.where(drafted < 0, -1, len(names) + drafted)
         return numbers
 
     def numbered(self, names: Names, ids: Sequence[str]) -> np.ndarray:
         """Each id's number. Those that have none get the next."""
         lacking = np.flatnonzero(self.known(names, ids) < 0)
-        self._new[names.kind].extend([*dict.fromkeys(ids[at] for at in lacking)])
+        self._new[names.kind].extend([*dict.fromkeys(ids[at] for at in lacking.tolist())])
         return self.known(names, ids)
 
     def text_of(self, item: int) -> str:

@@ -37,5 +37,7 @@ def _checked_vectors(vectors: ArrayLike, ids: Sequence[str], width: int) -> np.n
     if matrix.shape != (len(ids), width):
         raise DataError(f"vectors has the shape {matrix.shape}. {wanted}")
     if not (finite := np.isfinite(matrix).all(1)).all():
-        raise DataError(f"The vector of the item {ids[finite.argmin()]!r} holds NaN or infinity. Compute it again.")
+        raise DataError(
+            f"The vector of the item {ids[int(finite.argmin())]!r} holds NaN or infinity. Compute it again."
+        )
     return matrix

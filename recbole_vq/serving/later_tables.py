@@ -31,7 +31,7 @@ def read_events(state: State, events: TableLike, given: Mapping[str, Any]) -> Lo
     table = open_table(events, expected=expected, columns=recipe.columns, sheet=recipe.sheet, **_spelling(recipe))
     options = remembered
     if not _prepared(state) or (not table.present([recipe.user]) and table.present([atomic["user"]])):
-        options = _atomic_options(state, table) | given
+        options = _atomic_options(state, table) | dict(given)
     return read_log(table, options)
 
 
@@ -77,7 +77,7 @@ def _remembered(state: State, given: Mapping[str, Any]) -> dict[str, Any]:
         raise SettingsError(f"{fixed[0]} is fixed by the model's data. Leave it out, or train again.")
     atomic = _atomic_names(state)
     options = _prepared(state) or {"user": atomic["user"], "item": atomic["item"]}
-    return options | _described(state) | given
+    return options | _described(state) | dict(given)
 
 
 def _described(state: State) -> dict[str, Any]:

@@ -43,7 +43,7 @@ class Change:
 
     def packed(self) -> tuple[bytes, bytes]:
         facts = {name: value for name, value in vars(self).items() if value and name != "patch"}
-        return json.dumps(facts, separators=",:").encode(), pack_arrays(self.patch) if self.patch else b""
+        return json.dumps(facts, separators=(",", ":")).encode(), pack_arrays(self.patch) if self.patch else b""
 
     @classmethod
     def unpacked(cls, facts: bytes, arrays: bytes) -> Self:
@@ -57,7 +57,7 @@ def pack_arrays(arrays: Mapping[str, np.ndarray]) -> bytes:
 
 def patch_between(old: _Arrays, new: _Arrays) -> dict[str, np.ndarray]:
     """The rows of `new` that `old` lacks or has otherwise."""
-    patch = {}
+    patch: dict[str, np.ndarray] = {}
     for part, arrays in new.items():
         for name, array in arrays.items():
             before = old.get(part, {}).get(name, array[:0])

@@ -73,11 +73,7 @@ class ModelFolder:
             "later": vars(self.later),
         }
         attributes = [
-            {
-                "name": name,
-                "numeric": values.dtype != object,
-                "values": np.where(values == values, values, None).tolist(),
-            }
+            {"name": name, "numeric": values.dtype != object, "values": _without_nan(values)}
             for name, values in self.items.attributes.items()
         ]
         return {f"{name}.safetensors": part for name, part in arrays.items()} | {
@@ -86,3 +82,8 @@ class ModelFolder:
             "item_attributes.json": attributes,
             "user_ids.json": self.user_ids,
         }
+
+
+def _without_nan(values: np.ndarray) -> list[Any]:
+    """JSON has no NaN."""
+    return [value if value == value else None for value in values.tolist()]

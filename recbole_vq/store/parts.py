@@ -1,6 +1,6 @@
 """From the parts of a folder of any format version to its content, checked so that no later code trips over it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sized
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +61,7 @@ def _fault(content: ModelFolder) -> str | None:
     for name, texts in (("item ids", items.ids), ("item texts", items.texts), ("user ids", content.user_ids)):
         if not isinstance(texts, list) or {*map(type, texts)} - {str}:
             return f"the {name} are no list of text"
-    per_item = [items.texts, content.tie_order, content.retired, *items.attributes.values()]
+    per_item: list[Sized] = [items.texts, content.tie_order, content.retired, *items.attributes.values()]
     if {*map(len, per_item)} != {len(items)} or content.retired.dtype != bool:
         return "the items' columns differ in length"
     if {*map(len, events.columns().values())} != {len(events)} or len(content.later.times) > len(events):

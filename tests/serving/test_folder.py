@@ -23,7 +23,7 @@ from recbole_vq.store import opened, snapshot
 from recbole_vq.store.folder import change_folder, is_changed, read_folder, remove_folder, write_folder
 from recbole_vq.store.manifest import FORMAT_VERSION
 
-ODD_VALUES = [None, "x", -1, 3, 0.5, True, [], {}]
+ODD_VALUES = [None, "x", -1, 3, 4, 0.5, True, [], {}]
 
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
@@ -135,7 +135,7 @@ def test_an_edit_of_format_1_is_refused_or_harmless_unless_nothing_can_show_it(n
         except ModelFolderError:
             pass
     # No array has a shape that depends on these.
-    assert unseen <= {"temperature", "layer_norm_eps"}
+    assert unseen <= {"temperature", "layer_norm_eps", "n_heads"}
 
 
 def test_a_newer_format_and_a_run_folder_are_told_apart():
