@@ -22,7 +22,7 @@ class Stored(NamedTuple):
     """
 
     shape: tuple[int | str, ...]
-    dtype: type[np.generic] = np.float32
+    dtype: type = np.float32
     optional: bool = False
 
 

@@ -23,7 +23,8 @@ def round_up(table: np.ndarray, small: np.ndarray) -> tuple[np.float32, np.float
 
     Returns a base and a step, such that base + step · `byte_sums` is at least the sum of the entries.
     """
-    positions, nibbles = len(table), _takes_nibbles()  # type: ignore[call-arg]
+    positions = len(table)
+    nibbles: bool = _takes_nibbles()  # type: ignore[call-arg]
     levels = min(15 if nibbles else 255, 0xFFFF // positions)  # A sum has to fit in 16 bits.
     lows, reach, size = np.empty(positions), 0.0, 0.0
     for k in range(positions):
