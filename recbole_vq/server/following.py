@@ -1,13 +1,13 @@
 """Keeping a worker's model up with its folder."""
 
 import asyncio
-import gc
 import logging
 import time
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from recbole_vq.server.processes import release_memory
 from recbole_vq.server.recent import RecentWrites
 from recbole_vq.serving.service import Service
 
@@ -62,5 +62,4 @@ class Follower:
         if self._served is not self._service.source.served:
             self._served = self._service.source.served
             logger.info(f"Loaded {self._service.source.folder} again.")
-            # The old model's parts refer to each other, and a worker makes too little garbage to set off a collection.
-            gc.collect()
+            release_memory()

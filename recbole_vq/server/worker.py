@@ -10,6 +10,7 @@ from recbole_vq.server.encoder import Encoder
 from recbole_vq.server.following import Follower
 from recbole_vq.server.metrics import Metrics
 from recbole_vq.server.plan import Plan
+from recbole_vq.server.processes import release_memory
 from recbole_vq.server.writing import Writer
 from recbole_vq.serving.service import Service
 
@@ -25,6 +26,7 @@ class Worker:
         self.service.warm_up()
         for user in [None, *(row["user_id"] for row in self.service.find_users("", 1))]:
             self.service.answer(user=user, explain=True)
+        release_memory()
 
     @asynccontextmanager
     async def running(self, _app: object) -> AsyncIterator[None]:

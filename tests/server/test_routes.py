@@ -1,0 +1,158 @@
+import json
+import re
+from pathlib import Path
+from urllib.parse import quote
+
+import pytest
+from server.running import listed, pair
+from serving.folders import files
+from serving.shop import BRANDS, EARLY, PRICES, stored_rows
+
+import recbole_vq
+from recbole_vq.server import limits
+
+USER = EARLY["Customer"].iloc[0]
+JSON = {"Content-Type": "application/json"}
+EVENT = {"user_id": "u", "item_id": "p1"}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"history": ["p1", "p3"], "k": 4},
+        {"similar_to": "p2", "k": 3},
+        {"users": USER, "history": ["p5"], "exclude_seen": True, "deny": ["p4"]},
+        {"users": USER, "candidates": ["p9", "p8", "p7"]},
+        {"users": USER, "allow": ["p1", "p2"]},
+        {"history": [], "at_most_per": {"brand": 1}},
+    ],
+)
+def test_a_list_is_that_of_recommend(server, client, options):
+    expected = recbole_vq.load(server.folder).recommend(**options)[["item_id", "score", "text"]]
+    question = {name.removesuffix("s") if name == "users" else name: value for name, value in options.items()}
+    assert client.post("/recommend", json=question).json() == {"items": expected.to_dict("records")}
+
+
+@pytest.mark.parametrize(
+    "where", [{"brand": ["Acme", "Bolt"], "price": [None, 20]}, ["brand:Acme", "brand:Bolt", "price:..20"]]
+)
+def test_a_filtered_list_holds_all_that_pass_with_reasons(client, where):
+    rows = client.post("/recommend", json={"user": USER, "where": where, "explain": True}).json()["items"]
+    passing = {item for item, brand in BRANDS.items() if brand in ("Acme", "Bolt") and PRICES[item] <= 20}
+    assert {row["item_id"] for row in rows} == passing
+    assert any(row["reasons"] for row in rows)
+
+
+def test_a_stranger_gets_what_sells_now(server, client):
+    selling = recbole_vq.load(server.folder).recommend(history=[])["item_id"].tolist()
+    assert listed(client, user="nobody", history=["nothing"]) == listed(client) == selling
+    assert [row["item_id"] for row in client.post("/recommend").json()["items"]] == selling
+
+
+def test_an_event_is_stored_once_and_shapes_the_next_list(server, client):
+    events = [{"user_id": 7, "item_id": "p3", "time": "2024-04-01T19:33:20Z", "kind": "buy", "basket": "b", "id": 1}]
+    assert client.post("/events", json={"events": events * 2}).json() == {"stored": 1, "repeated": 1}
+    assert listed(client, user="7") == listed(client, history=["p3"]) != listed(client)
+    assert client.post("/events", json={"events": events}).json() == {"stored": 0, "repeated": 1}
+    assert [*(stored_rows(server.folder).items())].count((("7", "p3", 1_712_000_000, "buy", 5), 1)) == 1
+
+
+@pytest.mark.parametrize("odd", ["a/b", "/a//b/", "50% off?#&+", "%2F", "é 雪 \\ \"'", "a/../b"])
+def test_any_id_can_be_added_retired_and_erased(server, client, odd):
+    path, before = quote(odd, safe=""), client.get("/info").json()
+    item = {"item_id": odd, "text": "odd thing", "attributes": {"brand": "Odd", "price": 3}}
+    assert client.put("/items", json={"items": [item]}).json() == {"items": before["items"] + 1}
+    assert listed(client, where={"brand": "odd"}) == [odd]
+    assert client.delete(f"/items/{path}").json() == {"items": before["items"]}
+    assert listed(client, where={"brand": "odd"}) == []
+    assert client.delete(f"/items/{path}?undo=true").json() == {"items": before["items"] + 1}
+    client.delete(f"/items/{path}")
+
+    client.post("/events", json=pair(f"{odd}erased"))
+    assert len(client.get("/history", params={"user": f"{odd}erased"}).json()["events"]) == 2
+    assert client.delete(f"/users/{path}erased").json() == {"users": before["users"]}
+    assert not any(
+        b"erased" + b'"' in content for name, content in files(server.folder).items() if "manifest" not in name
+    )
+    assert client.delete(f"/users/{path}erased").status_code == 404
+    assert client.delete(f"/users/{path}erased?unknown=skip").status_code == 200
+
+
+def test_items_can_be_given_as_texts_by_id_and_found(client):
+    assert client.put("/items", json={"items": {"N1": "Milk frother"}}).is_success
+    found = client.get("/items", params={"q": "FROTH milk"}).json()
+    assert found == {"items": [{"item_id": "N1", "text": "Milk frother", "retired": False}]}
+    assert [row["user_id"] for row in client.get("/users", params={"q": USER}).json()["users"]] == [USER]
+
+
+BAD = [
+    ("POST /recommend", {"k": 0}, "k"),
+    ("POST /recommend", {"k": "5"}, "k"),
+    ("POST /recommend", {"k": 1001}, "k"),
+    ("POST /recommend", {"usr": "a"}, "usr"),
+    ("POST /recommend", {"user": True}, "user"),
+    ("POST /recommend", {"user": 1.5}, "user"),
+    ("POST /recommend", {"history": "p1"}, "history"),
+    ("POST /recommend", {"history": ["p1", None]}, "history[1]"),
+    ("POST /recommend", {"history": ["p1"] * 1001}, "history"),
+    ("POST /recommend", {"history": ["none"], "unknown": "raise"}, "history"),
+    ("POST /recommend", {"deny": ["p1"] * 10_001}, "deny"),
+    ("POST /recommend", {"similar_to": "p1", "user": "a"}, "similar_to"),
+    ("POST /recommend", {"where": {"colour": "red"}}, "where"),
+    ("POST /recommend", {"where": {"price": 10**400}}, "where"),
+    ("POST /recommend", {"where": {"brand": ["a"] * 1001}}, "where"),
+    ("POST /recommend", {"at_most_per": {"brand": 0}}, "at_most_per"),
+    ("POST /recommend", [], "body"),
+    ("POST /recommend?k=3", {}, "query"),
+    ("POST /events", {}, "events"),
+    ("POST /events", {"events": [EVENT] * 1001}, "events"),
+    ("POST /events", {"events": [EVENT, {"user_id": "u"}]}, "events[1].item_id"),
+    ("POST /events", {"events": [EVENT, EVENT | {"user_id": ""}]}, "events[1].user_id"),
+    ("POST /events", {"events": [EVENT, EVENT | {"time": 1_712_000_000_000}]}, "events[1].time"),
+    ("POST /events", {"events": [EVENT | {"time": float("nan")}]}, "events[0].time"),
+    ("POST /events", {"events": [EVENT | {"kind": "wish"}]}, "events[0].kind"),
+    ("PUT /items", {"items": []}, "items"),
+    ("PUT /items", {"items": [{"item_id": 1}, {"item_id": "1"}]}, "items"),
+    ("PUT /items", {"items": {"a": "x" * 20_001}}, "items[0].text"),
+    ("PUT /items", {"items": [{"item_id": "a", "vector": [1]}, {"item_id": "b"}]}, "items"),
+    ("PUT /items", {"items": [{"item_id": "a", "attributes": {"price": "low"}}]}, "attributes"),
+    ("PUT /items", {"items": [{"item_id": "a", "attributes": {"price": 10**400}}]}, ""),
+    ("GET /items?limit=0", None, "query.limit"),
+    ("GET /history", None, "query.user"),
+    ("DELETE /items/p1?undo=maybe", None, "query.undo"),
+]
+
+
+@pytest.mark.parametrize(("route", "body", "field"), BAD, ids=range(len(BAD)))
+def test_a_bad_request_names_its_field_and_changes_nothing(server, client, route, body, field):
+    before = files(server.folder)
+    response = client.request(*route.split(), content=json.dumps(body), headers=JSON)
+    assert response.status_code == 422
+    assert re.match(rf"{re.escape(field)}[ :,]", response.json()["detail"]) if field else "price" in response.text
+    assert files(server.folder) == before
+
+
+@pytest.mark.parametrize("content", [b'{"k": 3', b"\xff\xfe", b'{"user": "\\ud800"}', b"[" * 100_000], ids=range(4))
+def test_a_body_that_is_no_json_gets_a_400(client, content):
+    response = client.post("/recommend", content=content, headers=JSON)
+    assert response.status_code == 400 and response.json()["detail"].startswith("body: Invalid JSON")
+
+
+@pytest.mark.parametrize("chunked", [False, True])
+@pytest.mark.parametrize(("excess", "status"), [(0, 200), (1, 413)])
+def test_a_body_has_a_limit_however_it_is_sent(client, chunked, excess, status):
+    content = b"{}".ljust(limits.MAX_BODY_BYTES + excess)
+    chunks = (content[start : start + 2**16] for start in range(0, len(content), 2**16))
+    response = client.post("/recommend", content=chunks if chunked else content, headers=JSON)
+    assert ("transfer-encoding" in response.request.headers) == chunked
+    assert response.status_code == status
+
+
+def test_the_manual_has_every_route_and_field(client):
+    manual = (Path(__file__).parents[2] / "docs/server.md").read_text(encoding="utf-8")
+    described = client.get("/openapi.json").json()
+    routes = [f"{method.upper()} {path}" for path, methods in described["paths"].items() for method in methods]
+    schemas = described["components"]["schemas"]
+    fields = [name for body in ("Question", "Event", "NewItems", "Item") for name in schemas[body]["properties"]]
+    assert len(routes) == 11
+    assert [name for name in routes + fields if f"`{name}" not in manual] == []
