@@ -33,8 +33,8 @@ _OPTIONS: dict[str, Any] = {
     # Longer than the minute for which proxies keep a connection, so that none is closed as a request is sent.
     "timeout_keep_alive": 75,
     "timeout_graceful_shutdown": 30,
-    # A worker that compiles kernels on a busy machine is slow, not hung.
-    "timeout_worker_healthcheck": 120,
+    # A worker on a busy machine is slow, not hung. One that dies while it is being asked is missed for this long.
+    "timeout_worker_healthcheck": 15,
 }
 
 
@@ -79,4 +79,5 @@ def worker_app() -> Any:
         if not isinstance(error, RecboleVQError | OSError):
             logger.exception("The worker could not start.")
         Path(plan.shared or "", _FAILURE).write_text(str(error), encoding="utf-8", errors="replace")
-        sys.exit(_FAILED_TO_START)
+        # Tidying up takes long enough for uvicorn to ask after this worker, and then to wait for its answer.
+        os._exit(_FAILED_TO_START)

@@ -7,7 +7,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import Any
 
-from recbole_vq.errors import DataError
 from recbole_vq.server import limits
 from recbole_vq.server.errors import Refusal
 from recbole_vq.serving.limits import MAX_RECORDED_EVENTS
@@ -58,7 +57,7 @@ class Writer:
             return
         outcomes: Sequence[int | Exception]
         try:
-            outcomes = self._record_each([events for events, _ in taken])
+            outcomes = self._service.record_each([events for events, _ in taken])
         except Exception as error:
             outcomes = [error] * len(taken)
         for (_, receipt), outcome in zip(taken, outcomes, strict=True):
@@ -66,12 +65,3 @@ class Writer:
                 receipt.set_exception(outcome)
             else:
                 receipt.set_result(outcome)
-
-    def _record_each(self, batches: Sequence[Batch]) -> list[int | DataError]:
-        outcomes: list[int | DataError] = []
-        for events in batches:
-            try:
-                outcomes.append(self._service.record(events))
-            except DataError as error:
-                outcomes.append(error)
-        return outcomes

@@ -2,15 +2,15 @@ import shutil
 from pathlib import Path
 
 import pytest
-from server.running import TOKEN, serving
+from server.running import MARKUP, TOKEN, serving
 from serving.shop import EARLY, folder_of
 
 
 @pytest.fixture(scope="session")
 def trained(tmp_path_factory):
-    """PCTM on an invented shop. Tests must not change it."""
+    """PCTM on an invented shop, whose item p25 has markup as its text. Tests must not change it."""
     root = tmp_path_factory.mktemp("served")
-    return folder_of("PCTM", EARLY, root / "model", root=root)
+    return folder_of("PCTM", EARLY.replace({"thing 25": MARKUP}), root / "model", root=root)
 
 
 @pytest.fixture

@@ -16,6 +16,7 @@ import recbole_vq
 
 TOKEN = "a-token-for-the-tests"
 PATIENCE = 300
+MARKUP = "<img src=x onerror=document.title=1></script><b>&amp;" + "W" * 200
 
 
 class Server(NamedTuple):
@@ -30,9 +31,9 @@ class Server(NamedTuple):
         headers = {"Authorization": f"Bearer {self.token}"} if self.token else {}
         return httpx.Client(base_url=self.url, headers=headers, timeout=PATIENCE, trust_env=False)
 
-    def client_of(self, worker):
-        """A client whose one connection is to this worker: the others are stopped while it connects."""
-        client, others = self.client(), [each for each in self.workers if each != worker]
+    def connect(self, client, worker):
+        """Give a new client its one connection, to this worker: the others are stopped meanwhile."""
+        others = [each for each in self.workers if each != worker]
         try:
             for other in others:
                 other.suspend()
@@ -41,7 +42,6 @@ class Server(NamedTuple):
         finally:
             for other in others:
                 other.resume()
-        return client
 
 
 def until(condition):

@@ -7,7 +7,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
-from server.running import TOKEN, listed, pair
+from server.running import MARKUP, TOKEN, listed, pair
 from serving.folders import files
 from serving.shop import EARLY
 
@@ -17,7 +17,6 @@ FLAGS = (
     "--disable-component-update --disable-sync"
 )
 USER = EARLY["Customer"].iloc[0]
-MARKUP = "<img src=x onerror=document.title=1></script><b>&amp;" + "W" * 200
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on the PATH: apt-get install chromium")
 expect.set_options(timeout=120_000)
@@ -80,9 +79,8 @@ def test_trying_items_changes_the_list_and_records_nothing(server, client, page)
 
 
 def test_on_a_phone_markup_stays_text_and_nothing_overflows(server, client, page):
-    client.put("/items", json={"items": {MARKUP: MARKUP}})
-    for _ in range(3):
-        client.post("/events", json={"events": [{"user_id": MARKUP, "item_id": item} for item in ("p1", MARKUP) * 20]})
+    events = [{"user_id": MARKUP, "item_id": item} for item in ("p1", "p25") * 60]
+    assert client.post("/events", json={"events": events}).is_success
     page.set_viewport_size({"width": 360, "height": 740})
     page.goto(server.url)
     page.click("#found button:has-text('onerror')")

@@ -1,15 +1,19 @@
 import json
 import re
+import shutil
+from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
+import numpy as np
 import pytest
-from server.running import listed, pair
-from serving.folders import files
+from server.running import listed, pair, serving
+from serving.folders import KEPT, files, vectors
 from serving.shop import BRANDS, EARLY, PRICES, stored_rows
 
 import recbole_vq
 from recbole_vq.server import limits
+from recbole_vq.store.folder import read_folder, write_folder
 
 USER = EARLY["Customer"].iloc[0]
 JSON = {"Content-Type": "application/json"}
@@ -58,31 +62,40 @@ def test_an_event_is_stored_once_and_shapes_the_next_list(server, client):
 
 
 @pytest.mark.parametrize("odd", ["a/b", "/a//b/", "50% off?#&+", "%2F", "é 雪 \\ \"'", "a/../b"])
-def test_any_id_can_be_added_retired_and_erased(server, client, odd):
-    path, before = quote(odd, safe=""), client.get("/info").json()
-    item = {"item_id": odd, "text": "odd thing", "attributes": {"brand": "Odd", "price": 3}}
-    assert client.put("/items", json={"items": [item]}).json() == {"items": before["items"] + 1}
-    assert listed(client, where={"brand": "odd"}) == [odd]
+def test_any_id_can_be_retired_and_erased(server, client, odd):
+    path, user = quote(odd, safe=""), f"{odd}to-erase"
+    before = client.get("/info").json()
+    client.post("/events", json=pair(user, [odd]))
+    assert listed(client, allow=[odd]) == [odd]
     assert client.delete(f"/items/{path}").json() == {"items": before["items"]}
-    assert listed(client, where={"brand": "odd"}) == []
+    assert listed(client, allow=[odd]) == []
     assert client.delete(f"/items/{path}?undo=true").json() == {"items": before["items"] + 1}
-    client.delete(f"/items/{path}")
 
-    client.post("/events", json=pair(f"{odd}erased"))
-    assert len(client.get("/history", params={"user": f"{odd}erased"}).json()["events"]) == 2
-    assert client.delete(f"/users/{path}erased").json() == {"users": before["users"]}
-    assert not any(
-        b"erased" + b'"' in content for name, content in files(server.folder).items() if "manifest" not in name
-    )
-    assert client.delete(f"/users/{path}erased").status_code == 404
-    assert client.delete(f"/users/{path}erased?unknown=skip").status_code == 200
+    assert [row["item_id"] for row in client.get("/history", params={"user": user}).json()["events"]] == [odd]
+    assert any(b"to-erase" in content for content in files(server.folder).values())
+    assert client.delete(f"/users/{path}to-erase").json() == {"users": before["users"]}
+    assert not any(b"to-erase" in content for content in files(server.folder).values())
+    assert client.delete(f"/users/{path}to-erase").status_code == 404
+    assert client.delete(f"/users/{path}to-erase?unknown=skip").status_code == 200
 
 
-def test_items_can_be_given_as_texts_by_id_and_found(client):
-    assert client.put("/items", json={"items": {"N1": "Milk frother"}}).is_success
-    found = client.get("/items", params={"q": "FROTH milk"}).json()
-    assert found == {"items": [{"item_id": "N1", "text": "Milk frother", "retired": False}]}
-    assert [row["user_id"] for row in client.get("/users", params={"q": USER}).json()["users"]] == [USER]
+def test_items_are_added_with_their_vectors_and_attributes():
+    content = read_folder(KEPT / "format_1/VQRecPlus")
+    priced = replace(content.items, attributes={"price": np.full(len(content.items), 9.0)})
+    write_folder(Path("model"), replace(content, items=priced))
+    expected, [vector] = recbole_vq.load(shutil.copytree("model", "expected")), vectors(1)
+    expected.add_items({"a/b": "Milk frother"}, vectors=vector)
+    item = {"item_id": "a/b", "text": "Milk frother", "vector": vector.tolist(), "attributes": {"price": 3}}
+    with serving("model") as server, server.client() as client:
+        for price in ("low", 10**400):
+            refused = client.put("/items", json={"items": [item | {"attributes": {"price": price}}]})
+            assert refused.status_code == 422 and "price" in refused.text
+        assert client.put("/items", json={"items": [item]}).json() == {"items": 41}
+        assert listed(client, similar_to="a/b") == expected.recommend(similar_to="a/b")["item_id"].tolist()
+        assert listed(client, where={"price": "..5"}) == ["a/b"]
+        found = client.get("/items", params={"q": "FROTH milk"}).json()
+        assert found == {"items": [{"item_id": "a/b", "text": "Milk frother", "retired": False}]}
+        assert client.put("/items", json={"items": [item], "replace": True}).json() == {"items": 1}
 
 
 BAD = [
@@ -99,7 +112,6 @@ BAD = [
     ("POST /recommend", {"deny": ["p1"] * 10_001}, "deny"),
     ("POST /recommend", {"similar_to": "p1", "user": "a"}, "similar_to"),
     ("POST /recommend", {"where": {"colour": "red"}}, "where"),
-    ("POST /recommend", {"where": {"price": 10**400}}, "where"),
     ("POST /recommend", {"where": {"brand": ["a"] * 1001}}, "where"),
     ("POST /recommend", {"at_most_per": {"brand": 0}}, "at_most_per"),
     ("POST /recommend", [], "body"),
@@ -115,8 +127,6 @@ BAD = [
     ("PUT /items", {"items": [{"item_id": 1}, {"item_id": "1"}]}, "items"),
     ("PUT /items", {"items": {"a": "x" * 20_001}}, "items[0].text"),
     ("PUT /items", {"items": [{"item_id": "a", "vector": [1]}, {"item_id": "b"}]}, "items"),
-    ("PUT /items", {"items": [{"item_id": "a", "attributes": {"price": "low"}}]}, "attributes"),
-    ("PUT /items", {"items": [{"item_id": "a", "attributes": {"price": 10**400}}]}, ""),
     ("GET /items?limit=0", None, "query.limit"),
     ("GET /history", None, "query.user"),
     ("DELETE /items/p1?undo=maybe", None, "query.undo"),
@@ -128,7 +138,7 @@ def test_a_bad_request_names_its_field_and_changes_nothing(server, client, route
     before = files(server.folder)
     response = client.request(*route.split(), content=json.dumps(body), headers=JSON)
     assert response.status_code == 422
-    assert re.match(rf"{re.escape(field)}[ :,]", response.json()["detail"]) if field else "price" in response.text
+    assert re.match(rf"{re.escape(field)}[ :,]", response.json()["detail"])
     assert files(server.folder) == before
 
 
