@@ -213,8 +213,8 @@ def test_text_is_encoded_in_another_process_while_lists_are_answered(monkeypatch
         [encoder] = until(lambda: [child for child in worker.children() if heavy_libraries(child)])
         encoder.suspend()
         try:
-            assert len(listed(client, history=["i1"])) == 10
-            assert client.post("/events", json=pair("a", ["i1"])).is_success and not adding.done()
+            assert len(listed(client, history=["035"])) == 10
+            assert client.post("/events", json=pair("a", ["035"])).is_success and not adding.done()
         finally:
             encoder.resume()
         assert adding.result().json() == {"items": 41}
