@@ -185,7 +185,7 @@ def running(module: list[str], workers: int, ending: int = signal.SIGTERM) -> It
     with socket.create_server(("127.0.0.1", 0)) as trial:
         port = trial.getsockname()[1]
     command = [sys.executable, "-m", *module, "--host=127.0.0.1", f"--port={port}", f"--workers={workers}"]
-    with tempfile.TemporaryFile("w+") as log, subprocess.Popen(command, stderr=log, start_new_session=True) as server:
+    with tempfile.TemporaryFile("w+") as log, subprocess.Popen(command, stderr=log, process_group=0) as server:
         try:
             deadline = time.monotonic() + SECONDS_TO_START
             while not is_ready(server, port, workers):

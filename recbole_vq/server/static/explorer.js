@@ -1,4 +1,5 @@
 const FOUND = 30, HISTORY = 200, LISTED = 10, MOST_TRIED = 100, TYPING_MS = 150;
+const SCORE = {maximumFractionDigits: 2, maximumSignificantDigits: 3, roundingPriority: "morePrecision"};
 const DAY = new Intl.DateTimeFormat("en-GB", {dateStyle: "medium", timeZone: "UTC"});
 
 /** `tried` are items on top of the customer's history. `ranks` are those of the list before, if it is comparable. */
@@ -92,7 +93,7 @@ async function showList() {
   const hadFocus = [...byId("list").children].findIndex(row => row.contains(document.activeElement));
   const rows = answer.items.map((item, rank) => {
     const reasons = item.reasons.map(reason => element("bdi", {className: "tag reason"}, reason));
-    const score = span("score", item.score.toLocaleString("en", {maximumSignificantDigits: 3}));
+    const score = span("score", item.score.toLocaleString("en", SCORE));
     return itemRow(item, reasons, span("rank", `${rank + 1}`), span("figures", score, movement(item, rank)));
   });
   fill("list", rows, "No item is left to list.");
