@@ -45,8 +45,8 @@ def rows_of(entry: Entry, mode: str) -> RankingLoader:
 
 def stored_codes(entry: Entry) -> list[np.ndarray]:
     """The users' and the items', with RecBole's padding row."""
-    parts = read_folder(entry.folder / "model").parts
-    return [np.pad(parts[f"{side}.safetensors"]["codes"], ((1, 0), (0, 0))) for side in ("users", "items")]
+    arrays = read_folder(entry.folder / "model").arrays
+    return [np.pad(arrays[side]["codes"], ((1, 0), (0, 0))) for side in ("users", "items")]
 
 
 def recall_and_ndcg(loader: RankingLoader, users: np.ndarray, items: np.ndarray) -> np.ndarray:

@@ -8,7 +8,6 @@ import torch
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
-from recbole_vq.checks import refuse
 from recbole_vq.data.ranking_loader import RankingLoader
 from recbole_vq.evaluation.diagnostics import code_diagnostics
 from recbole_vq.evaluation.hashing import collect_hamming_ranks, needs_scores
@@ -34,8 +33,6 @@ class HashingTrainer(ProtocolTrainer):
         }
 
     def _build_optimizer(self, **options: Any) -> torch.optim.Optimizer:
-        if self.learner.lower() == "sparse_adam":
-            raise refuse("learner", self.learner, "one for dense gradients, such as adam")
         optimizer = super()._build_optimizer(**options)
         for group in optimizer.param_groups:
             if "betas" in group:

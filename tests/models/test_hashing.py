@@ -104,14 +104,14 @@ def test_one_interaction_every_item_seen_and_fewer_items_than_k(tmp_path, model,
     run = recbole_vq.train(model, **data, config_files=files, epochs=4, eval_args={"mode": mode})
     # "one" has nothing to be tested on, the target of "all" is hidden, and the others' lists hold every candidate.
     assert (run.result["protocol"]["test_users"], run.test["recall@10"]) == (4, 0.75)
-    assert read_folder(run.output / "model").parts["users.safetensors"]["codes"].shape == (5, 8)
+    assert read_folder(run.output / "model").arrays["users"]["codes"].shape == (5, 8)
 
 
 @pytest.mark.parametrize(
     ("model", "settings", "message"),
     [
         ("ITQ", {"code_length": 12}, "multiple of 8"),
-        ("ITQ", {"als_regularization": 0}, "als_regularization must be above 0"),
+        ("ITQ", {"als_regularization": 0}, "als_regularization must be at least"),
         ("DLPR", {"solver": "newton"}, "minibatch or frank_wolfe"),
         ("DLPR", {"path_step": 0}, "path_step must be above 0 and at most 1"),
         ("DLPR", {"list_negatives": 0}, "A list needs negatives"),

@@ -18,8 +18,8 @@ VARIANTS = [
 
 
 def outcome(run):
-    parts = read_folder(run.output / "model").parts
-    codes = [parts[f"{side}.safetensors"]["codes"].tobytes() for side in ("users", "items")]
+    arrays = read_folder(run.output / "model").arrays
+    codes = [arrays[side]["codes"].tobytes() for side in ("users", "items")]
     return run.test, [(entry["loss"], entry["valid"]) for entry in run.result["history"]], codes
 
 
@@ -81,5 +81,5 @@ def test_the_result_has_the_tie_range_and_the_diagnostics_of_the_stored_codes(ri
     run = recbole_vq.train("DLPRPlus", **ring, code_length=8, epochs=5)
     ties, found = run.result["test_ties"], run.result["diagnostics"]
     assert ties["worst"]["ndcg@10"] < run.test["ndcg@10"] < ties["best"]["ndcg@10"]
-    codes = read_folder(run.output / "model").parts["items.safetensors"]["codes"]
+    codes = read_folder(run.output / "model").arrays["items"]["codes"]
     assert (found["bytes_per_item"], found["items"]["distinct_codes"]) == (1, len(np.unique(codes)))

@@ -27,8 +27,8 @@ class BitSettings(Settings):
 
 
 class ALSSettings(Settings):
-    als_alpha: Annotated[float, Field(ge=1)]
-    als_regularization: Positive
+    als_alpha: Annotated[float, Field(ge=1, le=1e6)]
+    als_regularization: Annotated[float, Field(ge=1e-6, le=1e9)]
 
 
 class DLPRSettings(Settings):
@@ -36,7 +36,7 @@ class DLPRSettings(Settings):
     ap_cutoff: Count
     temperature: Positive
     pairwise_temperature: Positive
-    list_positives: Whole
+    list_positives: _Draws
     list_negatives: _Draws
     negatives_per_positive: _Draws
     binarisation: Literal["path", "median"]
