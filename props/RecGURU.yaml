@@ -29,4 +29,5 @@ next_item_negatives: 1
 train_neg_sample_args: ~
 train_batch_size: 1024          # targets per step
 learning_rate: 0.002
-stopping_step: 5
+stopping_step: 3
+weight_averaging: 0.3           # judge and keep an average of the weights over about this share of the latest steps

@@ -8,3 +8,4 @@ attn_dropout_prob: 0.5
 MAX_ITEM_LIST_LENGTH: 100
 next_item_negatives: 5
 learning_rate: 0.001
+weight_averaging: 0.0

@@ -18,7 +18,17 @@ from recbole_vq.data.split import Stage
 from recbole_vq.errors import SettingsError
 from recbole_vq.nn.autoencoder import HistoryAutoencoder, mean_negative_loss
 from recbole_vq.nn.packing import Packed, pack_rows
-from recbole_vq.schema.settings import Count, DropoutRate, NonNegative, PositiveShare, Settings, Text, Trait, Whole
+from recbole_vq.schema.settings import (
+    Count,
+    DropoutRate,
+    NonNegative,
+    PositiveShare,
+    Settings,
+    Share,
+    Text,
+    Trait,
+    Whole,
+)
 
 _Width = Annotated[int, Field(ge=1, le=16_384)]
 _Several = Annotated[int, Field(ge=1, le=1000)]
@@ -37,6 +47,7 @@ class RecGURUSettings(Settings):
     reconstruction_negatives: _Several
     next_item_loss: Literal["softmax", "binary", "pairwise"]
     next_item_negatives: _Several
+    weight_averaging: Share
     source_dataset: Annotated[Text | None, Trait.DEFINING]
     adversarial_epochs: Whole
     adversarial_learning_rate: PositiveShare
@@ -97,7 +108,7 @@ class RecGURU(SequentialRecommender):
 
     def predict(self, interaction: Interaction) -> Tensor:
         """[batch]: the score of each row's item."""
-        return (self._queries(interaction) * self.network.domains[0].embeddings(interaction[self.ITEM_ID])).sum(1)
+        return (self._queries(interaction) * self.network.items(interaction[self.ITEM_ID])).sum(1)
 
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
         """[batch, items]: the score of every item."""

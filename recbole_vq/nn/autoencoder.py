@@ -71,6 +71,11 @@ class HistoryAutoencoder(nn.Module):
             if isinstance(module, nn.Linear):
                 nn.init.zeros_(module.bias)
 
+    @property
+    def items(self) -> nn.Module:
+        """The target's embeddings."""
+        return self.domains[0].embeddings
+
     def users(self, packed: Packed, domain: int = 0) -> Tensor:
         """[sequences, hidden] in slot order: h, the state of a mark at the end of each, read in both directions."""
         own = self.domains[domain]
@@ -92,7 +97,7 @@ class HistoryAutoencoder(nn.Module):
 
     def queries(self, packed: Packed, users: Tensor) -> Tensor:
         """[wanted, hidden]. An item's score is the product of this and its embedding."""
-        vectors = self.domains[0].embeddings(packed.items)
+        vectors = self.items(packed.items)
         return self.recommender(vectors, packed, block_causal_mask(packed.positions), users.detach())
 
 

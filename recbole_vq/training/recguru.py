@@ -14,20 +14,23 @@ from recbole_vq.data.split import Stage
 from recbole_vq.errors import DataError
 from recbole_vq.nn.autoencoder import critic_gap, critic_loss, new_critic, sequence_numbers
 from recbole_vq.nn.packing import Windows, pack
-from recbole_vq.training.base import ProtocolTrainer
+from recbole_vq.training.packed import PackedTrainer
 
 logger = logging.getLogger(__name__)
 
 _SHARED_USERS_PER_STEP = 256
 
 
-class RecGURUTrainer(ProtocolTrainer):
+class RecGURUTrainer(PackedTrainer):
     """An epoch is a pass of the last phase. The first begins with the other two, of at most `epochs` passes each."""
+
+    def diagnostics(self) -> dict[str, Any]:
+        return {}
 
     def _run_epoch(self, train_data: Any, epoch_idx: int, show_progress: bool = False) -> float:
         if epoch_idx == 0:
             self._earlier_phases(train_data)
-        return super()._run_epoch(train_data, epoch_idx, show_progress) / len(train_data)
+        return super()._run_epoch(train_data, epoch_idx, show_progress)
 
     def _earlier_phases(self, train_data: Any) -> None:
         model, options = self.model.train(), self.model.options
