@@ -1,7 +1,5 @@
 """Nothing is fitted on test interactions: with other test items, a whole run fits and validates exactly the same."""
 
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -79,17 +77,18 @@ def fitted(model, **settings):
     """All that a run learned, as arrays by name, and its test's fingerprint."""
     run = recbole_vq.train(model, **settings, **QUICK, yardsticks=False)
     result, name = run.result, run.result["model"]
+    servable = name != "RecGURU"
     parts = {
-        "scores": [
-            result["valid"],
-            result["best_epoch"],
-            [(each["loss"], each["valid"]) for each in result["history"]],
-        ],
+        "scores": {
+            "kept": [result["valid"], result["best_epoch"]],
+            "epochs": [[each["loss"], each["valid"]] for each in result["history"]],
+            "ranker": result["ranker"]["valid"] if settings["ranker"] else {},
+        },
         "weights": torch.load(run.output / "checkpoints" / f"{name}.pth", weights_only=True),
-        "folder": dict(read_folder(run.output / "model").arrays) if Path(run.output, "model").is_dir() else {},
+        "folder": dict(read_folder(run.output / "model").arrays) if servable else {},
     }
     assert result["valid"]["recall@10"] > 0
-    assert ("ranker" in parts["folder"]) == (settings.get("ranker") or name == "VQRank")
+    assert ("ranker" in parts["scores"]["ranker"]) == settings["ranker"]
     return {key: np.asarray(value) for key, value in leaves(parts).items()}, result["protocol"]["fingerprint"]
 
 
@@ -111,7 +110,8 @@ def test_a_leak_of_mere_popularity_would_show(logs, split):
     class Leaking(recbole_vq.VQRecPlus):
         def __init__(self, config, dataset):
             super().__init__(config, dataset)
-            self.item_counts += torch.from_numpy(dataset.split.all_training().item_counts())
+            counts = torch.from_numpy(dataset.split.all_training().item_counts())
+            self.network.items.table.data[0, : len(counts), 0] += counts / 100
 
     found = differences(Leaking, logs, split, ranker=False)
     assert {name.split(".")[0] for name in found} == {"scores", "weights", "folder"}
