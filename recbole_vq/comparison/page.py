@@ -69,9 +69,10 @@ def _version(package: str) -> str:
 
 def _runs(row: Row) -> dict[str, Any]:
     config = row.entries[0].config
+    given = {} if row.is_yardstick else config.given
     return {
         "label": row.label,
         "model": config["model"],
-        "settings": [f"{key}={value}" for key, value in config.given.items() if key not in _SAID_ELSEWHERE],
+        "settings": [f"{key}={value}" for key, value in given.items() if key not in _SAID_ELSEWHERE],
         "folders": [entry.place for entry in row.entries],
     }

@@ -53,8 +53,8 @@ def _beside_yardsticks(group: Group) -> list[str]:
     behind = [row for row in behind if scores[row.label] != scores[yardstick.label]]
     level = f"{yardstick.label} ({scores[yardstick.label]:.4f})"
     if not behind:
-        return [f"No model falls short of the best counting yardstick, {level}."]
-    return [f"The best counting yardstick, {level}, scores better than {_names(behind)}."]
+        return [f"No model falls short of the best added yardstick, {level}."]
+    return [f"The best added yardstick, {level}, scores better than {_names(behind)}."]
 
 
 def _absent(group: Group) -> list[str]:

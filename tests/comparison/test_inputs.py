@@ -80,6 +80,16 @@ def test_a_class_that_cannot_leave_the_process_is_refused_with_the_cure(bare):
         compare(models=[Attached], **bare)
 
 
+def test_both_commands_go_through_the_ranker(bare):
+    Path("space.yaml").write_text("ranker_passes: [2, 8]")
+    tuning = tune("MostPop", **bare, ranker=True, space="space.yaml", trials=1)
+    models = {"MostPop": {}, "Ranked": {"config_files": tuning.file}}
+    table = compare(models=models, **bare).table.set_index("label")
+    assert table["valid_ndcg@10"]["Ranked"] == tuning.score
+    # Popularity cannot follow the ring, and lists only the same few items.
+    assert table.gain["Ranked"] > 0.5 and table.coverage["Ranked"] > table.coverage["MostPop"]
+
+
 def test_dataframes_give_what_their_files_give(finished, ring):
     events = pd.read_csv(Path(ring["data_path"], "ring/ring.inter"), sep="\t", header=0, names=["who", "what", "when"])
     fewer = {"dataset": events[events.who < "u5"].rename(columns={"who": "buyer"}), "user": "buyer"}
