@@ -25,6 +25,7 @@ from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -96,14 +97,15 @@ def compare_load(folder: Path, given: argparse.Namespace, workers: int) -> None:
     print("| Server | Requests a second | Median, ms | 99th percentile | Failed ", end="")
     print("| Events a second | CPU a request, ms | Largest worker, MB |\n|---|" + "---:|" * 7)
     for name, command, rate in [("serve", serve(folder), given.events), ("Bare FastAPI", peer, 0)]:
-        with running(command, workers) as (server, port), ThreadPoolExecutor(1) as pool:
+        with running(command, workers) as (server, port), ThreadPoolExecutor(WRITERS) as pool:
             processes, stop = [server, *server.children()], threading.Event()
             if rate:
                 # The first event migrates a folder of an earlier release, and loads the kernels that count events.
                 with connected(port) as connection:
                     post_events(connection, [{"user_id": users[0], "item_id": items[0]}])
             wrk(port, scratch, given.connections, SECONDS_TO_WARM_UP)
-            cpu_before, sending = cpu_seconds(processes), pool.submit(send_events, port, users, items, rate, stop)
+            cpu_before, send = cpu_seconds(processes), partial(send_events, port, users, items, rate / WRITERS, stop)
+            sending = pool.map(send, range(WRITERS))
             try:
                 requests, microseconds, failed, median, p99 = wrk(port, scratch, given.connections, given.seconds)
             finally:
@@ -112,7 +114,7 @@ def compare_load(folder: Path, given: argparse.Namespace, workers: int) -> None:
             memory = max(process.memory_info().rss for process in processes) / 1e6
             print(
                 f"| {name} | {requests / seconds:,.0f} | {median / 1000:.1f} | {p99 / 1000:.1f} | {failed:.0f} "
-                f"| {sending.result() / seconds:.0f} | {1000 * cpu / requests:.2f} | {memory:.0f} |"
+                f"| {sum(sending) / seconds:.0f} | {1000 * cpu / requests:.2f} | {memory:.0f} |"
             )
 
 
@@ -123,11 +125,12 @@ def wrk(port: int, scratch: Path, connections: int, seconds: int) -> list[float]
     return [*map(float, output.splitlines()[-1].split())]
 
 
-def send_events(port: int, users: list[str], items: list[str], rate: float, stop: threading.Event) -> int:
-    choose, began, sent = random.Random(0).choice, time.monotonic(), 0
+def send_events(port: int, users: list[str], items: list[str], rate: float, stop: threading.Event, writer: int) -> int:
+    choose, began, sent = random.Random(writer).choice, time.monotonic(), 0
     with connected(port) as connection:
-        while rate and not stop.wait(began + sent / rate - time.monotonic()):
-            post_events(connection, [{"user_id": choose(users), "item_id": choose(items), "id": f"load-{sent}"}])
+        while rate and not stop.wait(began + (sent + writer / WRITERS) / rate - time.monotonic()):
+            event = {"user_id": choose(users), "item_id": choose(items), "id": f"load-{writer}-{sent}"}
+            post_events(connection, [event])
             sent += 1
     return sent
 
