@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from matplotlib.markers import MarkerStyle
 from matplotlib.path import Path
+from matplotlib.transforms import Affine2D
 
 from recbole_vq.comparison.summary import Group
 from recbole_vq.comparison.tables import one_line
@@ -30,7 +31,7 @@ class Look(NamedTuple):
     def outline(self) -> str:
         """The very mark that the charts draw, as an SVG path around the origin."""
         style = MarkerStyle(self.marker)
-        path = style.get_path().transformed(style.get_transform().scale(10, -10))
+        path = style.get_path().transformed(style.get_transform() + Affine2D().scale(10, -10))
         letters = {Path.MOVETO: "M", Path.LINETO: "L", Path.CURVE4: "C"}
         steps = (
             letters[code] + " ".join(f"{value:.1f}" for value in points)

@@ -45,7 +45,7 @@ class Table(NamedTuple):
         """Tables of up to `most` columns beside the labels. The first has the caption, and the last the note."""
         columns = len(self.header) - 1
         width = math.ceil(columns / math.ceil(columns / most))
-        parts = []
+        parts: list[Table] = []
         for start in range(1, columns + 1, width):
             own = slice(start, start + width)
             header, rows = [self.header[0], *self.header[own]], [[row[0], *row[own]] for row in self.rows]

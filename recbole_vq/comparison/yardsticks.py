@@ -12,7 +12,7 @@ YARDSTICKS = ("MostPop", "Trending", "BuyAgain", "TIFUKNN", "PCTM", "SparseEASE"
 
 def yardstick_entries(plan: Plan, groups: list[Group]) -> list[Entry]:
     """With their own defaults, on the data and protocol of the runs that have finished."""
-    entries = []
+    entries: list[Entry] = []
     for group in groups:
         if group.protocol.dataset not in plan.with_yardsticks:
             continue

@@ -81,7 +81,7 @@ def default_params(space: Space, config: Config) -> dict[str, Any]:
     """The defaults as a trial's parameters, but for any that lie outside the space."""
     params = {}
     for key, distribution in space.items():
-        value = config.settings.get(key)
+        value: Any = config.settings.get(key)
         if isinstance(distribution, CategoricalDistribution):
             if same := [choice for choice in distribution.choices if json.loads(str(choice)) == value]:
                 params[key] = same[0]

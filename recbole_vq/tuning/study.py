@@ -149,7 +149,7 @@ class Search:
 
         with scratch_in(self.folder) as scratch:
             own = {"output": str(scratch), "checkpoint_dir": str(scratch), "resume": False, "yardsticks": False}
-            config = self.config.derive(**settings, **own)
+            config = self.config.derive(None, **settings, **own)
             dataset = create_dataset(config)
             if not validation_loader(config, dataset):
                 raise DataError(
