@@ -126,7 +126,11 @@ def _content(trial: Trial, dataset: InteractionDataset) -> ModelFolder | None:
         logger.info("Refitting on all interactions, up to epoch %d", trial.trainer.best_epoch)
         checkpoints = str(Path(config["checkpoint_dir"], "refit"))
         again = changed(config, epochs=trial.trainer.best_epoch, checkpoint_dir=checkpoints)
-        loader = training_loader(again, dataset.with_nothing_held_out())
+        whole: Any = dataset.with_nothing_held_out()
+        if getattr(model, "quantiser", None):
+            # The codes come from text alone, so the held-out rows would teach the quantiser nothing.
+            whole.use_codes(trained_on.item_codes())
+        loader = training_loader(again, whole)
         model, trained_on = fit_model(again, loader, None).model, loader.dataset
     content = folder_content(config, model, trained_on)
     if content is None or trial.stage is None:

@@ -10,6 +10,7 @@ import numpy as np
 from recbole_vq.data.ranking_loader import RankingLoader
 from recbole_vq.data.rehearsals import rehearsals
 from recbole_vq.data.split import Stage
+from recbole_vq.evaluation.metrics import TIE_AWARE
 from recbole_vq.evaluation.scoring import item_lists, rank_with
 from recbole_vq.experiment.yardsticks import merit, rule_scorer, rule_settings
 from recbole_vq.families.counts.ease import SparseEASE
@@ -94,39 +95,47 @@ def fit_second_stage(config: Any, materials: Materials, valid: RankingLoader, al
 def fit_networks(config: Any, materials: Materials, valid: RankingLoader) -> Networks:
     """`materials` already hold SparseEASE's weights and the words' rarities."""
     settings = RankerSettings.of(config.final_config_dict)
-    first, plan = build_scorer(materials), Plan.of(materials, settings, rule_settings())
     sample = RankingLoader(config, valid.dataset, Stage.VALID, sample=settings.ranker_lists)
+    plan = Plan.of(materials, settings, rule_settings(), sample.positives.nnz / len(sample.users))
+    first = build_scorer(materials)
     folds: list[Network] = []
 
     def never_saw(user: int) -> Network:
         return folds[user % FOLDS]
 
-    gathered, among_candidates = _gather(sample, RankedScorer(first, materials, plan, never_saw))
+    gathered, candidates = _gather(sample, RankedScorer(first, materials, plan, never_saw))
     if not len(gathered):
         return Networks(plan, [], {}, 0.0)
     lists = gathered.lists()
     plan = plan.model_copy(update={"features": lists.names})
     rehearsed = _rehearse(valid, materials, plan, settings.ranker_rehearsals - len(sample.users))
     folds += fit_folds(lists, rehearsed, settings, config["seed"])
-    del lists, rehearsed
-    held_out, _ = rank_with(valid, RankedScorer(first, materials, plan, never_saw))
-    return Networks(plan, folds, held_out, among_candidates)
+    scorer = RankedScorer(first, materials, plan, never_saw)
+    if all(metric.lower() in TIE_AWARE for metric in config["metrics"]):
+        # These read only the targets' ranks, so the order of a list that holds none does not matter.
+        scorer.answered = {user: (items, np.zeros(len(items), dtype=np.float32)) for user, items in candidates.items()}
+    for user, features in zip(lists.users.tolist(), np.split(lists.features, lists.lengths.cumsum()), strict=False):
+        scorer.answered[user] = candidates[user], never_saw(user)(features.T.astype(np.float32))
+    return Networks(plan, folds, rank_with(valid, scorer)[0], int(lists.wanted.sum()) / sample.positives.nnz)
 
 
-def _gather(loader: RankingLoader, scorer: RankedScorer) -> tuple[Gathering, float]:
-    """The lists to fit on, and the share of the targets that are candidates."""
-    gathering, found = Gathering(), 0
+def _gather(loader: RankingLoader, scorer: RankedScorer) -> tuple[Gathering, dict[int, np.ndarray]]:
+    """The lists to fit on, and each user's candidates. A list with no target among them has nothing to teach."""
+    gathering, candidates = Gathering(), {}
     allowed = np.ones(len(scorer.tie_order), dtype=bool)
     for rows in in_batches(len(loader.users), scorer.batch_size, "Finding candidates"):
         queries = loader.queries(rows)
         scores = scorer.shortlist(queries, allowed, item_lists(loader.hidden[rows]))
-        for row, targets in enumerate(item_lists(loader.positives[rows])):
+        for row, (query, targets) in enumerate(zip(queries, item_lists(loader.positives[rows]), strict=True)):
             evidence, items = scores.candidates(row)
-            wanted = np.isin(items, targets, kind="sort")
+            candidates[query.user], wanted = items, _among(items, targets)
             if wanted.any():
-                gathering.add(queries[row].user, scores.features(row, evidence, items), wanted, len(targets))
-                found += int(wanted.sum())
-    return gathering, found / loader.positives.nnz
+                gathering.add(query.user, scores.features(row, evidence, items), wanted, len(targets))
+    return gathering, candidates
+
+
+def _among(items: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return (items[:, None] == targets).any(1)
 
 
 def _rehearse(valid: RankingLoader, materials: Materials, plan: Plan, count: int) -> Lists | None:
@@ -138,7 +147,7 @@ def _rehearse(valid: RankingLoader, materials: Materials, plan: Plan, count: int
     for query, targets in with_progress([*rehearsals(valid.dataset, count, valid.config["seed"])], "Rehearsing"):
         evidence = Evidence(counters, query)
         items = choose(evidence, targets[:0], evidence.unseen if valid.config["exclude_seen"] else everything)
-        wanted = np.isin(items, targets, kind="sort")
+        wanted = _among(items, targets)
         if wanted.any():
             gathering.add(query.user, describe(evidence, items, None), wanted, len(targets))
     return gathering.lists() if len(gathering) else None

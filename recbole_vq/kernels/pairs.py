@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from recbole_vq.kernels.links import AFTER, BEFORE, ITEM, NONE, OLDER, USER
+from recbole_vq.kernels.links import AFTER, BEFORE, ITEM, NONE, USER
 
 CHANNELS = ("follows", "precedes", "beside", "shared", "next", "transition")
 """After and before a source, by lag; in its basket; in one history with it; straight after it; and
@@ -14,30 +14,30 @@ _WIDTH = 8  # Whole vector registers.
 
 @numba.njit(cache=True, nogil=True, fastmath=True)
 def pair_counts(
-    log: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-    sources: np.ndarray,
-    limits: np.ndarray,
+    log: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    events: np.ndarray,
+    starts: np.ndarray,
+    source_counts: np.ndarray,
     shares: np.ndarray,
     lag_weights: np.ndarray,
     gain: float,
     skipped_user: int,
     slots: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The items met [n], and their counts [n, mixes, channel], summed over `sources` by `shares` [sources, mixes].
+    """The items met [n], and their counts [n, mixes, channel], summed over the sources by `shares` [sources, mixes].
 
-    Of a source's events only the newest `limits` are walked, and its counts are scaled up for the rest. A walk goes
+    Only the sources' `newest_events` are walked, and their counts are scaled up to `source_counts`. A walk goes
     `len(lag_weights)` places each way. `slots` [items] must be zeros.
     """
-    nodes, baskets, weights, newest, item_counts, user_counts = log
+    nodes, baskets, weights, user_counts = log
     reach, mixes = len(lag_weights), shares.shape[1]
-    capacity = min(len(slots), 2 * reach * limits.sum())
+    capacity = min(len(slots), 2 * reach * len(events))
     items, totals = np.empty(capacity, np.int64), np.empty((capacity, mixes, _WIDTH), np.float32)
     own, met = np.empty((capacity, _WIDTH), np.float32), np.empty(capacity, np.int64)
     size = 0
-    for place, source in enumerate(sources):
-        count = walked = 0
-        event = newest[source]
-        while event != NONE and walked < limits[place]:
+    for place, source_count in enumerate(source_counts):
+        count, walked = 0, events[starts[place] : starts[place + 1]]
+        for event in walked:
             user = nodes[event, USER]
             closeness = np.float32(1 / np.sqrt(user_counts[user]))
             for link, channel in ((AFTER, FOLLOWS), (BEFORE, PRECEDES)):
@@ -61,8 +61,7 @@ def pair_counts(
                             own[row, BESIDE] += closeness
                         lag += 1
                     other = nodes[other, link]
-            event, walked = nodes[event, OLDER], walked + 1
-        scale = np.float32(item_counts[source] / max(walked, 1))
+        scale = np.float32(source_count / max(len(walked), 1))
         _mix_in(own, met[:count], scale, np.float32(gain), shares[place], totals)
     return items[:size], totals[:size]
 

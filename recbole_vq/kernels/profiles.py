@@ -3,7 +3,7 @@
 import numba
 import numpy as np
 
-from recbole_vq.kernels.links import BEFORE, ITEM, NONE, OLDER, USER, events_up_to
+from recbole_vq.kernels.links import BEFORE, ITEM, NONE, USER, events_up_to
 
 
 @numba.njit(cache=True, nogil=True)
@@ -52,19 +52,16 @@ def weigh_users(
 @numba.njit(cache=True, nogil=True)
 def add_products(
     nodes: np.ndarray,
-    newest: np.ndarray,
     shares: np.ndarray,
-    items: np.ndarray,
+    events: np.ndarray,
+    starts: np.ndarray,
     values: np.ndarray,
-    limit: int,
     products: np.ndarray,
 ) -> None:
-    """Add to `products` [users] those with the vector (`items`, `values`), over each item's newest `limit` events."""
-    for place, item in enumerate(items):
-        event, walked = newest[item], 0
-        while event != NONE and walked < limit:
-            products[nodes[event, USER]] += values[place] * shares[event]
-            event, walked = nodes[event, OLDER], walked + 1
+    """Add to `products` [users] those with a vector, given its items' `values` and their `newest_events`."""
+    for place, value in enumerate(values):
+        for event in events[starts[place] : starts[place + 1]]:
+            products[nodes[event, USER]] += value * shares[event]
 
 
 @numba.njit(cache=True, nogil=True)

@@ -30,4 +30,5 @@ def choose(evidence: Evidence, from_model: np.ndarray, listable: np.ndarray) -> 
             add(share, sales)
     if "own" not in plan.without:
         add(2, evidence.own_shares, evidence.own, listable)
-    return np.unique(np.concatenate(chosen))
+    items = np.sort(np.concatenate(chosen))
+    return items[np.append(True, items[1:] != items[:-1])[: len(items)]]

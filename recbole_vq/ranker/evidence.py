@@ -21,8 +21,9 @@ from recbole_vq.search.leaders import EVERY_ITEM, leaders
 
 SOURCES = 20
 """Pairs are counted from this many of a history's latest items,"""
-_WALKED = np.maximum(24, 400 * 0.75 ** np.arange(SOURCES)).astype(np.int64)
-"""over this many of each one's newest events,"""
+_WALKED, _FEWEST_WALKED = 400 * 0.75 ** np.arange(SOURCES), 16
+"""over this many of each one's newest events, shared among a list's targets, since what follows the very last item says
+little about a whole basket,"""
 _LAG_WEIGHTS = np.where(np.arange(20) < 10, np.arange(1, 21) ** -0.75, 0).astype(np.float32)
 """and as far as this is long."""
 _NEIGHBOURS, _NEIGHBOUR_EVENTS, _NEIGHBOUR_STEPS = 100, 200, 12_000
@@ -40,6 +41,7 @@ class Counters:
         self.log, self.items, self.plan = materials.log, materials.items, plan
         self.ease = SparseEASE(replace(materials, settings=plan.rules))
         self.profiles = profiles_of(self.log, TIFUKNNSettings.of(plan.rules))
+        self.walked = np.maximum(_FEWEST_WALKED, _WALKED / plan.targets).astype(np.int64)
         longest = plan.span * HALF_LIVES[-1]
         self.clock = self.log.view(Clock, longest)
         shares = HALF_LIVES if self.log.timed else HALF_LIVES[:1]
@@ -109,7 +111,7 @@ class Evidence:
         if self.history.weights is not None:
             strengths = np.log2(1 + self.history.weights[::-1][:SOURCES, None])
             shares = (shares * strengths).astype(np.float32)
-        limits = _WALKED[: len(shares)]
+        limits = self.counters.walked[: len(shares)]
         return near(self.log, self.sources, limits, shares, _LAG_WEIGHTS, skipped_user=self.user)
 
     @cached_property

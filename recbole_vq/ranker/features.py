@@ -66,11 +66,12 @@ def _context(evidence: Evidence, items: np.ndarray) -> Features:
 
 def _pairs(evidence: Evidence, items: np.ndarray) -> Features:
     met, counts = evidence.pairs
-    counts = take_rows(met, counts.reshape(len(met), np.prod(counts.shape[1:])), items).reshape(len(items), 4, -1)
-    transitions = counts[:, :, TRANSITION].copy()
-    counts = np.log1p(counts[:, :, : len(CHANNELS)])
-    counts[:, :, TRANSITION] = transitions
-    return dict(zip(_PAIR_NAMES, counts.reshape(len(items), -1).T, strict=True))
+    _, mixes, width = counts.shape
+    counts = take_rows(met, counts.reshape(len(met), mixes * width), items)
+    columns = counts.T.reshape(mixes, width, len(items))[:, : len(CHANNELS)].copy()
+    # The transition term, which comes last, is a logarithm already. NumPy's log is far quicker than its log1p.
+    columns[:, :TRANSITION] = np.log(1 + columns[:, :TRANSITION])
+    return dict(zip(_PAIR_NAMES, columns.reshape(-1, len(items)), strict=True))
 
 
 def _ease(evidence: Evidence, items: np.ndarray) -> Features:

@@ -26,23 +26,25 @@ _STARTS_FROM = "model.standing"
 class Scale(NamedTuple):
     """[features] each. `inverse` is 0 for a feature that never varies."""
 
-    low: np.ndarray
-    high: np.ndarray
-    mean: np.ndarray
-    inverse: np.ndarray
+    low: Tensor
+    high: Tensor
+    mean: Tensor
+    inverse: Tensor
 
     @classmethod
-    def of(cls, features: Tensor) -> "Scale":
-        sample = features[:: 1 + len(features) // _SAMPLE].float()
-        low, high = (extreme.float() for extreme in (features.amin(0), features.amax(0)))
+    def of(cls, features: np.ndarray) -> "Scale":
+        blocks = torch.from_numpy(features).split(2**14)
+        low = torch.stack([block.float().amin(0) for block in blocks]).amin(0)
+        high = torch.stack([block.float().amax(0) for block in blocks]).amax(0)
+        sample = torch.from_numpy(features[:: 1 + len(features) // _SAMPLE]).float()
         # A rare feature would have a tiny spread, and so huge values.
         spread = torch.maximum(sample.std(0, correction=0), (high - low) / 30)
-        return cls(*(part.numpy() for part in (low, high, sample.mean(0), torch.where(high > low, 1 / spread, 0))))
+        return cls(low, high, sample.mean(0), torch.where(high > low, 1 / spread, 0))
 
-    def apply(self, features: np.ndarray) -> None:
-        low, high, mean, inverse = map(torch.from_numpy, self)
-        for block in torch.from_numpy(features).split(2**16):
-            block.copy_((block.float().clamp(low, high) - mean) * inverse)
+    def raw(self, linear: Tensor, inner: Tensor, bias: Tensor, outer: Tensor) -> list[Tensor]:
+        """From weights on standardised features to the same on the features as they are, up to a constant."""
+        inner = inner * self.inverse
+        return [linear * self.inverse, inner, bias - inner @ self.mean, outer]
 
 
 def fit_folds(lists: Lists, rehearsed: Lists | None, settings: RankerSettings, seed: int) -> list[Network]:
@@ -50,26 +52,26 @@ def fit_folds(lists: Lists, rehearsed: Lists | None, settings: RankerSettings, s
 
     Each first learns from `rehearsed`, which lacks the features that have seen its targets.
     """
-    scale = Scale.of(torch.from_numpy(lists.features))
-    scale.apply(lists.features)
+    scale, share = Scale.of(lists.features), 1.0
     if rehearsed:
-        scale.apply(rehearsed.features)
-        rehearsed.features[:, [name.startswith(FITTED_GROUPS) for name in lists.names]] = 0
+        for block in torch.from_numpy(rehearsed.features).split(2**14):
+            block.copy_(block.float().clamp(scale.low, scale.high))
+        # The two phases share the passes, and the second takes smaller steps, to keep what the first found.
+        share = 0.5
+    passes, rate = share * settings.ranker_passes, settings.ranker_learning_rate
+    known = torch.tensor([not name.startswith(FITTED_GROUPS) for name in lists.names])
     networks = []
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.manual_seed(seed)
         for fold in range(FOLDS):
-            stage, passes, rate = f"Ranker {fold + 1}/{FOLDS}", settings.ranker_passes, settings.ranker_learning_rate
+            stage = f"Ranker {fold + 1}/{FOLDS}"
             weights = _start(lists.names, settings.ranker_hidden_size, from_model=rehearsed is None)
-            share = 1.0
             if rehearsed:
-                # The two phases share the passes, and the second takes smaller steps, to keep what the first found.
-                share = 0.5
-                rows = np.arange(len(rehearsed.users))
-                _fit(weights, rehearsed, _steps(rehearsed, rows, share * passes, seed + fold), rate, stage)
-            rows = np.flatnonzero(lists.users % FOLDS != fold)
-            _fit(weights, lists, _steps(lists, rows, share * passes, seed + fold), share * rate, stage)
-            networks.append(_unscaled(scale, *(part.detach().numpy() for part in weights)))
+                steps = _steps(rehearsed, np.arange(len(rehearsed.users)), passes, seed + fold)
+                _fit(weights, scale._replace(inverse=scale.inverse * known), rehearsed, steps, rate, stage)
+            steps = _steps(lists, np.flatnonzero(lists.users % FOLDS != fold), passes, seed + fold)
+            _fit(weights, scale, lists, steps, share * rate, stage)
+            networks.append(Network(*(part.detach().numpy() for part in (scale.low, scale.high, *scale.raw(*weights)))))
     return networks
 
 
@@ -95,8 +97,7 @@ def _steps(lists: Lists, rows: np.ndarray, passes: float, seed: int) -> list[np.
     return [batch for _ in range(passes) for batch in np.array_split(random.permutation(rows), batches)]
 
 
-def _fit(weights: list[Tensor], lists: Lists, steps: list[np.ndarray], rate: float, stage: str) -> None:
-    linear, inner, bias, outer = weights
+def _fit(weights: list[Tensor], scale: Scale, lists: Lists, steps: list[np.ndarray], rate: float, stage: str) -> None:
     optimizer = torch.optim.AdamW(weights, weight_decay=_WEIGHT_DECAY, fused=True)
     features, wanted = torch.from_numpy(lists.features), torch.from_numpy(lists.wanted)
     starts = lists.lengths.cumsum() - lists.lengths
@@ -105,6 +106,7 @@ def _fit(weights: list[Tensor], lists: Lists, steps: list[np.ndarray], rate: flo
         present = torch.arange(int(lengths.max())) < lengths[:, None]
         places = torch.from_numpy(starts[rows])[:, None] + torch.arange(present.shape[1])
         inputs = features.index_select(0, places[present]).float()
+        linear, inner, bias, outer = scale.raw(*weights)
         flat = torch.addmv(inputs @ linear, torch.addmm(bias, inputs, inner.T).relu_(), outer)
         scores = torch.full(present.shape, -1e4).masked_scatter(present, flat)
         # A basket's targets share a weight of the square root of their number.
@@ -114,8 +116,3 @@ def _fit(weights: list[Tensor], lists: Lists, steps: list[np.ndarray], rate: flo
         optimizer.zero_grad()
         loss.backward()
         optimizer.step()
-
-
-def _unscaled(scale: Scale, linear: np.ndarray, inner: np.ndarray, bias: np.ndarray, outer: np.ndarray) -> Network:
-    inner = inner * scale.inverse
-    return Network(scale.low, scale.high, linear * scale.inverse, inner, bias - inner @ scale.mean, outer)

@@ -14,6 +14,7 @@ _MOST_KINDS = _MOST_ATTRIBUTES = 8
 class Plan(BaseModel):
     """`span` is the length of the training log in its own units of time, and every half-life is a share of it.
 
+    `targets` is the mean number of items that a list was meant to hold.
     `rules` holds the counting models' settings. `served` names the one that answers instead of the network, if any.
     """
 
@@ -21,6 +22,7 @@ class Plan(BaseModel):
 
     candidates: int = Field(ge=1)
     span: float = Field(gt=0)
+    targets: float = Field(ge=1)
     kinds: tuple[str, ...]
     attributes: tuple[str, ...]
     rules: dict[str, Any]
@@ -29,12 +31,13 @@ class Plan(BaseModel):
     served: str | None = None
 
     @classmethod
-    def of(cls, materials: Materials, settings: RankerSettings, rules: dict[str, Any]) -> Self:
+    def of(cls, materials: Materials, settings: RankerSettings, rules: dict[str, Any], targets: float) -> Self:
         log = materials.log
         first, last = np.quantile(log.times, [0.05, 0.95])
         return cls(
             candidates=settings.ranker_candidates,
             span=float(last - first) or float(np.ptp(log.times)) or 1.0,
+            targets=targets,
             kinds=log.kind_names[:_MOST_KINDS],
             attributes=tuple(materials.items.attributes)[:_MOST_ATTRIBUTES],
             rules=rules,

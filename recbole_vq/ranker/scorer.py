@@ -29,6 +29,8 @@ class RankedScorer(Scorer):
         self.first, self.plan, self.network_for = first, plan, network_for
         self.counters, self.tie_order = Counters(materials, plan), materials.tie_order
         self.batch_size = first.batch_size
+        self.answered: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        """By user: the candidates and their scores, where fitting has already found them for the query to come."""
 
     def score(self, queries: Sequence[Query]) -> "RankedScores":
         nothing = [np.zeros(0, dtype=np.int64)] * len(queries)
@@ -51,10 +53,9 @@ class RankedScores(Scores):
         self, scorer: RankedScorer, queries: Sequence[Query], allowed: np.ndarray, hidden: Sequence[np.ndarray]
     ) -> None:
         self._scorer, self._queries, self._allowed, self._hidden = scorer, queries, allowed, hidden
-        self._first = scorer.first.score(queries)
         self._seen = [query.history.liked().items for query in queries]
-        self._best = self._first.top(scorer.plan.candidates, np.ones_like(allowed), self._seen)
-        self._ranked: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        rows = enumerate(query.user for query in queries)
+        self._ranked = {row: scorer.answered[user] for row, user in rows if user in scorer.answered}
 
     def candidates(self, row: int) -> tuple[Evidence, np.ndarray]:
         evidence = Evidence(self._scorer.counters, self._queries[row])
@@ -111,6 +112,15 @@ class RankedScores(Scores):
         matrix = self._matrix(row, evidence, described)
         network = self._scorer.network_for(self._queries[row].user)
         return explain(evidence, network, matrix, described.searchsorted(items), items, of_the_model)
+
+    @cached_property
+    def _first(self) -> Scores:
+        return self._scorer.first.score(self._queries)
+
+    @cached_property
+    def _best(self) -> Found:
+        """The model's best unseen items, whatever the filters: each feature of the model is measured against these."""
+        return self._first.top(self._scorer.plan.candidates, np.ones_like(self._allowed), self._seen)
 
     @cached_property
     def _from_model(self) -> Found:

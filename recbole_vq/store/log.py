@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from recbole_vq.kernels.links import FIELDS, ITEM, NONE, USER, events_up_to, link_to_items, link_to_users
+from recbole_vq.kernels.links import FIELDS, ITEM, NONE, USER, events_up_to, link_to_items, link_to_users, newest_events
 from recbole_vq.schema.events import Events
 
 View = TypeVar("View")
@@ -104,6 +104,11 @@ class EventLog:
     def numbers_of(self, user: int) -> np.ndarray:
         """The numbers of a user's events, oldest first."""
         return events_up_to(self._nodes, int(self.last_of_user[user]))
+
+    def newest_events(self, items: np.ndarray, limits: np.ndarray | int) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers of each item's newest events, at most `limits`, end to end; and where each item's begin."""
+        counts = np.minimum(self.item_counts[items].astype(np.int64), limits)
+        return newest_events(self._nodes, self.newest_of_item[items], counts)
 
     def history(self, user: int) -> Events:
         return self.events(self.numbers_of(user))

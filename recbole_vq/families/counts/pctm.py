@@ -28,7 +28,7 @@ class PCTMSettings(Settings):
 def near(
     log: EventLog,
     sources: np.ndarray,
-    limits: np.ndarray,
+    limits: np.ndarray | int,
     shares: np.ndarray,
     lag_weights: np.ndarray,
     *,
@@ -36,10 +36,10 @@ def near(
     skipped_user: int = NOBODY,
 ) -> tuple[np.ndarray, np.ndarray]:
     """`pair_counts` in `log`."""
-    arrays = log.nodes, log.baskets, log.weights, log.newest_of_item, log.item_counts, log.user_counts
+    arrays = log.nodes, log.baskets, log.weights, log.user_counts
+    walked = *log.newest_events(sources, limits), log.item_counts[sources]
     slots = np.zeros(len(log.item_counts), dtype=np.int32)
-    sources = sources.astype(np.int64)
-    return pair_counts(arrays, sources, limits, shares, lag_weights, float(gain), skipped_user, slots)
+    return pair_counts(arrays, *walked, shares, lag_weights, float(gain), skipped_user, slots)
 
 
 class PCTM(ItemRule):
@@ -73,7 +73,7 @@ class PCTM(ItemRule):
     def _walk(self, query: Query, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         settings, (sources, _) = self.settings, self._sources(query)
         lag_weights = np.arange(1, settings.transition_window + 1, dtype=np.float32) ** -settings.lag_power
-        limits = np.full(len(sources), settings.events_per_item)
+        limits = settings.events_per_item
         items, counts = near(self.log, sources, limits, shares, lag_weights, gain=settings.transition_gain)
         return items, counts[:, :, TRANSITION]
 

@@ -20,6 +20,8 @@ def selling_now(log: EventLog) -> np.ndarray:
 class Sales:
     """Each item's events, by their weights, halved every `half_life` seconds. Dislikes do not count."""
 
+    _past: "_Past | None"
+
     def __init__(self, log: EventLog, half_life: float, longest_silence: float = np.inf) -> None:
         self._log, self._half_life = log, half_life
         self._clock = log.view(Clock, longest_silence)
@@ -39,7 +41,7 @@ class Sales:
     def _start_again(self) -> None:
         self._pauses = self._clock.pauses()
         self._counted, self._since, self._counts = 0, -np.inf, np.zeros(0, dtype=np.float32)
-        self._past: _Past | None = None
+        self._past = None
 
     def _now(self) -> np.ndarray:
         log, start = self._log, self._counted

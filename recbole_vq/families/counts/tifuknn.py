@@ -41,7 +41,7 @@ class Profiles:
         """[users] each: the product with the vector (`items`, `values`), and the user's own squared length."""
         log = self._current()
         products = np.zeros(len(self._squares), dtype=np.float32)
-        add_products(log.nodes, log.newest_of_item, self._shares, items.astype(np.int64), values, limit, products)
+        add_products(log.nodes, self._shares, *log.newest_events(items, limit), values, products)
         return products, self._squares
 
     def overlapping(self, items: np.ndarray, values: np.ndarray, limit: int) -> tuple[np.ndarray, ...]:
