@@ -126,7 +126,7 @@ class AtomicDataset(Dataset):
 
     def _asked(self, header: dict[str, str], source: str) -> list[str]:
         config = self.config
-        asked = "*" if config["load_col"] is None else config["load_col"].get(source, [])
+        asked: Any = "*" if config["load_col"] is None else config["load_col"].get(source, [])
         if asked == "*":
             return list(header)
         return asked if source in (config.given.get("load_col") or {}) else [name for name in asked if name in header]

@@ -30,9 +30,9 @@ class StoredDataset(TextDataset):
         self.tests_on_validation, self.test_cutoffs = False, {}
         events, item_ids = content.events.liked(), content.items.ids
         if "quantiser" in content.arrays:
-            items = content.arrays["items"]
-            item_ids = item_ids[: len(items["codes"])]
-            coded = items.get("encoded", np.ones(len(item_ids), dtype=bool))
+            stored = content.arrays["items"]
+            item_ids = item_ids[: len(stored["codes"])]
+            coded = stored.get("encoded", np.ones(len(item_ids), dtype=bool))
             events = events.take(np.isin(events.items, np.flatnonzero(coded)))
         if events.times is not None:
             events = events.take(np.argsort(events.times, kind="stable"))

@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 @cache
 def rule_settings() -> dict[str, Any]:
     """The defaults of all the counting models."""
-    settings = {}
+    settings: dict[str, Any] = {}
     for name, rule in RULES.items():
         if keys := rule.settings_class.model_fields:
             defaults = read_settings(props_folder() / f"{name}.yaml")

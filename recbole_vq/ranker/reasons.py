@@ -66,8 +66,8 @@ def _pairs(evidence: Evidence, items: np.ndarray) -> Told:
     together = strongest(_TOGETHER, sources, met, counts[:, :, pairs.SHARED], items)
     # Within a basket, the order is often the file's and means nothing.
     in_baskets = [(own := counts[met == item].sum((0, 1)))[pairs.BESIDE] > own[pairs.SHARED] / 2 for item in items]
-    rows = zip(following, together, in_baskets, strict=True)
-    return [beside if in_basket else after or beside for after, beside, in_basket in rows]
+    choices = zip(following, together, in_baskets, strict=True)
+    return [beside if in_basket else after or beside for after, beside, in_basket in choices]
 
 
 def _neighbours(evidence: Evidence, items: np.ndarray) -> Told:

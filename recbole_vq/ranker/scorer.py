@@ -93,7 +93,7 @@ class RankedScores(Scores):
             listable = allowed.copy()
             listable[hidden[row]] = False
             kept = np.flatnonzero(listable[items])
-            if len(kept) < min(k, np.count_nonzero(listable)):
+            if len(kept) < min(k, int(np.count_nonzero(listable))):
                 scores = self._rest(row, ranked)
                 scores[items] = ranked
                 [best[:]], [best_scores[:]] = top_allowed(scores[None], k, allowed, [hidden[row]], order)

@@ -129,7 +129,8 @@ class _Reader:
         raise DataError(f"{place} cannot be {value!r:.60}. {cure}")
 
     def _weight(self, value: Any, place: str) -> float:
-        if isinstance(value, bool) or not isinstance(value, int | float | np.number) or not abs(value) <= _MAX_WEIGHT:
+        is_number = isinstance(value, int | float | np.number) and not isinstance(value, bool)
+        if not is_number or not abs(value) <= _MAX_WEIGHT:
             raise DataError(f"{place} cannot be {value!r:.60}. Give a number.")
         if not self._weighted and value != 1:
             raise DataError(f"{place} cannot be {value!r}. The model has no weights, so leave it out.")
