@@ -1,5 +1,5 @@
 # The DLPR paper's table: recbole-vq compare benchmarks/dlpr_paper.yaml
-# Every model has its defaults, which were chosen on validation rows at 64 bits. All runs validate on the whole
+# But for DCF at 8 bits, models have their defaults, chosen on validation rows at 64 bits. All runs validate on the whole
 # catalogue, so the two tables of a code length test the same codes.
 title: DLPR, its rivals and its ablations on CiteULike
 baseline: DLPR
@@ -14,6 +14,16 @@ datasets:
   8 bits, whole catalogue: {dataset: citeulike, code_length: 8}
 models:
   DCF:
+    datasets:
+      64 bits, 1 + 99 sampled:
+      64 bits, whole catalogue:
+      32 bits, 1 + 99 sampled:
+      32 bits, whole catalogue:
+      16 bits, 1 + 99 sampled:
+      16 bits, whole catalogue:
+      # Its penalty is large beside targets of 8, and an eighth of it validates far better.
+      8 bits, 1 + 99 sampled: &short {user_balance: 12.5, item_balance: 12.5}
+      8 bits, whole catalogue: *short
   DiscreteMF:
   DRMF:
   DPR:
