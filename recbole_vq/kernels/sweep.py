@@ -125,7 +125,7 @@ def _sweep_pairs(
             for k in range(len(pulled)):
                 pulled[k] += pull * vector[k]
         terms = _gather(vectors, indices[first:last])
-        _descend(codes[row], terms, weights[first:last], pulled, ridge[row], nothing, 0.0, np.bool_(0), binary, sweeps)
+        _descend(codes[row], terms, weights[first:last], pulled, ridge[row], nothing, 0.0, False, binary, sweeps)
 
 
 @numba.njit(cache=True, nogil=True)
