@@ -54,7 +54,7 @@ class _SentenceEncoder:
         self.tokenizer = None
         if isinstance(network := getattr(self.model[0], "auto_model", None), transformers.PreTrainedModel):
             self.tokenizer = _with_vocabulary(self.model.tokenizer)
-            self.model.max_seq_length = min(max_tokens, self.model.max_seq_length)
+            self.model.max_seq_length = min(max_tokens, self.model.max_seq_length or max_tokens)
             # sentence-transformers does not pass on which weights were missing, so they are read once more.
             _whole_network(type(network), name, config=network.config, subfolder=subfolder, **source)
 

@@ -47,6 +47,7 @@ def _answer() -> None:
         # What faiss prints must not mix with the answer.
         os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
         function, values, options = pickle.load(sys.stdin.buffer)
+        outcome: tuple[object, Exception | None]
         try:
             outcome = function(*values, **options), None
         except Exception as error:

@@ -59,7 +59,7 @@ class PackedTrainer(ProtocolTrainer):
     def _loss(self, batch: Interaction) -> Tensor:
         with mixed_precision(self.device, self.config["enable_amp"]):
             losses = self.model.calculate_loss(batch)
-        return sum(losses) if isinstance(losses, tuple) else losses
+        return sum(losses[1:], losses[0]) if isinstance(losses, tuple) else losses
 
     def _choose_parameters(self, aligning: bool) -> None:
         """Stage 1 trains the permutations alone; stage 2 all else, less a pre-trained encoder if that is frozen.
