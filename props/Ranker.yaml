@@ -1,5 +1,5 @@
 # The second stage, for any servable model with `ranker: True`.
-ranker_candidates: 150      # from the model; the counts add up to 1.25 times as many, and the user's own items twice
+ranker_candidates: 150      # from the model; the counts add up to 1.45 times as many, and the user's own items twice
 ranker_hidden_size: 32      # of each of the three networks whose mean is the ranker
 ranker_passes: 8            # over the lists; more where lists are few, or have many targets
 ranker_learning_rate: 0.005

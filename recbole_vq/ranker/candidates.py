@@ -22,7 +22,8 @@ def choose(evidence: Evidence, from_model: np.ndarray, listable: np.ndarray) -> 
     if "pairs" not in plan.without:
         add(0.5, evidence.pair_strengths, evidence.pairs[0])
     if "ease" not in plan.without:
-        add(0.25, evidence.recent_ease)
+        add(0.2, evidence.recent_ease)
+        add(0.25, evidence.ease)
     if "neighbours" not in plan.without:
         add(0.2, evidence.neighbours)
     if "clock" not in plan.without:

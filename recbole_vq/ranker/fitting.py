@@ -56,9 +56,9 @@ def fit_folds(lists: Lists, rehearsed: Lists | None, settings: RankerSettings, s
     if rehearsed:
         for block in torch.from_numpy(rehearsed.features).split(2**14):
             block.copy_(block.float().clamp(scale.low, scale.high))
-        # The two phases share the passes, and the second takes smaller steps, to keep what the first found.
-        share = 0.5
-    passes, rate = share * settings.ranker_passes, settings.ranker_learning_rate
+        # Few lists with many targets each would overwrite what the rehearsal found, so they count for less.
+        share = math.sqrt(_lists_per_step(lists) / _TARGETS_PER_STEP)
+    passes, rate = settings.ranker_passes, settings.ranker_learning_rate
     known = torch.tensor([not name.startswith(FITTED_GROUPS) for name in lists.names])
     networks = []
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
@@ -67,9 +67,9 @@ def fit_folds(lists: Lists, rehearsed: Lists | None, settings: RankerSettings, s
             stage = f"Ranker {fold + 1}/{FOLDS}"
             weights = _start(lists.names, settings.ranker_hidden_size, from_model=rehearsed is None)
             if rehearsed:
-                steps = _steps(rehearsed, np.arange(len(rehearsed.users)), passes, seed + fold)
+                steps = _steps(rehearsed, np.arange(len(rehearsed.users)), passes / 2, seed + fold)
                 _fit(weights, scale._replace(inverse=scale.inverse * known), rehearsed, steps, rate, stage)
-            steps = _steps(lists, np.flatnonzero(lists.users % FOLDS != fold), passes, seed + fold)
+            steps = _steps(lists, np.flatnonzero(lists.users % FOLDS != fold), share * passes, seed + fold)
             _fit(weights, scale, lists, steps, share * rate, stage)
             networks.append(Network(*(part.detach().numpy() for part in (scale.low, scale.high, *scale.raw(*weights)))))
     return networks
@@ -84,12 +84,16 @@ def _start(names: tuple[str, ...], hidden: int, *, from_model: bool) -> list[Ten
     return [part.requires_grad_() for part in (linear, inner, bias, outer)]
 
 
+def _lists_per_step(lists: Lists) -> int:
+    found = lists.wanted.sum() / len(lists.lengths)
+    return max(_FEWEST_LISTS, round(_TARGETS_PER_STEP / found))
+
+
 def _steps(lists: Lists, rows: np.ndarray, passes: float, seed: int) -> list[np.ndarray]:
     """Lists with many targets teach more, so they come in smaller batches and for more passes."""
     if not len(rows):
         return []
-    found = lists.wanted.sum() / len(lists.lengths)
-    size = max(_FEWEST_LISTS, round(_TARGETS_PER_STEP / found))
+    size = _lists_per_step(lists)
     batches = math.ceil(len(rows) / size)
     for_few_lists = min(_MOST_REPEATS, _FULL_PASS / batches)
     passes = math.ceil(passes * max(math.sqrt(_TARGETS_PER_STEP / size), for_few_lists))

@@ -22,6 +22,7 @@ def test_a_bad_code_length_is_refused_with_the_cure(length):
 
 def test_threads_cover_each_row_once_and_pass_errors_on(monkeypatch):
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 3)
+    monkeypatch.setenv("NUMBA_NUM_THREADS", "3")
     shares = []
     over_rows(lambda start, stop: shares.append((start, stop)), 1000)
     assert sorted(shares) == [(0, 333), (333, 666), (666, 1000)]
