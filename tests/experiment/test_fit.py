@@ -123,7 +123,9 @@ def test_more_epochs_learn_what_only_the_new_events_show(ring, name, settings):
     model = recbole_vq.load(run.output / "model")
 
     def listed():
-        return [*model.recommend(history=["i0"], k=40)["item_id"]]
+        # Bits for a history are folded in from the log, so only the items' own show what training did.
+        query = {"similar_to" if name == "DLPRPlus" else "history": ["i0"]}
+        return [*model.recommend(**query, k=40)["item_id"]]
 
     last = listed()[-1]
     users = np.repeat([f"new{user}" for user in range(400)], 2)
