@@ -100,7 +100,8 @@ def test_sharp_attention_equals_the_softmax_and_has_no_denormal_weights_or_gradi
 def test_off_the_cpu_the_code_embedding_moves_nothing_to_it():
     """A tensor on the meta device has no data, so any copy to the CPU would fail."""
     embedding = CodeEmbedding(4, 8, scale=1.0).to("meta")
-    with mock.patch("torch.autocast", return_value=nullcontext()):
+    # Importing RecBole's SINE switches the detection of anomalies on for the process, and that reads values.
+    with mock.patch("torch.autocast", return_value=nullcontext()), torch.autograd.set_detect_anomaly(False):
         embedding(torch.zeros(5, 4, dtype=torch.uint8, device="meta")).sum().backward()
     assert embedding.table.grad.shape == (4, 256, 8)
 

@@ -55,7 +55,8 @@ class SequenceScorer(LearnedScorer):
         self.network = Network(materials.settings, materials.arrays["weights"])
         self.biases = self.network.item_scores(counts)
         self.space = self._space(materials, materials.tie_order[: len(counts)])
-        numbers = max(self.space.numbers_per_query, self.network.window * materials.settings["hidden_size"])
+        window = self.network.window
+        numbers = max(self.space.numbers_per_query, window * max(window, materials.settings["hidden_size"]))
         self.batch_size = int(np.clip(_NUMBERS_PER_BATCH // numbers, 1, self.batch_size))
 
     def unit_vectors(self, items: np.ndarray) -> np.ndarray:
