@@ -6,6 +6,8 @@ import numpy as np
 from recbole_vq.search.heap import ITEM_BITS, offer
 
 EVERY_ITEM = np.zeros(0, dtype=np.int64)
+_BLOCK = 64
+_SMALLEST = np.finfo(np.float32).tiny
 
 
 @numba.njit(cache=True, nogil=True)
@@ -15,9 +17,14 @@ def leaders(items: np.ndarray, values: np.ndarray, count: int, eligible: np.ndar
     With `EVERY_ITEM` as `items`, `values` has one for every item.
     """
     scores, tags = np.zeros(count, dtype=np.float32), np.full(count, -1, dtype=np.int64)
-    for place in range(len(values) if count else 0):
-        if values[place] >= scores[0] and values[place] > 0:
-            item = items[place] if len(items) else place
-            if item < len(eligible) and eligible[item]:
-                offer(scores, tags, values[place], item, 0)
+    for start in range(0, len(values) if count else 0, _BLOCK):
+        block, floor, promising = values[start : start + _BLOCK], max(scores[0], _SMALLEST), 0
+        # This loop has no branch, so it compiles to vector instructions, and most blocks end with it.
+        for lane in range(len(block)):
+            promising += block[lane] >= floor
+        for lane in range(len(block) if promising else 0):
+            if block[lane] >= floor and block[lane] >= scores[0]:
+                item = items[start + lane] if len(items) else start + lane
+                if item < len(eligible) and eligible[item]:
+                    offer(scores, tags, block[lane], item, 0)
     return tags[tags >= 0] % 2**ITEM_BITS
