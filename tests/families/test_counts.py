@@ -94,7 +94,7 @@ def test_tifuknn(events, log, groups):
     vectors = np.array(vectors)
     for own, found in zip(vectors, scores(scorer("TIFUKNN", log, basket_groups=groups, nearest_users=3)), strict=True):
         nearest = np.argsort(np.linalg.norm(vectors - own, axis=1))[1:4]
-        np.testing.assert_allclose(found, 0.7 * own + 0.3 * vectors[nearest].mean(0), rtol=1e-4)
+        np.testing.assert_allclose(found, 0.15 * own + 0.85 * vectors[nearest].mean(0), rtol=1e-4)
 
 
 def test_sparse_ease_is_a_ridge_regression_on_the_items_that_share_a_user():
