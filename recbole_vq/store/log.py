@@ -76,13 +76,14 @@ class EventLog:
         """`events` must have the log's own columns, and users and items that it has room for."""
         start, stop = self._size, self._size + len(events)
         if stop > len(self._nodes):
-            capacity = stop + start // 4
-            self._nodes = padded(self._nodes, capacity, NONE)
-            for name, column in self._columns.items():
-                self._columns[name] = padded(column, capacity, 1 if name == "weights" else 0)
+            # The spare rows take no memory until they are written, and spare the first live event a copy of the log.
+            capacity = stop + stop // 4
+            self._nodes = _with_room(self.nodes, capacity)
+            self._columns = {name: _with_room(column[:start], capacity) for name, column in self._columns.items()}
+        self._nodes[start:stop] = NONE
         self._nodes[start:stop, USER], self._nodes[start:stop, ITEM] = events.users, events.items
-        for name in self._given:
-            self._columns[name][start:stop] = getattr(events, name)
+        for name, column in self._columns.items():
+            column[start:stop] = getattr(events, name) if name in self._given else name == "weights"
         self._size = stop
         self.kind_names = max(self.kind_names, events.kind_names, key=len)
 
@@ -118,6 +119,12 @@ class EventLog:
         columns: dict = {name: self._columns[name][: self._size][numbers] for name in self._given}
         bare = Events(self.nodes[numbers, USER], self.nodes[numbers, ITEM], kind_names=self.kind_names)
         return replace(bare, **columns)
+
+
+def _with_room(array: np.ndarray, rows: int) -> np.ndarray:
+    larger = np.empty((rows, *array.shape[1:]), dtype=array.dtype)
+    larger[: len(array)] = array
+    return larger
 
 
 def padded(array: np.ndarray, rows: int, fill: float) -> np.ndarray:
