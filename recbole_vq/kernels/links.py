@@ -62,11 +62,11 @@ def newest_events(nodes: np.ndarray, newest: np.ndarray, counts: np.ndarray) -> 
 
     Every step of a chain waits for memory, so all chains take a step in turn, and wait together.
     """
-    starts = np.zeros(len(counts) + 1, dtype=np.int64)
+    starts, longest = np.zeros(len(counts) + 1, dtype=np.int64), 0
     for chain, count in enumerate(counts):
-        starts[chain + 1] = starts[chain] + count
+        starts[chain + 1], longest = starts[chain] + count, max(longest, count)
     events, current = np.empty(starts[-1], dtype=np.int32), newest.copy()
-    for step in range(counts.max() if len(counts) else 0):
+    for step in range(longest):
         for chain, count in enumerate(counts):
             if step < count:
                 events[starts[chain] + step] = current[chain]

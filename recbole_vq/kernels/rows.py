@@ -25,7 +25,11 @@ def take_rows(keys: np.ndarray, rows: np.ndarray, wanted: np.ndarray) -> np.ndar
         perhaps[key & 4095] = True
     for row, key in enumerate(keys):
         if perhaps[key & 4095]:
-            place = np.searchsorted(wanted, key)
+            # A kernel that calls NumPy's search, or its reductions, has numba import SciPy as it loads.
+            place, end = 0, len(wanted)
+            while place < end:
+                middle = (place + end) // 2
+                place, end = (middle + 1, end) if wanted[middle] < key else (place, middle)
             if place < len(wanted) and wanted[place] == key:
                 for column in range(rows.shape[1]):
                     taken[place, column] = rows[row, column]
