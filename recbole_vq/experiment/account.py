@@ -13,9 +13,7 @@ _EXAMPLES, _SHOWN, _WIDTH = 3, 3, 40
 
 
 def choices_text(choices: Mapping[str, Choice]) -> str:
-    return "\n".join(
-        f"{subject:<10}{choice.decision}: {choice.reason}." for subject, choice in choices.items()
-    )
+    return "\n".join(f"{subject:<10}{choice.decision}: {choice.reason}." for subject, choice in choices.items())
 
 
 def scores_text(result: Mapping[str, Any]) -> str:
