@@ -55,6 +55,11 @@ def comma_list(text: str) -> list[str]:
     return [part.strip() for part in text.strip("[]").split(",") if part.strip()]
 
 
+def is_first_process() -> bool:
+    """Under torchrun every process gets the result, and one prints it."""
+    return os.environ.get("WORLD_SIZE", "1") == "1" or os.environ.get("RANK", "0") == "0"
+
+
 def print_metrics(label: str, metrics: dict[str, float]) -> None:
     print(f"{label:<6}", *(f"{name} {value:.4f}" for name, value in metrics.items()), sep="  ")
 

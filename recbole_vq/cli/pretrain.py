@@ -1,9 +1,7 @@
 """`recbole-vq pretrain`."""
 
-import os
-
 import recbole_vq
-from recbole_vq.cli.arguments import comma_list, parse_settings, print_metrics, settings_parser
+from recbole_vq.cli.arguments import comma_list, is_first_process, parse_settings, print_metrics, settings_parser
 
 
 def main(argv: list[str]) -> None:
@@ -12,7 +10,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--datasets", metavar="A,B,C", type=comma_list, help="data sets under --data_path")
     settings = parse_settings(parser, argv)
     run = recbole_vq.pretrain(**settings)
-    if os.environ.get("RANK", "0") == "0":
+    if is_first_process():
         for name, metrics in run.result["valid_by_domain"].items():
             print_metrics(f"valid {name}", metrics)
         print(f"Written to {run.output}")

@@ -2,7 +2,7 @@
 
 import recbole_vq
 from recbole_vq.cli import COMMANDS
-from recbole_vq.cli.arguments import parse_settings, print_result, settings_parser
+from recbole_vq.cli.arguments import is_first_process, parse_settings, print_result, settings_parser
 
 
 def main(argv: list[str]) -> None:
@@ -25,5 +25,6 @@ def main(argv: list[str]) -> None:
         parser.error("name a model, as in --model=VQRec; --help lists the other commands")
     settings = parse_settings(parser, argv)
     run = recbole_vq.train(**settings)
-    print_result(run.result)
-    print(f"Written to {run.output}")
+    if is_first_process():
+        print_result(run.result)
+        print(f"Written to {run.output}")

@@ -18,6 +18,7 @@ from recbole_vq.comparison.summary import Group, summarise
 from recbole_vq.comparison.worker import CONSOLE
 from recbole_vq.comparison.yardsticks import yardstick_entries
 from recbole_vq.experiment.claim import claim
+from recbole_vq.training.processes import refuse_several
 
 logger = logging.getLogger(__name__)
 
@@ -53,6 +54,7 @@ def compare(file: str | Path | None = None, **options: Any) -> Comparison:
         **options: The file's keys, or settings of the runs. They win over the file. A model may be a class. A data
             set may be a DataFrame, whose columns are named by the options of `prepare`.
     """
+    refuse_several("compare", ", with --jobs for several runs at once")
     plan = make_plan(file, options)
     with claim(plan.output):
         outputs = Outputs(plan.output, _BEGINNINGS, was_ours=any(plan.output.glob(f"*/*/{CONSOLE}")))

@@ -181,7 +181,7 @@ class Config(recbole.config.Config):
         final["data_path"] = os.path.normpath(final["data_path"])
 
     def _init_device(self) -> None:
-        """RecBole's distributed mode stays off; pre-training has its own."""
+        """RecBole's distributed mode stays off; `training/sharing.py` takes its place."""
         device = choose_device(self["gpu_id"], self["use_gpu"])
         self.final_config_dict.update(single_spec=True, local_rank=0, device=device)
 

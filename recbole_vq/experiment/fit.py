@@ -25,11 +25,14 @@ from recbole_vq.store.manifest import MANIFEST
 from recbole_vq.tables.datasets import dataset_files
 from recbole_vq.tables.formats import TableLike
 from recbole_vq.tables.preparing import OPTIONS, prepare
+from recbole_vq.training.processes import shared_job
+from recbole_vq.training.sharing import require_shareable
 
 _DATASET, _PREPARED = "events", ".prepared"
 _EXAMPLE = "ml-100k"
 
 
+@shared_job
 def fit(
     events: TableLike,
     *,
@@ -101,6 +104,7 @@ def _checked_config(model: str | type | None, config_files: Any, options: dict[s
     config = Config(model or "VQRank", _DATASET, config_files, options)
     if not getattr(config.model_class, "family", None):
         raise SettingsError(f"{config['model']} gets no model folder, so fit cannot use it. Leave --model out.")
+    require_shareable(config)
     check_output(config)
     return config
 

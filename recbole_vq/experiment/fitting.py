@@ -13,6 +13,7 @@ from recbole_vq.compat.models import recbole_name
 from recbole_vq.config import Config
 from recbole_vq.training.base import ProtocolTrainer
 from recbole_vq.training.selection import get_trainer
+from recbole_vq.training.sharing import shared_trainer
 
 logger = logging.getLogger(__name__)
 
@@ -34,8 +35,7 @@ def fit_model(
             config = _earlier_stages(config, train_data)
         trainer = _start(config, train_data, trainer_class)
         trainer.fit(train_data, valid_data, show_progress=config["show_progress"], callback_fn=on_validation)
-    if trainer.writes:
-        trainer.load_best()
+    trainer.load_best()
     return trainer
 
 
@@ -54,7 +54,8 @@ def restore_model(config: Config, train_data: Any, weights: Path) -> ProtocolTra
 def _start(config: Config, train_data: Any, trainer_class: Any = None) -> ProtocolTrainer:
     init_seed(config["seed"], config["reproducibility"])
     started = time.perf_counter()
-    trainer = (trainer_class or get_trainer(config))(config, config.model_class(config, train_data.dataset))
+    trainer_class = shared_trainer(trainer_class or get_trainer(config))
+    trainer = trainer_class(config, config.model_class(config, train_data.dataset))
     if not getattr(trainer.model, "reads_text", False):
         # EASE, ItemKNN and others do all their fitting as they are built. A text model only encodes its items then.
         trainer.seconds = time.perf_counter() - started

@@ -20,6 +20,7 @@ from recbole_vq.schema.settings import Role
 from recbole_vq.store.content import ModelFolder
 from recbole_vq.store.folder import change_folder, read_folder
 from recbole_vq.store.log import EventLog
+from recbole_vq.training.processes import refuse_several
 from recbole_vq.training.selection import get_trainer
 
 logger = logging.getLogger(__name__)
@@ -37,6 +38,7 @@ def train_further(folder: str | Path, epochs: int) -> None:
     """
     if type(epochs) is not int or epochs < 1:
         raise SettingsError(f"epochs cannot be {epochs!r}. Use a whole number from 1 up.")
+    refuse_several("Training further")
     before = read_folder(Path(folder))
     info = before.info
     log = EventLog(before.events, len(before.user_ids), len(before.items))

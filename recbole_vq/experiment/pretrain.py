@@ -1,16 +1,10 @@
 """Pre-training one model on several data sets."""
 
 import logging
-import os
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
-from datetime import timedelta
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
-
-import torch
-from torch import distributed
 
 from recbole_vq.config import Config
 from recbole_vq.data.domains import DomainsDataset
@@ -28,11 +22,14 @@ from recbole_vq.experiment.run_folder import run_folder
 from recbole_vq.models.vqrec import VQRec
 from recbole_vq.settings import merge, read_settings
 from recbole_vq.training.packed import keep_text_pooling
-from recbole_vq.training.pretraining import PretrainingTrainer, from_first_process, process_rank
+from recbole_vq.training.pretraining import PretrainingTrainer
+from recbole_vq.training.processes import process_count, shared_job
+from recbole_vq.training.sharing import require_shareable
 
 logger = logging.getLogger(__name__)
 
 
+@shared_job
 def pretrain(
     model: str | type | None = None,
     *,
@@ -68,13 +65,8 @@ def pretrain(
     if config["ranker"]:
         logger.warning("The setting ranker is ignored in pre-training. A run with --pretrained fits its own.")
 
-    with _process_group(config["device"]), ExitStack() as stack:
-        rank, processes = process_rank()
-        folder = stack.enter_context(run_folder(config, datasets=names)) if rank == 0 else None
-        if not folder:
-            logging.disable(logging.WARNING)
-            stack.callback(logging.disable, logging.NOTSET)
-        config["output"], config["checkpoint_dir"] = from_first_process((config["output"], config["checkpoint_dir"]))
+    require_shareable(config)
+    with run_folder(config, datasets=names) as folder:
         keep_text_pooling(config)
 
         domains = [Config(model, name, files, settings, quiet=True) for name in names]
@@ -86,12 +78,9 @@ def pretrain(
             "{name}: {users:,} users, {items:,} items, {interactions:,} interactions".format(**facts["dataset"])
         )
         valid, test = (_loaders(dataset, stage) for stage in (Stage.VALID, Stage.TEST))
-        if folder:
-            folder.check_same_data(facts["dataset"]["fingerprint"], input_digest(dataset))
-        # One process fits the quantiser, so that all have the same codes whatever their hardware.
-        dataset.use_codes(from_first_process(dataset.item_codes() if rank == 0 else None))
+        folder.check_same_data(facts["dataset"]["fingerprint"], input_digest(dataset))
 
-        train_data = PackedLoader(config, dataset, shard=rank, shards=processes)
+        train_data = PackedLoader(config, dataset)
         trainer = fit_model(config, train_data, valid, trainer_class=PretrainingTrainer)
         assert isinstance(trainer, PretrainingTrainer)
         for phase, loaders in (("valid", valid), ("test", test)):
@@ -99,30 +88,12 @@ def pretrain(
             facts[f"{phase}_by_domain"] = trainer.by_domain if loaders else {}
         facts["protocol"] = next((describe_protocol(loader) for loader in (test or valid).values()), {})
         facts["seconds"] = {"train": trainer.seconds}
-        run = None
-        if folder:
-            run = Run(folder.path, describe_training(config, trainer, started, processes=processes, **facts))
-            folder.publish(folder_content(config, trainer.model, dataset), run.result)
-        return from_first_process(run)
+        result = describe_training(config, trainer, started, processes=process_count(), **facts)
+        folder.publish(folder_content(config, trainer.model, dataset), result)
+    return Run(folder.path, result)
 
 
 def _loaders(dataset: DomainsDataset, stage: Stage) -> dict[int, RankingLoader]:
     sample = dataset.config["valid_users"] or 2000
     loaders = (RankingLoader(domain.config, domain, stage, sample=sample) for domain in dataset.domains)
     return {int(offset): loader for offset, loader in zip(dataset.item_offsets, loaders, strict=False) if loader}
-
-
-@contextmanager
-def _process_group(device: torch.device) -> Iterator[None]:
-    """Join the processes that torchrun started, unless the caller has."""
-    joining = "WORLD_SIZE" in os.environ and not distributed.is_initialized()
-    if joining:
-        if device.type == "cuda":
-            torch.cuda.set_device(device)
-        # The others wait while the first process encodes all item text.
-        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=timedelta(hours=12))
-    try:
-        yield
-    finally:
-        if joining:
-            distributed.destroy_process_group()

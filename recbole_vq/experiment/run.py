@@ -28,12 +28,15 @@ from recbole_vq.files import replacing
 from recbole_vq.store.content import ModelFolder
 from recbole_vq.store.log import EventLog
 from recbole_vq.training.packed import keep_text_pooling
+from recbole_vq.training.processes import process_count, shared_job
+from recbole_vq.training.sharing import require_shareable
 
 logger = logging.getLogger(__name__)
 
 Measure = Callable[[Trial, RankingLoader], dict[str, Any]]
 
 
+@shared_job
 def train(
     model: str | type | None = None,
     *,
@@ -41,7 +44,7 @@ def train(
     config_files: str | Path | Sequence[str | Path] = (),
     **settings: Any,
 ) -> Run:
-    """Train a model, test it, and write the run's folder.
+    """Train a model, test it, and write the run's folder. Launch with torchrun to share the training.
 
     Args:
         model: One of ours or of RecBole's by name, `package.module:Class`, or a class.
@@ -67,6 +70,7 @@ def run(
     `per_user` writes each test user's metrics, and `test_users` bounds their number.
     """
     started = time.perf_counter()
+    require_shareable(config)
     with run_folder(config) as folder:
         keep_text_pooling(config)
         dataset = create_dataset(config)
@@ -93,7 +97,9 @@ def run(
             content = finish(content) if finish else content
             if size := family_of(content.info["kind"]).bytes_per_item(content.arrays):
                 facts["bytes_per_item"] = size
-        result = describe_training(config, trial.trainer, started, valid=trial.valid, **facts)
+        result = describe_training(
+            config, trial.trainer, started, valid=trial.valid, processes=process_count(), **facts
+        )
         folder.publish(content, result)
     return Run(folder.path, result)
 

@@ -6,8 +6,6 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from torch import distributed
-
 from recbole_vq.progress import with_progress
 
 logger = logging.getLogger(__name__)
@@ -27,11 +25,7 @@ class Clock:
         return time.perf_counter() - self._start
 
     def is_up(self) -> bool:
-        """Processes that train together must stop at the same step, so the first one decides."""
-        answer = [self.seconds() >= self._limit]
-        if self._limit < math.inf and distributed.is_initialized():
-            distributed.broadcast_object_list(answer)
-        return answer[0]
+        return self.seconds() >= self._limit
 
     def report(self, message: str, seconds_left: float) -> None:
         """Log `message` with the time left in its braces, unless the last report is recent."""

@@ -20,6 +20,7 @@ from recbole_vq.config import Config
 from recbole_vq.errors import SettingsError
 from recbole_vq.experiment.claim import claim
 from recbole_vq.settings import merge
+from recbole_vq.training.processes import refuse_several
 
 if TYPE_CHECKING:
     from recbole_vq.tuning.study import Search
@@ -65,6 +66,7 @@ def tune(
         config_files: YAML files of fixed settings.
         **settings: Fixed settings, which win over the files. `output` names the folder to write to.
     """
+    refuse_several("tune", ", once for each process and with the same --storage")
     if find_spec("optuna") is None:
         raise SettingsError("tune needs Optuna: pip install optuna")
     from recbole_vq.tuning.spaces import read_space
