@@ -7,8 +7,7 @@ import numpy as np
 import safetensors.numpy
 
 from recbole_vq.codes.cache import Cache, content_key
-from recbole_vq.codes.clustering import fitted_centroids, optimised_rotation, progress_bar
-from recbole_vq.codes.faiss_process import with_faiss
+from recbole_vq.codes.clustering import fit_centroids, nearest_centroids, principal_axes
 
 CENTROIDS = 256
 """Centroids per position, so that a position is one byte."""
@@ -34,10 +33,9 @@ class Quantiser:
         """Return codes [vectors, D] of uint8."""
         codes = np.empty((len(vectors), len(self.centroids)), dtype=np.uint8)
         for start in range(0, len(vectors), _BLOCK):
-            parts = np.split(self.project(vectors[start : start + _BLOCK]), len(self.centroids), axis=1)
-            for position, (part, centroids) in enumerate(zip(parts, self.centroids, strict=True)):
-                distances = np.square(centroids).sum(1) - 2 * part @ centroids.T
-                codes[start : start + _BLOCK, position] = distances.argmin(1)
+            columns = self.transform.T @ vectors[start : start + _BLOCK].T
+            columns -= self.offset[:, None]
+            codes[start : start + _BLOCK] = nearest_centroids(columns, self.centroids).T
         return codes
 
     def tensors(self) -> dict[str, np.ndarray]:
@@ -59,7 +57,12 @@ def fit_quantiser(
     if len(vectors) > _FIT_SAMPLE:
         vectors = vectors[np.sort(np.random.default_rng(seed).choice(len(vectors), _FIT_SAMPLE, replace=False))]
     vectors = np.ascontiguousarray(vectors, dtype=np.float32)
-    stored = with_faiss(_cached_fit, vectors, kind, positions, whitening, seed, space)
+    recipe = f"2 {vectors.shape} {kind} {positions} {whitening} {seed}"
+    key = content_key(recipe, vectors.data, safetensors.numpy.save(space.tensors()) if space else b"")
+    cache = Cache()
+    if not (stored := cache.get_one(key)):
+        stored = safetensors.numpy.save(_fit(vectors, kind, positions, whitening, seed, space).tensors())
+        cache.put({key: stored})
     return Quantiser.from_tensors(safetensors.numpy.load(stored))
 
 
@@ -71,49 +74,32 @@ def code_statistics(codes: np.ndarray) -> dict[str, float]:
     return {"usage_entropy_bits": round(float(entropy), 3), "colliding_items": int(copies[copies > 1].sum())}
 
 
-def _cached_fit(
-    vectors: np.ndarray, kind: str, positions: int, whitening: float, seed: int, space: Quantiser | None
-) -> bytes:
-    import faiss
-
-    recipe = f"1 {faiss.__version__} {vectors.shape} {kind} {positions} {whitening} {seed}"
-    key = content_key(recipe, vectors.data, safetensors.numpy.save(space.tensors()) if space else b"")
-    cache = Cache()
-    if not (stored := cache.get_one(key)):
-        stored = safetensors.numpy.save(_fit(vectors, kind, positions, whitening, seed, space).tensors())
-        cache.put({key: stored})
-    return stored
-
-
 def _fit(
     vectors: np.ndarray, kind: str, positions: int, whitening: float, seed: int, space: Quantiser | None
 ) -> Quantiser:
-    width = vectors.shape[1] + -vectors.shape[1] % positions
+    random = np.random.default_rng(seed)
+    if space is not None:
+        _, centroids = fit_centroids(space.project(vectors), positions, random, rotating=False)
+        return Quantiser(space.transform, space.offset, centroids)
+    width, mean = vectors.shape[1] + -vectors.shape[1] % positions, vectors.mean(0)
+    centred = vectors - mean
+    transform = np.pad(_whitener(centred, whitening), ((0, 0), (0, width - vectors.shape[1])))
     # Too few items cannot determine a rotation; a random one still spreads the variance over the positions.
-    optimising = space is None and kind == "OPQ" and len(vectors) >= width
-    with progress_bar(rotating=optimising) as progress:
-        if space is None:
-            mean = vectors.mean(0)
-            transform = np.pad(_whitener(vectors, whitening), ((0, 0), (0, width - vectors.shape[1])))
-            if kind == "OPQ":
-                noise = np.random.default_rng(seed).standard_normal((width, width))
-                rotation = np.linalg.qr(noise)[0].astype(np.float32)
-                if optimising:
-                    rotation = optimised_rotation((vectors - mean) @ transform, rotation, positions, seed, progress)
-                transform = transform @ rotation
-            offset = mean @ transform
-        else:
-            transform, offset = space.transform, space.offset
-        centroids = fitted_centroids(vectors @ transform - offset, positions, seed, progress)
-    return Quantiser(transform, offset, centroids)
+    rotating = kind == "OPQ" and len(vectors) >= width
+    if rotating:
+        transform = transform @ principal_axes(centred @ transform, positions)
+    elif kind == "OPQ":
+        transform = transform @ np.linalg.qr(random.standard_normal((width, width)))[0].astype(np.float32)
+    rotation, centroids = fit_centroids(centred @ transform, positions, random, rotating=rotating)
+    transform = transform @ rotation
+    return Quantiser(transform, mean @ transform, centroids)
 
 
-def _whitener(vectors: np.ndarray, strength: float) -> np.ndarray:
+def _whitener(centred: np.ndarray, strength: float) -> np.ndarray:
     """The symmetric matrix that scales each principal direction by its variance to the power -strength / 2."""
     if not strength:
-        return np.eye(vectors.shape[1], dtype=np.float32)
-    centred = (vectors - vectors.mean(0)).astype(np.float64)
-    variances, directions = np.linalg.eigh(centred.T @ centred / len(vectors))
+        return np.eye(centred.shape[1], dtype=np.float32)
+    variances, directions = np.linalg.eigh((centred.T @ centred).astype(np.float64) / len(centred))
     # The floor keeps directions in which a small catalogue does not vary from being blown up.
     scales = (variances.clip(0) + 0.01 * variances.mean() + 1e-12) ** (-strength / 2)
     scales /= np.sqrt((variances * scales**2).mean()) + 1e-12

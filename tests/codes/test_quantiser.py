@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 from recbole_vq import DataError, RecboleVQError
-from recbole_vq.codes import clustering, faiss_process
+from recbole_vq.codes import faiss_process
 from recbole_vq.codes.precomputed import read_index
-from recbole_vq.codes.quantiser import code_statistics, fit_quantiser
+from recbole_vq.codes.quantiser import Quantiser, code_statistics, fit_quantiser
 
 
 def fit(vectors, **options):
@@ -35,45 +35,43 @@ def test_any_catalogue_fits_quietly(items, width, capfd):
     assert all(line.startswith("Fitting the quantiser") for line in capfd.readouterr().err.splitlines() if line)
 
 
-def test_a_fit_in_steps_is_faisss_fit_in_one_and_shows_its_progress(monkeypatch, capsys):
-    monkeypatch.setattr(faiss_process, "APART", False)
-    bar = clustering.tqdm
-    monkeypatch.setattr(clustering, "tqdm", lambda **options: bar(**options | {"delay": 0, "mininterval": 0}))
-    vectors = correlated(700)
-    quantiser = fit(vectors)
-    shown = capsys.readouterr().err
-    assert shown.count("left") > 10
-    assert "100%" in shown
-
-    first, last = (faiss.ProductQuantizer(16, 4, 8) for _ in range(2))
-    for product in (first, last):
-        product.cp.seed = product.cp.min_points_per_centroid = 1
-    whole = faiss.OPQMatrix(16, 4)
-    whole.pq, whole.niter, whole.niter_pq_0 = first, 10, 10
-    start = np.linalg.qr(np.random.default_rng(1).standard_normal((16, 16)))[0].astype(np.float32)
-    faiss.copy_array_to_vector(start.ravel(), whole.A)
-    whole.train(vectors - vectors.mean(0))
-    np.testing.assert_array_equal(quantiser.transform.T.ravel(), faiss.vector_to_array(whole.A))
-    last.train(quantiser.project(vectors))
-    np.testing.assert_allclose(quantiser.centroids.ravel(), faiss.vector_to_array(last.centroids), atol=1e-5)
+@pytest.mark.parametrize(("items", "count", "part"), [(1, 1, 1), (33, 3, 5), (100, 256, 12)])
+def test_a_code_names_the_nearest_centroid_and_the_first_among_equals(items, count, part):
+    random = np.random.default_rng(0)
+    centroids, vectors = random.integers(-2, 3, (4, count, part)), random.integers(-2, 3, (items, 4 * part))
+    distances = np.square(vectors.reshape(items, 4, 1, part) - centroids).sum(-1)
+    quantiser = Quantiser(np.eye(4 * part), np.ones(4 * part), centroids)
+    np.testing.assert_array_equal(quantiser.encode(vectors + 1), distances.argmin(-1))
 
 
-def test_faiss_can_be_kept_in_a_process_of_its_own_with_the_same_result(tmp_path, monkeypatch):
+@pytest.mark.parametrize("whitening", [0.0, 1.0])
+def test_the_error_is_as_low_as_that_of_faiss(whitening):
+    vectors = np.random.default_rng(0).laplace(size=(3000, 24)) * 0.9 ** np.arange(24)
+    quantiser = fit(vectors, whitening=whitening)
+    projected = quantiser.project(vectors)
+    peer = faiss.ProductQuantizer(24, 4, 8)
+    peer.cp.min_points_per_centroid = 1
+    peer.train(projected)
+    assert (
+        error(quantiser, vectors)
+        < 1.02 * np.square(peer.decode(peer.compute_codes(projected)) - projected).sum(1).mean()
+    )
+
+
+def test_copies_of_one_item_do_not_use_up_the_centroids():
+    vectors = np.concatenate([correlated(200), np.zeros((2000, 16), dtype=np.float32)])
+    assert error(fit(vectors), vectors) < 1e-8
+
+
+def test_faiss_can_be_kept_in_a_process_of_its_own(tmp_path, monkeypatch):
     script = """
-import sys, numpy as np
+import sys
 from recbole_vq.codes import faiss_process, precomputed, quantiser, text
 faiss_process.APART = True
-vectors = np.load("vectors.npy")
-np.save("codes.npy", quantiser.fit_quantiser(vectors, kind="OPQ", positions=4, whitening=0.0, seed=1).encode(vectors))
 loaded = "[name for name in ('faiss', 'torch') if name in __import__('sys').modules]"
 print(eval(loaded), faiss_process.with_faiss(eval, f"print('noise') or {loaded}"))
 """
-    vectors = correlated(300)
-    expected = fit(vectors).encode(vectors)
-    np.save("vectors.npy", vectors)
-    monkeypatch.setenv("RECBOLE_VQ_CACHE", str(tmp_path))
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[] []\n"
-    np.testing.assert_array_equal(np.load("codes.npy"), expected)
 
     monkeypatch.setattr(faiss_process, "APART", True)
     with pytest.raises(DataError, match="absent.index: is missing"):
