@@ -12,6 +12,36 @@ FIELDS = 5
 NONE = -1
 
 
+def in_chain_order(keys: np.ndarray, times: np.ndarray, events: np.ndarray) -> np.ndarray:
+    """int32: `events` by their `keys`, then by their `times`, and then as they come."""
+    # NumPy sorts values many times faster than it finds their order.
+    packed = _packed(keys, events)
+    packed.sort()
+    return _unpacked_by_time(packed, times, events)
+
+
+@numba.njit(cache=True, nogil=True)
+def _packed(keys: np.ndarray, events: np.ndarray) -> np.ndarray:
+    packed = np.empty(len(events), dtype=np.int64)
+    for place, event in enumerate(events):
+        packed[place] = np.int64(keys[event]) << 32 | place
+    return packed
+
+
+@numba.njit(cache=True, nogil=True)
+def _unpacked_by_time(packed: np.ndarray, times: np.ndarray, events: np.ndarray) -> np.ndarray:
+    order, start = np.empty(len(packed), dtype=np.int32), 0
+    for place, pair in enumerate(packed):
+        order[place] = events[pair & 0xFFFFFFFF]
+    for stop in range(1, len(packed) + 1):
+        if stop == len(packed) or packed[stop] >> 32 != packed[start] >> 32:
+            own = order[start:stop]
+            if len(own) > 1:
+                own[:] = own[np.argsort(times[own], kind="mergesort")]
+            start = stop
+    return order
+
+
 @numba.njit(cache=True, nogil=True)
 def link_to_users(nodes: np.ndarray, times: np.ndarray, last: np.ndarray, events: np.ndarray) -> None:
     """Put each of `events` after the user's latest event that is no later. `last` [users] ends each chain."""
@@ -42,6 +72,28 @@ def link_to_items(nodes: np.ndarray, times: np.ndarray, newest: np.ndarray, even
             nodes[newer, OLDER] = event
         else:
             newest[item] = event
+
+
+@numba.njit(cache=True, nogil=True)
+def count_liked(nodes: np.ndarray, weights: np.ndarray, user_counts: np.ndarray, item_counts: np.ndarray) -> None:
+    for event in range(len(nodes)):
+        if weights[event] >= 0:
+            user_counts[nodes[event, USER]] += 1
+            item_counts[nodes[event, ITEM]] += 1
+
+
+@numba.njit(cache=True, nogil=True)
+def count_buyers(nodes: np.ndarray, weights: np.ndarray, last: np.ndarray, items: int) -> np.ndarray:
+    """[items]: how many users have a liked event with each."""
+    counts, latest_buyer = np.zeros(items, dtype=np.int32), np.full(items, NONE, dtype=np.int32)
+    for user, event in enumerate(last):
+        while event != NONE:
+            item = nodes[event, ITEM]
+            if weights[event] >= 0 and latest_buyer[item] != user:
+                latest_buyer[item] = user
+                counts[item] += 1
+            event = nodes[event, BEFORE]
+    return counts
 
 
 @numba.njit(cache=True, nogil=True)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recbole_vq.kernels.links import ITEM, USER
+from recbole_vq.kernels.links import ITEM, USER, count_buyers
 from recbole_vq.store.log import EventLog, padded
 
 
@@ -15,13 +15,15 @@ class Buyers:
         """[items]. Only the users with new events are read again."""
         log = self._log
         self._counts = padded(self._counts, len(log.item_counts), 0)
-        if self._counted < len(log):
-            events = np.arange(len(log)) if self._counted == 0 else self._events_of_changed_users()
+        if self._counted == 0:
+            self._counts = count_buyers(log.nodes, log.weights, log.last_of_user, len(log.item_counts))
+        elif self._counted < len(log):
+            events = self._events_of_changed_users()
             events = events[log.weights[events] >= 0]
             pairs = log.nodes[events, USER].astype(np.int64) << 32 | log.nodes[events, ITEM]
             firsts = events[np.unique(pairs, return_index=True)[1]]
             np.add.at(self._counts, log.nodes[firsts[firsts >= self._counted], ITEM], np.int32(1))
-            self._counted = len(log)
+        self._counted = len(log)
         return self._counts
 
     def _events_of_changed_users(self) -> np.ndarray:

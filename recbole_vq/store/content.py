@@ -9,8 +9,9 @@ import numpy as np
 
 from recbole_vq.schema.events import Events
 from recbole_vq.schema.items import Items
+from recbole_vq.store.mapped import HEADS_PART, event_parts
 
-OWN_PARTS = ("catalogue", "events", "later")
+OWN_PARTS = ("catalogue", "events", HEADS_PART, "later")
 """The parts of arrays that are the folder's own, and no model's."""
 
 _no_numbers = partial(np.zeros, 0, np.int64)
@@ -64,12 +65,11 @@ class ModelFolder:
 
     @property
     def parts(self) -> dict[str, Any]:
-        """What each file holds: a dict of arrays if its name ends in .safetensors, and else any JSON value."""
+        """What each file holds: a dict of arrays in a .safetensors, one array in a .npy, and else any JSON value."""
         assert not self.arrays.keys() & OWN_PARTS
         arrays = {
             **self.arrays,
             "catalogue": {"tie_order": self.tie_order, "retired": self.retired},
-            "events": self.events.columns(),
             "later": vars(self.later),
         }
         attributes = [
@@ -77,6 +77,7 @@ class ModelFolder:
             for name, values in self.items.attributes.items()
         ]
         return {f"{name}.safetensors": part for name, part in arrays.items()} | {
+            **event_parts(self.events, len(self.user_ids), len(self.items)),
             "item_ids.json": self.items.ids,
             "item_texts.json": self.items.texts,
             "item_attributes.json": attributes,

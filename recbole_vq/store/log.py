@@ -1,17 +1,33 @@
 """Events in memory, by user and by item. Counts are read from here when a list is made, so they are always current."""
 
 from collections.abc import Callable, Hashable
-from dataclasses import replace
-from typing import Any, TypeVar
+from dataclasses import dataclass, field, replace
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from recbole_vq.kernels.links import FIELDS, ITEM, NONE, USER, events_up_to, link_to_items, link_to_users, newest_events
+from recbole_vq.kernels import links
+from recbole_vq.kernels.links import FIELDS, ITEM, NONE, USER
 from recbole_vq.schema.events import Events
 
 View = TypeVar("View")
 
-_TYPES = {"times": np.float64, "baskets": np.int64, "kinds": np.int16, "weights": np.float32}
+COLUMN_TYPES = {"times": np.float64, "baskets": np.int64, "kinds": np.int16, "weights": np.float32}
+HEADS = ("last_of_user", "newest_of_item", "user_counts", "item_counts")
+
+
+@dataclass(frozen=True)
+class LinkedEvents(Events):
+    """Events that bring the `arrays` of their log. A log writes to its links, so only the first to come gets them."""
+
+    unclaimed: list[dict[str, np.ndarray]] = field(init=False, default_factory=list)
+
+    @classmethod
+    def of(cls, arrays: dict[str, np.ndarray], size: int, given: tuple[str, ...], kind_names: tuple[str, ...]) -> Self:
+        nodes, columns = arrays["nodes"], {name: arrays[name][:size] for name in given}
+        events = cls(nodes[:size, USER], nodes[:size, ITEM], **columns, kind_names=kind_names)
+        events.unclaimed.append(arrays)
+        return events
 
 
 class EventLog:
@@ -27,16 +43,19 @@ class EventLog:
         self.latest = -np.inf
         """The latest time of any event."""
         self._views: dict[Hashable, Any] = {}
-        self._given = tuple(name for name in _TYPES if name in events.columns())
+        self._given = tuple(name for name in COLUMN_TYPES if name in events.columns())
         self._size = 0
         self._nodes = np.empty((0, FIELDS), dtype=np.int32)
-        self._columns = {name: np.empty(0, _TYPES[name]) for name in {*self._given, "times", "weights"}}
+        self._columns = {name: np.empty(0, COLUMN_TYPES[name]) for name in {*self._given, "times", "weights"}}
         self.last_of_user = np.empty(0, dtype=np.int32)
         self.user_counts = np.empty(0, dtype=np.int32)
         self.newest_of_item = np.empty(0, dtype=np.int32)
         self.item_counts = np.empty(0, dtype=np.int32)
+        if isinstance(events, LinkedEvents) and events.unclaimed:
+            self._take_over(events.unclaimed.pop(), len(events))
         self.grow(users, items)
-        self.append(events)
+        if not self._size:
+            self.append(events)
 
     def __len__(self) -> int:
         return self._size
@@ -87,14 +106,30 @@ class EventLog:
         self._size = stop
         self.kind_names = max(self.kind_names, events.kind_names, key=len)
 
-        times = self.times[start:]
-        self.latest = float(times.max(initial=self.latest))
-        in_order = start + np.lexsort((events.users, times))
-        liked = in_order[self.weights[in_order] >= 0]
-        link_to_users(self.nodes, self.times, self.last_of_user, in_order)
-        link_to_items(self.nodes, self.times, self.newest_of_item, liked)
-        np.add.at(self.user_counts, self.nodes[liked, USER], np.int32(1))
-        np.add.at(self.item_counts, self.nodes[liked, ITEM], np.int32(1))
+        nodes, times = self.nodes, self.times
+        self.latest = float(times[start:].max(initial=self.latest))
+        order = links.in_chain_order(nodes[:, USER], times, np.arange(start, stop, dtype=np.int32))
+        links.link_to_users(nodes, times, self.last_of_user, order)
+        order = links.in_chain_order(nodes[:, ITEM], times, order[self.weights[order] >= 0])
+        links.link_to_items(nodes, times, self.newest_of_item, order)
+        links.count_liked(nodes[start:], self.weights[start:], self.user_counts, self.item_counts)
+
+    def arrays(self) -> dict[str, np.ndarray]:
+        """All that the log holds, spare rows included."""
+        columns = {name: self._columns[name] for name in sorted(self._columns)}
+        return {"nodes": self._nodes, **columns, **{name: getattr(self, name) for name in HEADS}}
+
+    def handed_over(self) -> LinkedEvents:
+        """All events, for a log that need not link them again. This one must not be used afterwards."""
+        return LinkedEvents.of(self.arrays(), self._size, self._given, self.kind_names)
+
+    def _take_over(self, arrays: dict[str, np.ndarray], size: int) -> None:
+        self._size, self._nodes = size, arrays["nodes"]
+        self._columns = {name: arrays[name] for name in self._columns}
+        self.last_of_user, self.newest_of_item, self.user_counts, self.item_counts = (
+            arrays[name].copy() for name in HEADS
+        )
+        self.latest = float(self.times.max(initial=self.latest))
 
     def view(self, kind: Callable[..., View], *arguments: Hashable) -> View:
         """`kind(self, *arguments)`, made once: what is derived from the log outlives the scorers that use it."""
@@ -104,12 +139,12 @@ class EventLog:
 
     def numbers_of(self, user: int) -> np.ndarray:
         """The numbers of a user's events, oldest first."""
-        return events_up_to(self._nodes, int(self.last_of_user[user]))
+        return links.events_up_to(self._nodes, int(self.last_of_user[user]))
 
     def newest_events(self, items: np.ndarray, limits: np.ndarray | int) -> tuple[np.ndarray, np.ndarray]:
         """The numbers of each item's newest events, at most `limits`, end to end; and where each item's begin."""
         counts = np.minimum(self.item_counts[items].astype(np.int64), limits)
-        return newest_events(self._nodes, self.newest_of_item[items], counts)
+        return links.newest_events(self._nodes, self.newest_of_item[items], counts)
 
     def history(self, user: int) -> Events:
         return self.events(self.numbers_of(user))

@@ -12,7 +12,7 @@ from recbole_vq.errors import ModelFolderError
 FORMAT_VERSION = 2
 MANIFEST = "manifest.json"
 
-_PartName = Annotated[str, Field(pattern=r"^[a-z0-9_]+\.(json|safetensors)$")]
+_PartName = Annotated[str, Field(pattern=r"^[a-z0-9_]+\.(json|safetensors|npy)$")]
 _Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
 _Token = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
 _Count = Annotated[int, Field(ge=0)]

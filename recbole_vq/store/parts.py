@@ -10,6 +10,7 @@ from recbole_vq.schema.events import Events
 from recbole_vq.schema.items import Items
 from recbole_vq.store.content import Later, ModelFolder
 from recbole_vq.store.manifest import MANIFEST, Manifest, damaged
+from recbole_vq.store.mapped import HEADS_PART, stored_events
 
 
 def assembled(folder: Path, manifest: Manifest, parts: Mapping[str, Any]) -> ModelFolder:
@@ -33,7 +34,10 @@ def _current(manifest: Manifest, parts: Mapping[str, Any], arrays: dict[str, Any
         for column in parts["item_attributes.json"]
     }
     items = Items(parts["item_ids.json"], parts["item_texts.json"], tuple(manifest.text_fields), attributes)
-    events = Events(**arrays.pop("events"), kind_names=tuple(manifest.kind_names))
+    if HEADS_PART in arrays:
+        events = stored_events(arrays.pop(HEADS_PART), parts, tuple(manifest.kind_names))
+    else:
+        events = Events(**arrays.pop("events"), kind_names=tuple(manifest.kind_names))
     catalogue, later = arrays.pop("catalogue"), Later(**arrays.pop("later"))
     users = parts["user_ids.json"]
     return ModelFolder(manifest.info, items, users, events, arrays, **catalogue, later=later, changed=manifest.changed)

@@ -7,7 +7,7 @@ import re
 import secrets
 import stat
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import reduce
 from operator import and_
@@ -21,9 +21,10 @@ from recbole_vq.store.change import pack_arrays
 from recbole_vq.store.content import ModelFolder
 from recbole_vq.store.journal import journal_path, start_journal
 from recbole_vq.store.manifest import FORMAT_VERSION, MANIFEST, Manifest, damaged, read_manifest
+from recbole_vq.store.mapped import mapped, npy_pieces
 from recbole_vq.store.parts import assembled
 
-_NAMES = r"manifest\.json|[a-z0-9_]+-[0-9a-f]{16}\.(json|safetensors|sqlite|sqlite-journal)"
+_NAMES = r"manifest\.json|[a-z0-9_]+-[0-9a-f]{16}\.(json|safetensors|npy|sqlite|sqlite-journal)"
 _OUR_FILE = re.compile(rf"(\.[0-9a-f]{{8}}\.)?({_NAMES})")
 
 
@@ -44,12 +45,14 @@ def write_snapshot(
     try:
         digests = {}
         for name, value in content.parts.items():
-            data = json.dumps(value).encode() if name.endswith(".json") else pack_arrays(value)
-            digests[name] = hashlib.sha256(data).hexdigest()
+            pieces, digest = _pieces(name, value), hashlib.sha256()
+            for piece in pieces:
+                digest.update(piece)
+            digests[name] = digest.hexdigest()
             if digests[name] != whole.get(name):
-                _write_file(_part_path(folder, name, digests[name]), data, access)
+                _write_file(_part_path(folder, name, digests[name]), pieces, access)
         journal = secrets.token_hex(8)
-        _write_file(journal_path(folder, journal), b"", access)
+        _write_file(journal_path(folder, journal), [], access)
         start_journal(journal_path(folder, journal))
         manifest = Manifest(
             format_version=FORMAT_VERSION,
@@ -62,7 +65,7 @@ def write_snapshot(
             lineage=(earlier and earlier.lineage) or journal,
         )
         _flush(folder)
-        _write_file(folder / MANIFEST, manifest.sealed(), access, before_swap)
+        _write_file(folder / MANIFEST, [manifest.sealed()], access, before_swap)
         _flush(folder)
     finally:
         sweep(folder)
@@ -100,13 +103,21 @@ class _Access:
         draft.chmod(mode | 0o600 if is_journal else mode)
 
 
-def _write_file(path: Path, data: bytes, access: _Access, before_swap: Callable[[], None] = lambda: None) -> None:
+def _pieces(name: str, value: Any) -> list[Any]:
+    if name.endswith(".npy"):
+        return npy_pieces(value)
+    return [json.dumps(value).encode() if name.endswith(".json") else pack_arrays(value)]
+
+
+def _write_file(
+    path: Path, pieces: Sequence[Any], access: _Access, before_swap: Callable[[], None] = lambda: None
+) -> None:
     """Unlike `files.replacing`, this restricts the draft before it holds anything, and never creates the folder."""
     draft = path.with_name(f".{secrets.token_hex(4)}.{path.name}")
     try:
         with draft.open("xb") as file:
             access.grant(draft, path)
-            file.write(data)
+            file.writelines(pieces)
             file.flush()
             os.fsync(file.fileno())
         before_swap()
@@ -148,6 +159,11 @@ def _part_path(folder: Path, name: str, digest: str) -> Path:
 
 def _read_part(folder: Path, name: str, digest: str) -> Any:
     path = _part_path(folder, name, digest)
+    if name.endswith(".npy"):
+        with path.open("rb") as file:
+            if hashlib.file_digest(file, "sha256").hexdigest() != digest:
+                raise damaged(path)
+        return mapped(path)
     data = path.read_bytes()
     if hashlib.sha256(data).hexdigest() != digest:
         raise damaged(path)

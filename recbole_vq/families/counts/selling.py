@@ -10,6 +10,7 @@ from recbole_vq.store.log import EventLog, padded
 DAY = 86_400.0
 _USUAL_HALF_LIFE = 14 * DAY
 _ALL_TIME_SHARE = np.float32(1e-9)
+_MOST_MARKED = 2**27  # 512 MB. A larger log gets longer blocks.
 
 
 def selling_now(log: EventLog) -> np.ndarray:
@@ -54,14 +55,29 @@ class Sales:
         return self._counts
 
 
+class _InTime:
+    """The log's items, times by a clock, and weights, oldest first. Every half-life reads the same."""
+
+    def __init__(self, log: EventLog, clock: Clock) -> None:
+        self._log, self._clock = log, clock
+        self._columns: tuple[np.ndarray, ...] = (np.zeros(0),) * 3
+
+    def columns(self) -> tuple[np.ndarray, ...]:
+        log = self._log
+        if len(self._columns[0]) != len(log):
+            order = np.argsort(log.times, kind="stable")
+            self._columns = log.nodes[order, ITEM], self._clock.read(log.times[order]), log.weights[order]
+        return self._columns
+
+
 class _Past:
     """The counts before every block of events in time order, so that a moment costs one pass over the items."""
 
     def __init__(self, log: EventLog, half_life: float, clock: Clock) -> None:
-        items, order = len(log.item_counts), np.argsort(log.times, kind="stable")
+        items = len(log.item_counts)
         self.shape = len(log), items
-        self._half_life, self._block = half_life, max(256, items // 4)
-        self._events = log.nodes[order, ITEM], clock.read(log.times[order]), log.weights[order]
+        self._half_life, self._block = half_life, max(256, items // 4, len(log) * items // _MOST_MARKED)
+        self._events = log.view(_InTime, clock).columns()
         self._marks = [(-np.inf, np.zeros(items, dtype=np.float32))]
         for stop in range(self._block, len(log) + 1, self._block):
             time = float(self._events[1][stop - 1])

@@ -63,7 +63,8 @@ class Profiles:
         self._squares = padded(self._squares, len(log.last_of_user), 0)
         if self._counted < len(log):
             self._shares = padded(self._shares, log.capacity, 0)
-            users = np.unique(log.nodes[self._counted :, USER])
+            new = log.nodes[self._counted :, USER]
+            users = np.unique(new) if self._counted else np.arange(len(log.last_of_user), dtype=new.dtype)
             arrays = log.nodes, log.baskets, log.weights, log.last_of_user
             sums = np.zeros(len(log.item_counts), dtype=np.float32)
             weigh_users(arrays, users, self._decays, self._shares, self._squares, sums)
