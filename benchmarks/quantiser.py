@@ -1,8 +1,8 @@
-"""CPU time and distortion of fitting the quantiser, against faiss's OPQ.
+"""CPU time and distortion of fitting `QuickOPQ`, against faiss's OPQ.
 
     OMP_NUM_THREADS=1 python benchmarks/quantiser.py dataset/Beauty/Beauty.item
 
-The peer has the settings of release 0.1.0: ten rotations from a random one, then 25 passes of k-means. It is handed
+The peer has the settings of `--quantiser=OPQ`: ten rotations from a random one, then 25 passes of k-means. It is handed
 whitened vectors, where our time includes the whitening. Distortion is the share of the variance that codes lose.
 """
 
@@ -36,14 +36,14 @@ def main() -> None:
     print("| Whitening | Fit | CPU s | Distortion | Of held-out items |\n|---:|---|---:|---:|---:|")
     with tempfile.TemporaryDirectory() as empty:
         os.environ["RECBOLE_VQ_CACHE"] = empty
-        fit_quantiser(known[:50], kind="PQ", positions=POSITIONS, whitening=0, seed=0)  # Compiles the kernels.
+        fit_quantiser(known[:50], kind="QuickOPQ", positions=POSITIONS, whitening=0, seed=0)  # Compiles the kernels.
         for whitening in (1.0, 0.0):
             compare(known, new, whitening)
 
 
 def compare(known: np.ndarray, new: np.ndarray, whitening: float) -> None:
     started = time.process_time()
-    ours = fit_quantiser(known, kind="OPQ", positions=POSITIONS, whitening=whitening, seed=0)
+    ours = fit_quantiser(known, kind="QuickOPQ", positions=POSITIONS, whitening=whitening, seed=0)
     between = time.process_time()
     peer = fitted_by_faiss(known, ours)
     ended = time.process_time()

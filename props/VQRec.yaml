@@ -3,7 +3,7 @@
 text_encoder: google-bert/bert-base-uncased
 
 # Vector to code
-quantiser: OPQ              # or PQ, which learns no rotation
+quantiser: OPQ              # faiss's; or QuickOPQ, in a tenth of the time; or PQ, which learns no rotation
 code_positions: 32          # sub-spaces, of one byte each
 whitening: 0.0              # from 0, none, to 1, equal variance in every direction
 item_index: ~               # an OPQ32,IVF1,PQ32x8 faiss index to take the quantiser and codes from

@@ -2,6 +2,7 @@
 
 text_encoder: sentence-transformers/all-MiniLM-L6-v2
 item_embedding: codes       # or ids: a vector per item and no text, for comparison
+quantiser: QuickOPQ
 whitening: 1.0
 centroid_projection: True   # add a learned projection of the code's centroids to the item vector
 code_dropout_prob: 0.4      # of code positions

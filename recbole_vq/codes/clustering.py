@@ -1,91 +1,59 @@
-"""k-means in each sub-space, and OPQ's rotation (Ge et al., CVPR 2013).
+"""The steps of a quantiser's fit that faiss computes. Each is cut into short calls, between which a bar advances."""
 
-Both alternate between codes and what suits those codes best, and both creep. Each step here goes further than that
-best, which reaches the same error in a fraction of the steps.
-"""
+from typing import Any
 
 import numpy as np
+from tqdm import tqdm
 
-from recbole_vq.kernels.centroids import assign, sum_by_code
-from recbole_vq.kernels.threads import over_rows
-from recbole_vq.progress import with_progress
-
-_PASSES = 9
-_TURNING_PASSES = 2
-"""The first passes of k-means, each of which is followed by a turn of the rotation."""
-_SETTLING_PASSES = 2
-"""The last ones, which go no further than the means."""
-_STRIDE = 1.8
+_ROTATION_ROUNDS = 10
+# Passes of k-means: in the rotation's first round, in each later one, and for the final centroids.
+_FIRST_PASSES, _LATER_PASSES, _FINAL_PASSES = 10, 4, 25
 
 
-def nearest_centroids(columns: np.ndarray, centroids: np.ndarray) -> np.ndarray:
-    """Codes [D, points] of uint8, for columns [D * part, points] and centroids [D, count, part]."""
-    positions, _, part = centroids.shape
-    columns = np.ascontiguousarray(columns, dtype=np.float32).reshape(positions, part, -1)
-    codes = np.empty((positions, columns.shape[2]), dtype=np.uint8)
-    grain = 1 + 4096 // (1 + columns.shape[2])
-    over_rows(assign, positions, columns, np.array(centroids, dtype=np.float32, order="C"), codes, grain=grain)
-    return codes
+def progress_bar(*, rotating: bool) -> tqdm:
+    """Counts passes of k-means, and shows once the fit has taken a second."""
+    rotation = _FIRST_PASSES + (_ROTATION_ROUNDS - 1) * _LATER_PASSES
+    layout = "{l_bar}{bar}| {elapsed}, about {remaining} left"
+    total = _FINAL_PASSES + rotating * rotation
+    return tqdm(total=total, desc="Fitting the quantiser", bar_format=layout, mininterval=1, miniters=1, delay=1)
 
 
-def fit_centroids(
-    vectors: np.ndarray, positions: int, random: np.random.Generator, *, rotating: bool
-) -> tuple[np.ndarray, np.ndarray]:
-    """A rotation [width, width], and centroids [D, at most 256, part] for `vectors @ rotation`.
+def optimised_rotation(vectors: np.ndarray, start: np.ndarray, positions: int, seed: int, progress: tqdm) -> np.ndarray:
+    """OPQ: alternate k-means in each sub-space with the rotation [width, width] that suits those centroids best."""
+    import faiss
 
-    A catalogue too small for 256 centroids gets fewer, at two items or more each.
-    """
-    items, width = vectors.shape
-    count = 2 ** int(np.clip(items.bit_length() - 2, 0, 8))
-    rotation, columns = np.eye(width, dtype=np.float32), np.ascontiguousarray(vectors.T, dtype=np.float32)
-    parts = columns.reshape(positions, -1, items)
-    centroids = np.stack([part.T[random.choice(items, count, replace=False)] for part in parts])
-    for step in with_progress(range(_PASSES), "Fitting the quantiser"):
-        codes = nearest_centroids(columns, centroids)
-        means = _means(parts, codes, count)
-        if rotating and step < _TURNING_PASSES:
-            turn = _best_turn(columns, codes, means)
-            rotation = rotation @ turn @ turn
-            np.matmul(rotation.T, vectors.T, out=columns)
-            centroids = _means(parts, codes, count)
-        elif step < _PASSES - _SETTLING_PASSES:
-            centroids += _STRIDE * (means - centroids)
-        else:
-            centroids = means
-    return rotation, centroids
+    vectors, width = np.ascontiguousarray(vectors), vectors.shape[1]
+    product = _product_quantiser(width, positions, len(vectors), seed)
+    optimised: Any = faiss.OPQMatrix(width, positions)
+    optimised.pq, optimised.niter = product, 1
+    faiss.copy_array_to_vector(start.ravel(), optimised.A)
+    # Each call goes on from the rotation and the centroids that the one before it left.
+    for passes in [_FIRST_PASSES, *[_LATER_PASSES] * (_ROTATION_ROUNDS - 1)]:
+        optimised.niter_pq_0 = passes
+        optimised.train(vectors)
+        progress.update(passes)
+    return faiss.vector_to_array(optimised.A).reshape(width, width).T
 
 
-def _means(parts: np.ndarray, codes: np.ndarray, count: int) -> np.ndarray:
-    """The mean of each code's points. A code that has none takes one of the points that are served worst."""
-    positions, part, _ = parts.shape
-    sums = np.zeros((positions, count, part + 1))
-    sum_by_code(parts, codes, sums)
-    means, unused = (sums[..., :-1] / sums[..., -1:].clip(1)).astype(np.float32), sums[..., -1] == 0
-    for position in np.flatnonzero(unused.any(1)):
-        points = parts[position].T
-        errors = np.square(points - means[position, codes[position]]).sum(1)
-        # Equal points have equal errors, and one of them is enough.
-        worst = np.unique(-errors, return_index=True)[1]
-        means[position, unused[position]] = points[np.resize(worst, unused[position].sum())]
-    return means
+def fitted_centroids(vectors: np.ndarray, positions: int, seed: int, progress: tqdm) -> np.ndarray:
+    """[positions, at most 256, part]: k-means in each sub-space."""
+    import faiss
+
+    centroids = []
+    for number, part in enumerate(np.split(vectors, positions, axis=1)):
+        product = _product_quantiser(part.shape[1], 1, len(part), seed)
+        product.cp.niter = _FINAL_PASSES
+        product.train(np.ascontiguousarray(part))
+        centroids.append(faiss.vector_to_array(product.centroids).reshape(product.ksub, product.dsub))
+        progress.update((number + 1) * _FINAL_PASSES // positions - number * _FINAL_PASSES // positions)
+    return np.stack(centroids)
 
 
-def _best_turn(columns: np.ndarray, codes: np.ndarray, means: np.ndarray) -> np.ndarray:
-    """The rotation that brings the points nearest to their centroids: the orthogonal Procrustes solution."""
-    decoded = np.concatenate([own.T.take(chosen, axis=1) for own, chosen in zip(means, codes, strict=True)])
-    left, _, right = np.linalg.svd(columns @ decoded.T)
-    return left @ right
+def _product_quantiser(width: int, positions: int, items: int, seed: int) -> Any:
+    """A catalogue too small for 256 centroids gets fewer, at two items or more each."""
+    import faiss
 
-
-def principal_axes(vectors: np.ndarray, positions: int) -> np.ndarray:
-    """The rotation that is best for a centred Gaussian.
-
-    It deals out the principal directions so that the positions' products of variances come out even.
-    """
-    variances, directions = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
-    sizes = np.log(variances.clip(1e-12 * variances[-1] + 1e-30))
-    totals, dealt = np.zeros(positions), []
-    for hand in np.arange(len(sizes))[::-1].reshape(-1, positions):
-        dealt.append(hand[totals.argsort(kind="stable").argsort()])
-        totals += sizes[dealt[-1]]
-    return directions[:, np.transpose(dealt).ravel()].astype(np.float32)
+    product = faiss.ProductQuantizer(width, positions, int(np.clip(items.bit_length() - 2, 0, 8)))
+    product.cp.seed = seed % 2**31
+    product.cp.min_points_per_centroid = 1
+    return product

@@ -2,17 +2,21 @@
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from importlib import import_module
 
 import numpy as np
 import safetensors.numpy
 
 from recbole_vq.codes.cache import Cache, content_key
-from recbole_vq.codes.clustering import fit_centroids, nearest_centroids, principal_axes
+from recbole_vq.codes.clustering import fitted_centroids, optimised_rotation, progress_bar
+from recbole_vq.codes.faiss_process import with_faiss
+from recbole_vq.codes.quick_opq import fit_quickly, nearest_centroids
 
 CENTROIDS = 256
 """Centroids per position, so that a position is one byte."""
 _FIT_SAMPLE = 32_768
 _BLOCK = 16_384
+_QUICK = "QuickOPQ"
 
 
 @dataclass(frozen=True)
@@ -49,7 +53,7 @@ class Quantiser:
 def fit_quantiser(
     vectors: np.ndarray, *, kind: str, positions: int, whitening: float, seed: int, space: Quantiser | None = None
 ) -> Quantiser:
-    """Fit a "PQ" or "OPQ" quantiser to vectors [items, width], or fetch the same fit from the cache.
+    """Fit a "QuickOPQ", or faiss's "OPQ" or "PQ", to vectors [items, width], or fetch the same fit from the cache.
 
     `whitening` runs from 0 (none) to 1 (equal variance in every direction). With `space`, that quantiser's
     transform is kept and only the centroids are new, so each position describes the same sub-space in both.
@@ -57,12 +61,8 @@ def fit_quantiser(
     if len(vectors) > _FIT_SAMPLE:
         vectors = vectors[np.sort(np.random.default_rng(seed).choice(len(vectors), _FIT_SAMPLE, replace=False))]
     vectors = np.ascontiguousarray(vectors, dtype=np.float32)
-    recipe = f"2 {vectors.shape} {kind} {positions} {whitening} {seed}"
-    key = content_key(recipe, vectors.data, safetensors.numpy.save(space.tensors()) if space else b"")
-    cache = Cache()
-    if not (stored := cache.get_one(key)):
-        stored = safetensors.numpy.save(_fit(vectors, kind, positions, whitening, seed, space).tensors())
-        cache.put({key: stored})
+    arguments = vectors, kind, positions, whitening, seed, space
+    stored = _cached_fit(*arguments) if kind == _QUICK else with_faiss(_cached_fit, *arguments)
     return Quantiser.from_tensors(safetensors.numpy.load(stored))
 
 
@@ -74,32 +74,54 @@ def code_statistics(codes: np.ndarray) -> dict[str, float]:
     return {"usage_entropy_bits": round(float(entropy), 3), "colliding_items": int(copies[copies > 1].sum())}
 
 
+def _cached_fit(
+    vectors: np.ndarray, kind: str, positions: int, whitening: float, seed: int, space: Quantiser | None
+) -> bytes:
+    maker = "quick" if kind == _QUICK else import_module("faiss").__version__
+    recipe = f"1 {maker} {vectors.shape} {kind} {positions} {whitening} {seed}"
+    key = content_key(recipe, vectors.data, safetensors.numpy.save(space.tensors()) if space else b"")
+    cache = Cache()
+    if not (stored := cache.get_one(key)):
+        stored = safetensors.numpy.save(_fit(vectors, kind, positions, whitening, seed, space).tensors())
+        cache.put({key: stored})
+    return stored
+
+
 def _fit(
     vectors: np.ndarray, kind: str, positions: int, whitening: float, seed: int, space: Quantiser | None
 ) -> Quantiser:
-    random = np.random.default_rng(seed)
+    width = vectors.shape[1] + -vectors.shape[1] % positions
     if space is not None:
-        _, centroids = fit_centroids(space.project(vectors), positions, random, rotating=False)
-        return Quantiser(space.transform, space.offset, centroids)
-    width, mean = vectors.shape[1] + -vectors.shape[1] % positions, vectors.mean(0)
-    centred = vectors - mean
-    transform = np.pad(_whitener(centred, whitening), ((0, 0), (0, width - vectors.shape[1])))
-    # Too few items cannot determine a rotation; a random one still spreads the variance over the positions.
-    rotating = kind == "OPQ" and len(vectors) >= width
-    if rotating:
-        transform = transform @ principal_axes(centred @ transform, positions)
-    elif kind == "OPQ":
-        transform = transform @ np.linalg.qr(random.standard_normal((width, width)))[0].astype(np.float32)
-    rotation, centroids = fit_centroids(centred @ transform, positions, random, rotating=rotating)
-    transform = transform @ rotation
-    return Quantiser(transform, mean @ transform, centroids)
+        transform, offset, optimising = space.transform, space.offset, False
+    else:
+        mean = vectors.mean(0)
+        transform = np.pad(_whitener(vectors, whitening), ((0, 0), (0, width - vectors.shape[1])))
+        # Too few items cannot determine a rotation; a random one still spreads the variance over the positions.
+        optimising = kind != "PQ" and len(vectors) >= width
+        if kind != "PQ" and not optimising:
+            transform = transform @ _random_rotation(width, seed)
+        offset = mean @ transform
+    if kind == _QUICK:
+        rotation, centroids = fit_quickly(vectors @ transform - offset, positions, seed, rotating=optimising)
+        return Quantiser(transform @ rotation, offset @ rotation, centroids)
+    with progress_bar(rotating=optimising) as progress:
+        if optimising:
+            start = _random_rotation(width, seed)
+            transform = transform @ optimised_rotation((vectors - mean) @ transform, start, positions, seed, progress)
+            offset = mean @ transform
+        return Quantiser(transform, offset, fitted_centroids(vectors @ transform - offset, positions, seed, progress))
 
 
-def _whitener(centred: np.ndarray, strength: float) -> np.ndarray:
+def _random_rotation(width: int, seed: int) -> np.ndarray:
+    return np.linalg.qr(np.random.default_rng(seed).standard_normal((width, width)))[0].astype(np.float32)
+
+
+def _whitener(vectors: np.ndarray, strength: float) -> np.ndarray:
     """The symmetric matrix that scales each principal direction by its variance to the power -strength / 2."""
     if not strength:
-        return np.eye(centred.shape[1], dtype=np.float32)
-    variances, directions = np.linalg.eigh((centred.T @ centred).astype(np.float64) / len(centred))
+        return np.eye(vectors.shape[1], dtype=np.float32)
+    centred = (vectors - vectors.mean(0)).astype(np.float64)
+    variances, directions = np.linalg.eigh(centred.T @ centred / len(vectors))
     # The floor keeps directions in which a small catalogue does not vary from being blown up.
     scales = (variances.clip(0) + 0.01 * variances.mean() + 1e-12) ** (-strength / 2)
     scales /= np.sqrt((variances * scales**2).mean()) + 1e-12

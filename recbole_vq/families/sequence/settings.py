@@ -69,7 +69,7 @@ class VectorFileSettings(Settings):
 
 
 class CodeSettings(Settings):
-    quantiser: Annotated[Literal["OPQ", "PQ"], Trait.CARRIED]
+    quantiser: Annotated[Literal["QuickOPQ", "OPQ", "PQ"], Trait.CARRIED]
     code_positions: Annotated[_Width, Trait.INHERITED]
     whitening: Annotated[Share, Trait.INHERITED]
     item_index: Annotated[str | None, Trait.PATH, Trait.INPUT]
