@@ -35,6 +35,7 @@ def main(argv: list[str]) -> None:
     add_switch(parser, "--explain", "add a column with the reasons for each item")
     add_unknown(parser)
     parser.add_argument("--output", type=Path, metavar="FILE", help="write a .csv, .csv.gz or .parquet file instead")
+    add("--scheduler", metavar="ADDRESS", help="make the lists on a Dask cluster, as in tcp://HOST:8786")
     add("--model", metavar="MODULE:CLASS", help="your own class, if MODEL is a run of it that has no model/ folder")
     add("--data_path", metavar="DIR", help="where such a run's data set is now")
     given = parser.parse_args(argv)
@@ -65,12 +66,12 @@ def _from_model(folder: Path, given: argparse.Namespace) -> Iterator[Any]:
         raise SettingsError(f"{folder} needs neither --model nor --data_path. Leave them out.")
     options = Options(**{field.name: getattr(given, field.name) for field in fields(Options)})
     asked = {"users": given.user} | {name: getattr(given, name) for name in ("history", "similar_to", "all_users")}
-    return tables(Source(folder).served, options, given.unknown, **asked)
+    return tables(Source(folder).served, options, given.unknown, scheduler=given.scheduler, **asked)
 
 
 def _from_run(folder: Path, given: argparse.Namespace) -> Iterator[Any]:
     """A model that has no model folder, such as one of RecBole's, is rebuilt from its run and its data set."""
-    others = ("similar_to", "allow", "deny", "candidates", "where", "at_most_per")
+    others = ("similar_to", "allow", "deny", "candidates", "where", "at_most_per", "scheduler")
     refused = [name for name in others if getattr(given, name) is not None]
     refused += ["explain"] * given.explain + ["unknown"] * (given.unknown != "raise")
     if refused:

@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator
 from importlib import metadata
 from typing import NamedTuple
 
+_NEEDED_BY = {"": "", "serve": "serve", "tune": "tune", "dask": "recommend --scheduler"}
+"""The command that each extra is for."""
 _REINSTALL = "Install recbole-vq again, into a new virtual environment."
 _LIBRARIES = "import faiss", "import pyarrow, numba, recbole_vq.config, sentence_transformers"
 """Each is tried in a process of its own, since a clash of compiled libraries ends the process that meets it."""
@@ -49,16 +51,14 @@ def _versions() -> Iterator[Finding]:
 
     yield Finding("recbole-vq", metadata.version("recbole-vq"))
     for needed in map(Requirement, metadata.requires("recbole-vq") or ()):
-        extras = [
-            extra for extra in ("", "serve", "tune") if not needed.marker or needed.marker.evaluate({"extra": extra})
-        ]
+        extras = [extra for extra in _NEEDED_BY if not needed.marker or needed.marker.evaluate({"extra": extra})]
         if not extras:
             continue
         install = f'pip install "{needed.name}{needed.specifier}"'
         try:
             version = metadata.version(needed.name)
         except metadata.PackageNotFoundError:
-            optional = Finding(needed.name, f"not installed; only recbole-vq {extras[0]} needs it")
+            optional = Finding(needed.name, f"not installed; only recbole-vq {_NEEDED_BY[extras[0]]} needs it")
             yield optional if extras[0] else Finding(needed.name, "not installed", install)
         else:
             yield Finding(needed.name, version, "" if needed.specifier.contains(version, prereleases=True) else install)

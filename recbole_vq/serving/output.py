@@ -12,7 +12,7 @@ import numpy as np
 
 from recbole_vq.errors import SettingsError
 from recbole_vq.files import replacing
-from recbole_vq.serving.tables import Columns
+from recbole_vq.serving.batches import Columns
 
 # A negative number is only a number, so such an id stays as it was typed.
 _FORMULA = re.compile(r"^(?!-\d+(\.\d+)?\Z)(?=[\t\r]|\s*[=+@-])")

@@ -10,12 +10,13 @@ from numpy.typing import ArrayLike
 import recbole_vq
 from recbole_vq.errors import SettingsError
 from recbole_vq.serving.asking import USUAL_LENGTH, Options
+from recbole_vq.serving.batches import Columns
 from recbole_vq.serving.catalogue import Id, Ids
 from recbole_vq.serving.changes import NewItems
 from recbole_vq.serving.rules import Conditions
 from recbole_vq.serving.scoring import current_materials
 from recbole_vq.serving.service import Service
-from recbole_vq.serving.tables import Columns, tables
+from recbole_vq.serving.tables import tables
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -101,10 +102,14 @@ class Recommender:
         at_most_per: Conditions | None = None,
         explain: bool = False,
         unknown: Unknown = "raise",
+        scheduler: str | None = None,
     ) -> Iterator["pd.DataFrame"]:
-        """What `recommend` gives for every known user under the same options, in tables that are made on demand."""
+        """What `recommend` gives for every known user under the same options, in tables that are made on demand.
+
+        With `scheduler`, the address of a Dask scheduler such as `tcp://HOST:8786`, its workers make them.
+        """
         options = _options(k, exclude_seen, allow, deny, candidates, where, at_most_per, explain)
-        return _frames(tables(self._service.source.served, options, unknown, all_users=True))
+        return _frames(tables(self._service.source.served, options, unknown, all_users=True, scheduler=scheduler))
 
     def update(
         self,
