@@ -71,6 +71,9 @@ class Team:
         distributed.all_reduce(total, group=self._group)
         return (total / self.size).to(value)
 
+    def wait_for_all(self) -> None:
+        distributed.barrier(self._group)
+
     def close(self) -> None:
         """The connections end with the group's last reference, and whoever waits on one then gets an error."""
         distributed.destroy_process_group(self._group)

@@ -49,6 +49,8 @@ class _Sharing(PackedTrainer):
     _has_shared = False
 
     def _open_gradients(self) -> None:
+        # A new group would wait for a process that has failed, while the team notices at once.
+        self._team.wait_for_all()
         self._gradients = distributed.new_group(backend="nccl" if self.device.type == "cuda" else "gloo")
 
     def _close_gradients(self) -> None:

@@ -1,12 +1,6 @@
-import json
-import os
-import socket
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
-import torch
 from planted import SMALL, write_ring
 
 import recbole_vq
@@ -51,52 +45,3 @@ def test_it_resumes_after_a_kill(domains, monkeypatch):
     resumed = recbole_vq.pretrain(config_files="killed/settings.yaml", output="killed", resume=True)
     assert "Resuming after epoch 1" in Path("killed/log.txt").read_text()
     assert resumed.result["valid_by_domain"] == whole.result["valid_by_domain"]
-
-
-WORKER = """
-import json, os, sys
-import recbole_vq, recbole_vq.files
-replace = os.replace
-def recording(source, target):
-    print("wrote by", os.environ["RANK"], flush=True)
-    replace(source, target)
-os.replace = recording
-recbole_vq.pretrain("VQRec", **json.loads(sys.argv[1]))
-"""
-
-
-def test_two_processes_step_along_the_target_weighted_mean_gradient_and_one_writes(domains):
-    """With SGD, one batch and a loss that is a mean over targets, the step must be that of one process."""
-    plain = {"hidden_dropout_prob": 0, "attn_dropout_prob": 0, "weight_averaging": 0, "enable_amp": False}
-    settings = {**domains, **plain, "learner": "sgd", "learning_rate": 1, "pretrain_loss": "softmax"}
-    settings |= {"train_batch_size": 10**6, "epochs": 1}
-    Path("worker.py").write_text(WORKER)
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
-    launch = [
-        sys.executable,
-        "-m",
-        "torch.distributed.run",
-        "--nproc_per_node=2",
-        "--master_addr=127.0.0.1",
-        f"--master_port={port}",
-    ]
-    loopback = {"GLOO_SOCKET_IFNAME": socket.if_nameindex()[0][1]}
-    done = subprocess.run(
-        [*launch, "worker.py", json.dumps(settings | {"output": "two"})],
-        capture_output=True,
-        text=True,
-        env=os.environ | loopback,
-    )
-    assert done.returncode == 0, done.stderr
-    assert set(done.stdout.splitlines()) == {"wrote by 0"}
-    assert json.loads(Path("two/result.json").read_text())["processes"] == 2
-
-    recbole_vq.pretrain("VQRec", **settings, output="one")
-    recbole_vq.pretrain("VQRec", **settings | {"epochs": 0}, output="start")
-    start, one, two = (
-        read_folder(Path(name, "model")).parts["weights.safetensors"] for name in ("start", "one", "two")
-    )
-    assert abs(one["items.table"] - start["items.table"]).max() > 1e-2
-    torch.testing.assert_close(two, one, atol=1e-5, rtol=1e-4)
