@@ -22,6 +22,8 @@ class TieAwareCollector(Collector):
         # Ranks are counted on the CPU, and RecBole's GAUC makes its own tensors on this device.
         self.device = torch.device("cpu")
         self.needs_lists = self.register.need("rec.items")
+        # Where this is false, the metrics read only the places of held-out items within the largest cut-off.
+        self.needs_scores = self.needs_lists or self.register.need("rec.meanrank")
         for replaced in ("rec.topk", "rec.items"):
             setattr(self.register, replaced, False)
         self.ranks: Ranks | None = None

@@ -30,4 +30,4 @@ def needs_scores(model: HashingRecommender, collector: TieAwareCollector) -> boo
         getattr(type(model), method) is not getattr(HashingRecommender, method)
         for method in ("full_sort_predict", "score")
     )
-    return own_scores or collector.needs_lists or collector.register.need("rec.meanrank")
+    return own_scores or collector.needs_scores

@@ -23,6 +23,7 @@ from recbole_vq.nn.encoders import ENCODERS, block_causal_mask
 from recbole_vq.nn.losses import Catalogue, catalogue_loss, sampled_loss
 from recbole_vq.nn.network import SequenceNetwork
 from recbole_vq.nn.packing import Packed, pack_rows
+from recbole_vq.nn.softmax import Corrections
 from recbole_vq.nn.unit import unit
 from recbole_vq.schema.settings import Settings
 
@@ -145,10 +146,17 @@ class PackedRecommender(SequentialRecommender):
 
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
         """[batch, items]: the score of every item."""
+        (queries, history), (units, biases) = self.query_terms(interaction), self.item_terms()
+        return history.add_to(torch.addmm(biases, queries, units.T))
+
+    def query_terms(self, interaction: Interaction) -> tuple[Tensor, Corrections]:
+        """Queries [batch, hidden_size], and what is added to the scores of each history's own items."""
         packed = self._packed(interaction)
-        vectors, units = self._item_vectors()
-        scores = torch.addmm(self.network.item_scores(self.item_counts), self.network.queries(vectors, packed), units.T)
-        return self.network.history_scores(packed).add_to(scores)
+        return self.network.queries(self._item_vectors()[0], packed), self.network.history_scores(packed)
+
+    def item_terms(self) -> tuple[Tensor, Tensor]:
+        """Unit vectors [items, hidden_size] and biases [items]. With `query_terms`, they are all of a score."""
+        return self._item_vectors()[1], self.network.item_scores(self.item_counts)
 
     def train(self, mode: bool = True) -> "PackedRecommender":
         self._vectors = None

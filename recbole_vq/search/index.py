@@ -35,13 +35,20 @@ class Shifts(NamedTuple):
         starts = keys.searchsorted(np.arange(queries + 1) << ITEM_BITS)
         return cls(starts, keys % 2**ITEM_BITS, np.bincount(places, values).astype(np.float32))
 
+    @classmethod
+    def stacked(cls, batches: Sequence["Shifts"]) -> "Shifts":
+        starts, items, values = zip(*batches, strict=True)
+        return cls(np.concatenate([[0], *map(np.diff, starts)]).cumsum(), np.concatenate(items), np.concatenate(values))
+
     def hiding(self, hidden: Sequence[np.ndarray]) -> "Shifts":
         """These, and -inf for the items `hidden` from each query."""
-        rows, items = pairs_of(hidden)
+        return self.hiding_pairs(*pairs_of(hidden))
+
+    def hiding_pairs(self, rows: np.ndarray, items: np.ndarray) -> "Shifts":
         if not len(rows):
             return self
         entries = zip((self._rows(), self.items, self.values), (rows, items, np.full(len(rows), -np.inf)), strict=True)
-        return self.summed(len(hidden), *map(np.concatenate, entries))
+        return self.summed(len(self.starts) - 1, *map(np.concatenate, entries))
 
     def add_to(self, scores: np.ndarray) -> np.ndarray:
         scores[self._rows(), self.items] += self.values

@@ -12,7 +12,7 @@ Pairs = tuple[np.ndarray, np.ndarray]
 """Rows of a matrix of scores, and an item for each."""
 
 UNRANKED = 2**40
-"""The `above` of an item that is no candidate: beyond any cut-off."""
+"""The `above` of an item that is no candidate, or is known only to lie beyond every cut-off."""
 
 
 def tie_counts(scores: np.ndarray, rows: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -21,9 +21,13 @@ def tie_counts(scores: np.ndarray, rows: np.ndarray, items: np.ndarray) -> tuple
     A score of -inf marks an item that is no candidate.
     """
     above, tied, below = _compare(np.ascontiguousarray(scores), rows, items)
-    if (above + tied + below != scores.shape[1]).any():
-        raise RecboleVQError("The model gave a NaN score, so its training diverged. Lower --learning_rate.")
+    require_numbers((above + tied + below == scores.shape[1]).all())
     return np.where(np.isneginf(scores[rows, items]), UNRANKED, above), tied
+
+
+def require_numbers(all_are: bool | np.bool_) -> None:
+    if not all_are:
+        raise RecboleVQError("The model gave a NaN score, so its training diverged. Lower --learning_rate.")
 
 
 def tie_order(items: int, seed: int) -> np.ndarray:

@@ -10,6 +10,8 @@ from torch import Tensor
 
 from recbole_vq.codes.quantiser import code_statistics
 from recbole_vq.codes.text import pooling_of_first_release
+from recbole_vq.data.ranking_loader import RankingLoader
+from recbole_vq.evaluation.products import collect_product_ranks, ranks_by_products
 from recbole_vq.nn.precision import mixed_precision
 from recbole_vq.training.base import ProtocolTrainer
 from recbole_vq.training.checkpoint import load_checkpoint
@@ -55,6 +57,12 @@ class PackedTrainer(ProtocolTrainer):
         if aligning:
             self._alignment.harden()
         return total / len(train_data)
+
+    def _rank(self, eval_data: RankingLoader, show_progress: bool = False) -> dict[str, float]:
+        if not ranks_by_products(self.model, eval_data, self.eval_collector):
+            return super()._rank(eval_data, show_progress)
+        collect_product_ranks(self.eval_collector, eval_data, self.model)
+        return self.evaluator.evaluate(self.eval_collector.get_data_struct())
 
     def _loss(self, batch: Interaction) -> Tensor:
         with mixed_precision(self.device, self.config["enable_amp"]):
