@@ -1,12 +1,15 @@
 """TIFU-KNN's user vectors, held as one share per event, and the products and sums of them."""
 
-import numba
 import numpy as np
 
-from recbole_vq.kernels.links import BEFORE, ITEM, NONE, USER, events_up_to
+from recbole_vq.kernels.links import BEFORE, ITEM, NONE, events_up_to
+from recbole_vq.kernels.postings import BY, EVENT
+from recbole_vq.kernels.tallies import Tally, add, drained, kernel
+
+_TINY = np.float32(1e-12)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def basket_shares(ages: np.ndarray, groups: int, basket_decay: float, group_decay: float) -> np.ndarray:
     """Each event's share of its user's vector, from how many baskets followed it. The newest groups are the larger."""
     baskets = ages[0] + 1 if len(ages) else 1
@@ -23,7 +26,7 @@ def basket_shares(ages: np.ndarray, groups: int, basket_decay: float, group_deca
     return shares
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def weigh_users(
     log: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     users: np.ndarray,
@@ -49,23 +52,49 @@ def weigh_users(
             sums[nodes[event, ITEM]] = 0
 
 
-@numba.njit(cache=True, nogil=True)
-def add_products(
-    nodes: np.ndarray,
+@kernel
+def products_with(
+    newest: tuple[np.ndarray, np.ndarray],
+    item_counts: np.ndarray,
     shares: np.ndarray,
-    events: np.ndarray,
-    starts: np.ndarray,
+    items: np.ndarray,
     values: np.ndarray,
-    products: np.ndarray,
-) -> None:
-    """Add to `products` [users] those with a vector, given its items' `values` and their `newest_events`."""
-    for place, value in enumerate(values):
-        for event in events[starts[place] : starts[place + 1]]:
-            products[nodes[event, USER]] += value * shares[event]
+    limit: int,
+    sums: np.ndarray,
+) -> Tally:
+    """By user: the product with the vector (`items`, `values`), over each item's `limit` `newest` events."""
+    entries, firsts = newest
+    met, size = np.empty(min(len(items) * limit, len(sums)) + 1, np.int64), 0
+    for place in range(len(items)):
+        first, value = firsts[place], values[place]
+        for entry in range(np.uint64(first), np.uint64(first + min(item_counts[items[place]], limit))):
+            size = add(sums, met, size, entries[entry, BY], value * shares[np.uint32(entries[entry, EVENT])])
+    return drained(sums, met, size)
 
 
-@numba.njit(cache=True, nogil=True)
-def add_vectors(
+@kernel
+def cosines_from(users: np.ndarray, products: np.ndarray, squares: np.ndarray, skipped_user: int) -> np.ndarray:
+    """Each of `products` over its user's length, and 0 for `skipped_user`."""
+    cosines = np.empty(len(users), np.float32)
+    for place in range(len(users)):
+        length = np.sqrt(squares[np.uint64(users[place])] + _TINY)
+        cosines[place] = products[place] / length if users[place] != skipped_user else 0
+    return cosines
+
+
+@kernel
+def unit_factors(users: np.ndarray, cosines: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """The factors that give the mean of the users' unit vectors, weighted by their `cosines`."""
+    factors, total = np.empty(len(users), np.float32), 0.0
+    for cosine in cosines:
+        total += cosine
+    for place in range(len(users)):
+        factors[place] = cosines[place] / np.sqrt(squares[users[place]] + _TINY) / np.float32(max(total, _TINY))
+    return factors
+
+
+@kernel
+def sum_of_vectors(
     nodes: np.ndarray,
     last: np.ndarray,
     shares: np.ndarray,
@@ -73,10 +102,13 @@ def add_vectors(
     factors: np.ndarray,
     limit: int,
     sums: np.ndarray,
-) -> None:
-    """Add to `sums` [items] the vectors of `users` times `factors`, over each user's newest `limit` events."""
-    for place, user in enumerate(users):
-        event, walked = last[user], 0
+) -> Tally:
+    """By item: the vectors of `users` times `factors`, over each user's newest `limit` events."""
+    met, size = np.empty(min(len(users) * limit, len(sums)) + 1, np.int64), 0
+    for place in range(len(users)):
+        event, factor, walked = last[users[place]], factors[place], 0
         while event != NONE and walked < limit:
-            sums[nodes[event, ITEM]] += factors[place] * shares[event]
-            event, walked = nodes[event, BEFORE], walked + 1
+            at = np.uint32(event)
+            size = add(sums, met, size, nodes[at, ITEM], factor * shares[at])
+            event, walked = nodes[at, BEFORE], walked + 1
+    return drained(sums, met, size)

@@ -1,44 +1,43 @@
 """Cosines between bags of words."""
 
-import numba
 import numpy as np
 
+from recbole_vq.kernels.tallies import kernel
 
-@numba.njit(cache=True, nogil=True)
+
+@kernel
 def word_cosines(
-    words: np.ndarray, weights: np.ndarray, sources: np.ndarray, shares: np.ndarray, items: np.ndarray
+    bags: tuple[np.ndarray, np.ndarray, np.ndarray],
+    sources: np.ndarray,
+    shares: np.ndarray,
+    items: np.ndarray,
+    slots: np.ndarray,
 ) -> np.ndarray:
-    """[items, mixes]: each item's cosines with `sources`, summed by `shares` [sources, mixes].
+    """[mixes, items]: each item's cosines with `sources`, summed by `shares` [mixes, sources].
 
-    `words` and `weights` [all items, width] are unit vectors, each ended by the word 0.
+    `bags` holds unit vectors: their lengths [all items], and their words and weights [all items, width]. `slots`
+    [words] is scratch.
     """
-    size = 2
-    while size < 2 * len(sources) * words.shape[1]:
-        size *= 2
-    keys, sums = np.zeros(size, dtype=np.int32), np.zeros((size, shares.shape[1]), dtype=np.float32)
-    for place, source in enumerate(sources):
-        for at, word in enumerate(words[source]):
-            if word == 0:
-                break
-            slot = _slot(keys, word)
-            keys[slot] = word
-            for mix in range(shares.shape[1]):
-                sums[slot, mix] += shares[place, mix] * weights[source, at]
-    cosines = np.zeros((len(items), shares.shape[1]), dtype=np.float32)
-    for row, item in enumerate(items):
-        for at, word in enumerate(words[item]):
-            if word == 0:
-                break
-            slot = _slot(keys, word)
-            if keys[slot]:
-                for mix in range(shares.shape[1]):
-                    cosines[row, mix] += weights[item, at] * sums[slot, mix]
+    lengths, words, weights = bags
+    # Row 0 stands for every word that no source has.
+    sums, size = np.zeros((1 + len(sources) * words.shape[1], len(shares)), np.float32), 0
+    for place in range(len(sources)):
+        source = sources[place]
+        for at in range(lengths[source]):
+            word = words[source, at]
+            if not slots[word]:
+                slots[word] = size = size + 1
+            for mix in range(len(shares)):
+                sums[slots[word], mix] += shares[mix, place] * weights[source, at]
+    cosines = np.empty((len(shares), len(items)), np.float32)
+    for column in range(len(items)):
+        item = np.uint64(items[column])
+        for mix in range(len(shares)):
+            total = np.float32(0)
+            for at in range(lengths[item]):
+                total += weights[item, at] * sums[slots[words[item, at]], mix]
+            cosines[mix, column] = total
+    for source in sources:
+        for at in range(lengths[source]):
+            slots[words[source, at]] = 0
     return cosines
-
-
-@numba.njit(cache=True, nogil=True, inline="always")
-def _slot(keys: np.ndarray, word: int) -> int:
-    slot = word & (len(keys) - 1)
-    while keys[slot] != 0 and keys[slot] != word:
-        slot = (slot + 1) & (len(keys) - 1)
-    return slot

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from recbole_vq.kernels.tallies import EVERY_KEY, Tally, leaders
 from recbole_vq.ranker.evidence import Evidence
-from recbole_vq.search.leaders import EVERY_ITEM, leaders
 
 FEW_ITEMS = 500
 """Where the filters leave no more than this, every item is a candidate."""
@@ -16,11 +16,11 @@ def choose(evidence: Evidence, from_model: np.ndarray, listable: np.ndarray) -> 
     plan, new = evidence.counters.plan, listable & evidence.unseen[: len(listable)]
     chosen = [from_model[listable[from_model]]]
 
-    def add(share: float, values: np.ndarray, items: np.ndarray = EVERY_ITEM, eligible: np.ndarray = new) -> None:
-        chosen.append(leaders(items, values, round(share * plan.candidates), eligible))
+    def add(share: float, tally: Tally, eligible: np.ndarray = new) -> None:
+        chosen.append(leaders(*tally, round(share * plan.candidates), eligible))
 
     if "pairs" not in plan.without:
-        add(0.5, evidence.pair_strengths, evidence.pairs[0])
+        add(0.5, evidence.pair_strengths)
     if "ease" not in plan.without:
         add(0.2, evidence.recent_ease)
         add(0.25, evidence.ease)
@@ -28,8 +28,9 @@ def choose(evidence: Evidence, from_model: np.ndarray, listable: np.ndarray) -> 
         add(0.2, evidence.neighbours)
     if "clock" not in plan.without:
         for share, sales in zip((0.1, 0.2), evidence.sales, strict=False):
-            add(share, sales)
+            add(share, (EVERY_KEY, sales))
     if "own" not in plan.without:
-        add(2, evidence.own_shares, evidence.own, listable)
-    items = np.sort(np.concatenate(chosen))
-    return items[np.append(True, items[1:] != items[:-1])[: len(items)]]
+        add(2, (evidence.own, evidence.own_shares), listable)
+    items = np.concatenate(chosen)
+    items.sort()
+    return np.concatenate([items[:1], items[1:][items[1:] != items[:-1]]])

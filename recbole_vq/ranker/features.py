@@ -1,20 +1,50 @@
 """What the ranker knows of each candidate. No feature names an item, so all mean the same in every catalogue.
 
-A feature is named GROUP.NAME. Its value is an array over the candidates, or one number for all of them.
+A feature is named GROUP.NAME. Each group fills the first rows of the zeros `out` [features, candidates], and returns
+their names. `tests/ranker_formulas.py` has every feature as a plain formula.
 """
 
+import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
+from recbole_vq.kernels import features as kernels
+from recbole_vq.kernels.links import NONE
 from recbole_vq.kernels.pairs import CHANNELS, TRANSITION
-from recbole_vq.kernels.rows import take_rows
+from recbole_vq.ranker.buyers import Buyers
 from recbole_vq.ranker.evidence import FADINGS, HALF_LIVES, Evidence
+from recbole_vq.schema.query import NOBODY
 
-Features = dict[str, Any]
-_FURTHEST = 3.0
-_PAIR_NAMES = [f"pairs.{channel}{mix}" for mix in range(4) for channel in CHANNELS]
+Names = tuple[str, ...]
+
+
+def _named(group: str, names: str) -> Names:
+    return tuple(f"{group}.{name}" for name in names.split())
+
+
+_CONTEXT = _named("context", "popularity bought_again last_popularity length baskets last_basket repeats")
+_MODEL = _named("model", "standing score rank unit")
+_PAIRS = tuple(f"pairs.{channel}{mix}" for mix in range(4) for channel in CHANNELS)
+_EASE = _named("ease", "all recent hop")
+_NEIGHBOURS = _named("neighbours", "mean")
+_WORDS = _named("words", "0 1 2")
+_CLOCK = _named("clock", "sales0 sales1 sales2 all_sales idle last_gap usual_gap")
+_OWN = _named("own", "any count share in_last faded slowly_faded profile age recency")
+_OWN_TIMES = _named("own", "since_last since_first of_late of_old")
+_OWN_WEIGHTS = _named("own", "weight last_weight")
+_FIXED = len(_CONTEXT + _MODEL + _PAIRS + _EASE + _NEIGHBOURS + _WORDS + _CLOCK + _OWN + _OWN_TIMES + _OWN_WEIGHTS)
+_WINDOW = FADINGS.shape[1]
+_FADING_SUMS = FADINGS.cumsum(1)
+
+
+class Features(NamedTuple):
+    """`matrix` is float32, with a row for each of `names`, then one of zeros, and a column for each candidate."""
+
+    names: Names
+    matrix: np.ndarray
 
 
 class ModelView(NamedTuple):
@@ -23,161 +53,139 @@ class ModelView(NamedTuple):
     scores: np.ndarray
     best: np.ndarray
 
-    def standing(self) -> tuple[np.ndarray, float]:
-        """Scores on a scale that any model shares, 1 for its best item and 0 for its last; and the unit of that."""
+    def scale(self) -> tuple[float, float]:
+        """The zero and the unit of a scale that any model shares: 1 for its best item, and 0 for its last."""
         first, last = (self.best[0], self.best[-1]) if len(self.best) else (0.0, 0.0)
-        unit = float(first - last) or 1.0
-        return (self.scores - last) / np.float32(unit), unit
+        return float(last), float(first - last) or 1.0
 
 
 def describe(evidence: Evidence, items: np.ndarray, model: ModelView | None) -> Features:
-    """The features of the sorted `items`. Those that this log or list has nothing for are left out."""
-    without = evidence.counters.plan.without
-    features = _context(evidence, items) | ({} if model is None or "model" in without else _model(model))
+    """The features of the distinct int64 `items`. Those that this log or list has nothing for are left out."""
+    plan = evidence.counters.plan
+    matrix = np.zeros((_FIXED + 2 * len(plan.kinds) + len(plan.attributes) + 1, len(items)), dtype=np.float32)
+    names = _context(evidence, items, matrix)
+    if model is not None and "model" not in plan.without:
+        kernels.fill_model(*model, *model.scale(), matrix[len(names) :])
+        names += _MODEL
     for name, group in _GROUPS.items():
-        if name not in without:
-            features |= group(evidence, items)
-    return features
+        if name not in plan.without:
+            names += group(evidence, items, matrix[len(names) :])
+    return Features(names, matrix[: len(names) + 1])
 
 
-def _model(model: ModelView) -> Features:
-    standing, unit = model.standing()
-    standing = standing.clip(-_FURTHEST, _FURTHEST)
-    return {
-        "model.standing": standing,
-        "model.score": standing * unit,
-        "model.rank": np.log1p(np.searchsorted(-model.best, -model.scores)),
-        "model.unit": unit,
-    }
+def as_matrix(features: Features, names: Names) -> np.ndarray:
+    """float32 [names, candidates], with 0 for a feature that is left out. It may be a view of `features`."""
+    return features.matrix[:-1] if names == features.names else features.matrix[_rows(features.names, names)]
 
 
-def _context(evidence: Evidence, items: np.ndarray) -> Features:
-    (counts, buyers), ages = evidence.of_others(items), evidence.ages
-    return {
-        "context.popularity": np.log1p(counts),
-        "context.bought_again": np.log((counts + 2) / (buyers + 2)),
-        "context.last_popularity": np.log1p(evidence.log.item_counts[evidence.events[-1]]),
-        "context.length": np.log1p(len(ages)),
-        "context.baskets": np.log1p(ages[0]),
-        "context.last_basket": np.log1p(np.count_nonzero(ages == 0)),
-        "context.repeats": 1 - len(evidence.own) / len(ages),
-    }
+@lru_cache(maxsize=256)
+def _rows(given: Names, wanted: Names) -> np.ndarray:
+    return np.array([given.index(name) if name in given else len(given) for name in wanted], dtype=np.int64)
 
 
-def _pairs(evidence: Evidence, items: np.ndarray) -> Features:
-    met, counts = evidence.pairs
-    _, mixes, width = counts.shape
-    counts = take_rows(met, counts.reshape(len(met), mixes * width), items)
-    columns = counts.T.reshape(mixes, width, len(items))[:, : len(CHANNELS)].copy()
+def _context(evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
+    """The log may hold more or fewer of this user's events than the history does, so it is read without them."""
+    log, user = evidence.log, evidence.user
+    last = int(log.last_of_user[user]) if NOBODY < user < len(log.user_counts) else NONE
+    counts = log.nodes, log.weights, log.item_counts, log.view(Buyers).counts()
+    history = evidence.events, evidence.ages, len(evidence.own)
+    kernels.fill_context(counts, last, history, items, evidence.scratch.slots, out)
+    return _CONTEXT
+
+
+def _pairs(evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
+    counts = out[: len(_PAIRS)].reshape(len(evidence.mixes), len(CHANNELS), len(items))
+    evidence.count_pairs(evidence.mixes, items, counts)
     # The transition term, which comes last, is a logarithm already. NumPy's log is far quicker than its log1p.
-    columns[:, :TRANSITION] = np.log(1 + columns[:, :TRANSITION])
-    return dict(zip(_PAIR_NAMES, columns.reshape(-1, len(items)), strict=True))
+    plain = counts[:, :TRANSITION]
+    np.log(plain + 1, out=plain)
+    return _PAIRS
 
 
-def _ease(evidence: Evidence, items: np.ndarray) -> Features:
-    scores = {"ease.all": evidence.ease, "ease.recent": evidence.recent_ease, "ease.hop": evidence.second_hop}
-    return {name: np.arcsinh(10 * values[items]) for name, values in scores.items()}
+def _ease(evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
+    for row, tally in enumerate((evidence.ease, evidence.recent_ease, evidence.second_hop)):
+        out[row] = evidence.values_of(tally, items)
+    np.arcsinh(10 * out[:3], out=out[:3])
+    return _EASE
 
 
-def _neighbours(evidence: Evidence, items: np.ndarray) -> Features:
-    return {"neighbours.mean": np.log1p(100 * evidence.neighbours[items])}
+def _neighbours(evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
+    np.log1p(100 * evidence.values_of(evidence.neighbours, items), out=out[0])
+    return _NEIGHBOURS
 
 
-def _words(evidence: Evidence, items: np.ndarray) -> Features:
+def _words(evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
     if not (words := evidence.counters.words):
-        return {}
-    sources = evidence.events[::-1][: len(FADINGS)].copy()
-    shares = FADINGS[: len(sources)]
-    cosines = np.sqrt(words.cosines(sources, shares / shares.sum(0), items))
-    return {f"words.{mix}": column for mix, column in enumerate(cosines.T)}
+        return ()
+    sources = evidence.latest[:_WINDOW]
+    np.sqrt(words.cosines(sources, FADINGS / _FADING_SUMS[:, len(sources) - 1, None], items), out=out[:3])
+    return _WORDS
 
 
-def _clock(evidence: Evidence, items: np.ndarray) -> Features:
+def _clock(evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
     if evidence.times is None:
-        return {}
-    features = {f"clock.sales{place}": np.log1p(sales[items]) for place, sales in enumerate(evidence.sales)}
+        return ()
     (times, now), ages, unit = evidence.times, evidence.ages, _unit(evidence)
-    earlier = np.count_nonzero(ages)
-    return features | {
-        "clock.all_sales": np.log1p(evidence.sales[1].sum()),
-        "clock.idle": np.log1p((now - times[-1]) / unit),
-        "clock.last_gap": np.log1p(abs(times[-1] - times[earlier - 1]) / unit) if earlier else -1.0,
-        "clock.usual_gap": np.log1p(abs(times[-1] - times[0]) / unit / max(ages[0], 1)),
-    }
+    first, last, earlier = float(times[0]), float(times[-1]), np.count_nonzero(ages)
+    facts = (
+        math.log1p(evidence.sales[1].sum()),
+        math.log1p((now - last) / unit),
+        math.log1p(abs(last - float(times[earlier - 1])) / unit) if earlier else -1.0,
+        math.log1p(abs(last - first) / unit / max(int(ages[0]), 1)),
+    )
+    kernels.fill_clock(evidence.sales, facts, items, out)
+    return _CLOCK
 
 
-def _own(evidence: Evidence, items: np.ndarray) -> Features:
+def _own(evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
     """Over the whole history, however long."""
-    history = evidence.history
-    places = items.searchsorted(evidence.events).clip(max=len(items) - 1)
-    events = np.flatnonzero(items[places] == evidence.events)
-    places, ages = places[events], evidence.ages[events]
-
-    def total(values: np.ndarray | None = None) -> np.ndarray:
-        return np.bincount(places, values, len(items))
-
-    def latest(values: np.ndarray, order: int = 1) -> np.ndarray:
-        column = np.zeros(len(items))
-        column[places[::order]] = values[::order]
-        return column
-
-    if not len(events):
-        return {}
-    count = total()
-    features: Features = {
-        "own.any": count > 0,
-        "own.count": np.log1p(count),
-        "own.share": count / (evidence.ages[0] + 1),
-        "own.in_last": total(ages == 0),
-        "own.faded": total(0.6**ages),
-        "own.slowly_faded": np.log1p(total(0.9**ages)),
-        "own.profile": np.sqrt(total(evidence.shares[events])),
-        "own.age": latest(1 + np.log1p(ages)),
-        "own.recency": latest(1 / (len(evidence.events) - events)),
-    }
+    places, columns = kernels.columns_of(evidence.events, items, evidence.scratch.slots)
+    if not len(places):
+        return ()
+    history, names = evidence.history, _OWN
+    kernels.fill_own(places, columns, evidence.ages, evidence.shares, out)
     if evidence.times is not None:
-        times, now = evidence.times
-        since = (now - times[events]).clip(0) / _unit(evidence)
-        features |= {
-            "own.since_last": latest(1 + np.log1p(since)),
-            "own.since_first": latest(1 + np.log1p(since), -1),
-            "own.of_late": np.log1p(total(np.exp2(-since / 16))),
-            "own.of_old": np.log1p(total(np.exp2(-since / 64))),
-        }
+        kernels.fill_own_times(places, columns, *evidence.times, _unit(evidence), out[len(names) :])
+        names += _OWN_TIMES
+
+    def add(own_names: Names, values: np.ndarray, latest: np.ndarray) -> Names:
+        out[len(names)] = np.log1p(np.bincount(columns, values, len(items)))
+        out[len(names) + 1, columns] = latest
+        return names + own_names
+
     if history.weights is not None:
-        weights = history.weights[events]
-        features |= {"own.weight": np.log1p(total(weights)), "own.last_weight": latest(np.log1p(weights))}
+        weights = history.weights[places]
+        names = add(_OWN_WEIGHTS, weights, np.log1p(weights))
     if history.kinds is not None:
         for kind, name in enumerate(history.kind_names):
             if name in evidence.counters.plan.kinds:
-                matches = history.kinds[events] == kind
-                features |= {f"own.count_of.{name}": np.log1p(total(matches)), f"own.last_is.{name}": latest(matches)}
-    return features
+                matches = history.kinds[places] == kind
+                names = add((f"own.count_of.{name}", f"own.last_is.{name}"), matches, matches)
+    return names
 
 
-def _attributes(evidence: Evidence, items: np.ndarray) -> Features:
+def _attributes(evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
     """How near a candidate's price, brand or the like is to those of the history's latest items."""
-    features: Features = {}
-    sources = evidence.events[::-1][: len(FADINGS)]
-    attributes = evidence.counters.items.attributes
-    for name in filter(attributes.__contains__, evidence.counters.plan.attributes):
-        had, values = attributes[name][sources], attributes[name][items]
+    names: Names = ()
+    sources = evidence.latest[:_WINDOW]
+    for name, values in evidence.counters.attributes.items():
         if values.dtype == object:
             shares: dict[str, float] = {}
-            for value, share in zip(had.tolist(), FADINGS[:, 2].tolist(), strict=False):
+            for value, share in zip(values[sources].tolist(), FADINGS[2].tolist(), strict=False):
                 shares[value] = shares.get(value, 0.0) + share * bool(value)
-            same = np.array([shares.get(value, 0.0) for value in values.tolist()])
-            features[f"attributes.same.{name}"] = same / FADINGS[: len(had), 2].sum()
-        elif len(had := had[~np.isnan(had)]):
-            features[f"attributes.above.{name}"] = np.nan_to_num(np.arcsinh(values) - np.arcsinh(had).mean())
-    return features
+            out[len(names)] = [shares.get(value, 0.0) for value in values[items].tolist()]
+            out[len(names)] /= _FADING_SUMS[2, len(sources) - 1]
+            names += (f"attributes.same.{name}",)
+        elif kernels.fill_above(values, sources, items, out[len(names) :]):
+            names += (f"attributes.above.{name}",)
+    return names
 
 
 def _unit(evidence: Evidence) -> float:
     return evidence.counters.plan.span * HALF_LIVES[0]
 
 
-_GROUPS: dict[str, Callable[[Evidence, np.ndarray], Features]] = {
+_GROUPS: dict[str, Callable[[Evidence, np.ndarray, np.ndarray], Names]] = {
     "pairs": _pairs,
     "ease": _ease,
     "neighbours": _neighbours,
@@ -186,12 +194,3 @@ _GROUPS: dict[str, Callable[[Evidence, np.ndarray], Features]] = {
     "own": _own,
     "attributes": _attributes,
 }
-
-
-def as_matrix(features: Features, names: tuple[str, ...], count: int) -> np.ndarray:
-    """float32 [names, candidates], with 0 for a feature that is left out."""
-    matrix = np.zeros((len(names), count), dtype=np.float32)
-    for row, name in enumerate(names):
-        if name in features:
-            matrix[row] = features[name]
-    return matrix

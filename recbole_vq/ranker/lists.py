@@ -35,10 +35,10 @@ class Gathering:
         return len(self._rows)
 
     def add(self, user: int, features: Features, wanted: np.ndarray, targets: int) -> None:
-        if self._open and not self._known.issuperset(features):
-            self._names += tuple(name for name in features if name not in self._known)
-            self._known.update(features)
-        self._matrices.append(as_matrix(features, self._names, len(wanted)).clip(-6e4, 6e4).astype(np.float16))
+        if self._open and not self._known.issuperset(features.names):
+            self._names += tuple(name for name in features.names if name not in self._known)
+            self._known.update(features.names)
+        self._matrices.append(as_matrix(features, self._names).clip(-6e4, 6e4).astype(np.float16))
         self._rows.append((wanted, targets, user))
 
     def lists(self) -> Lists:

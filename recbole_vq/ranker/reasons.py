@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from recbole_vq.families.counts.pctm import FOLLOWS, strongest
+from recbole_vq.families.counts.reading import dense
 from recbole_vq.families.counts.rule import POPULAR, SELLING, bought
 from recbole_vq.families.counts.tifuknn import ALIKE
 from recbole_vq.families.scorer import Reason
@@ -59,27 +60,28 @@ def _own(evidence: Evidence, items: np.ndarray) -> Told:
 
 def _pairs(evidence: Evidence, items: np.ndarray) -> Told:
     sources = evidence.sources
-    met, counts = evidence.walk(np.diag(0.85 ** np.arange(len(sources))).astype(np.float32))
-    rows = np.isin(met, items)
-    met, counts = met[rows], counts[rows]
-    following = strongest(FOLLOWS, sources, met, counts[:, :, pairs.FOLLOWS], items)
-    together = strongest(_TOGETHER, sources, met, counts[:, :, pairs.SHARED], items)
+    distinct, places = np.unique(items, return_inverse=True)
+    counts = np.zeros((len(sources), len(pairs.CHANNELS), len(distinct)), dtype=np.float32)
+    evidence.count_pairs(np.diag(0.85 ** np.arange(len(sources))).astype(np.float32), distinct, counts)
+    counts = counts[:, :, places]
+    following = strongest(FOLLOWS, sources, counts[:, pairs.FOLLOWS], items)
+    together = strongest(_TOGETHER, sources, counts[:, pairs.SHARED], items)
     # Within a basket, the order is often the file's and means nothing.
-    in_baskets = [(own := counts[met == item].sum((0, 1)))[pairs.BESIDE] > own[pairs.SHARED] / 2 for item in items]
+    in_baskets = counts[:, pairs.BESIDE].sum(0) > counts[:, pairs.SHARED].sum(0) / 2
     choices = zip(following, together, in_baskets, strict=True)
     return [beside if in_basket else after or beside for after, beside, in_basket in choices]
 
 
 def _neighbours(evidence: Evidence, items: np.ndarray) -> Told:
-    return [ALIKE if share > 0 else None for share in evidence.neighbours[items]]
+    return [ALIKE if share > 0 else None for share in dense(evidence.neighbours, len(evidence.unseen))[items]]
 
 
 def _words(evidence: Evidence, items: np.ndarray) -> Told:
     if not (words := evidence.counters.words):
         return [None] * len(items)
-    sources = evidence.sources.copy()
+    sources = evidence.sources
     cosines = words.cosines(sources, np.diag(0.95 ** np.arange(len(sources))), items)
-    return strongest(_SIMILAR, sources, items, cosines, items)
+    return strongest(_SIMILAR, sources, cosines, items)
 
 
 def _selling(evidence: Evidence, items: np.ndarray) -> Told:

@@ -148,7 +148,8 @@ class RankedScores(Scores):
         scores = self._all_of_the_model[row]
         if not len(self._seen[row]):
             return scores.copy()
-        standing = self._model_view(row, scores).standing()[0].clip(_LOWEST_STANDING)
+        zero, unit = self._model_view(row, scores).scale()
+        standing = ((scores - zero) / unit).clip(_LOWEST_STANDING)
         return standing + (ranked.min(initial=0) - 1 - standing.max())
 
     def _model_view(self, row: int, scores: np.ndarray) -> ModelView:
@@ -156,7 +157,7 @@ class RankedScores(Scores):
         return ModelView(scores, best[best > -np.inf])
 
     def _matrix(self, row: int, evidence: Evidence, items: np.ndarray) -> np.ndarray:
-        return as_matrix(self.features(row, evidence, items), self._scorer.plan.features, len(items))
+        return as_matrix(self.features(row, evidence, items), self._scorer.plan.features)
 
     def _scores(self, row: int, evidence: Evidence, items: np.ndarray) -> np.ndarray:
         return self._scorer.network_for(self._queries[row].user)(self._matrix(row, evidence, items))

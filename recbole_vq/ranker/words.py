@@ -10,6 +10,7 @@ import numpy as np
 from recbole_vq.kernels.words import word_cosines
 
 _WIDTH = 32  # An item keeps its rarest words.
+_UNMADE = -1
 _CHARACTERS = 2000
 _SAMPLE = 200_000
 # Scripts that put no spaces between words are read a character at a time.
@@ -33,25 +34,28 @@ class Words:
         self._texts = texts
         self._rarities = dict(zip(words.tolist(), rarities.tolist(), strict=False))
         self._rarest = float(rarities[-1])
-        self._made = np.zeros(len(texts), dtype=bool)
-        self._words = np.zeros((len(texts), _WIDTH), dtype=np.int32)
+        self._numbers: dict[int, int] = {}
+        self._slots = np.zeros(0, dtype=np.uint32)
+        self._lengths = np.full(len(texts), _UNMADE, dtype=np.int8)
+        self._words = np.zeros((len(texts), _WIDTH), dtype=np.uint32)
         self._weights = np.zeros((len(texts), _WIDTH), dtype=np.float32)
 
     def cosines(self, sources: np.ndarray, shares: np.ndarray, items: np.ndarray) -> np.ndarray:
-        """[items, mixes]: each item's cosines with `sources`, summed by `shares` [sources, mixes]."""
-        for wanted in (sources, items):
-            for item in wanted[~self._made[wanted]].tolist():
-                self._make(item)
-        return word_cosines(self._words, self._weights, sources, shares, items)
+        """[mixes, items]: each item's cosines with `sources`, summed by `shares` [mixes, sources]."""
+        wanted = np.concatenate([sources, items])
+        for item in wanted[self._lengths[wanted] == _UNMADE].tolist():
+            self._make(item)
+        if len(self._slots) < len(self._numbers):
+            self._slots = np.zeros(2 * len(self._numbers), dtype=np.uint32)
+        return word_cosines((self._lengths, self._words, self._weights), sources, shares, items, self._slots)
 
     def _make(self, item: int) -> None:
         rated = ((self._rarities.get(word, self._rarest), word) for word in _words(self._texts[item]))
         if kept := sorted(rated, reverse=True)[:_WIDTH]:
-            rarities, words = zip(*kept, strict=True)
-            self._words[item, : len(kept)] = words
-            self._weights[item, : len(kept)] = rarities
-            self._weights[item] /= sum(rarity**2 for rarity in rarities) ** 0.5
-        self._made[item] = True
+            length = sum(rarity**2 for rarity, _ in kept) ** 0.5
+            self._words[item, : len(kept)] = [self._numbers.setdefault(word, len(self._numbers)) for _, word in kept]
+            self._weights[item, : len(kept)] = [rarity / length for rarity, _ in kept]
+        self._lengths[item] = len(kept)
 
 
 def _words(text: str) -> set[int]:

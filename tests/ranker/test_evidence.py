@@ -6,37 +6,10 @@ import numpy as np
 import pytest
 from planted import random_events
 
-from recbole_vq.families.counts.pctm import near
-from recbole_vq.kernels.pairs import CHANNELS
+from recbole_vq.kernels.tallies import EVERY_KEY, leaders
 from recbole_vq.ranker.buyers import Buyers
 from recbole_vq.ranker.words import Words, word_rarities
-from recbole_vq.search.leaders import EVERY_ITEM, leaders
 from recbole_vq.store.log import EventLog
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_pairs(seed):
-    log = EventLog(random_events(seed, weighted=True), 12, 15)
-    sources, lags = np.array([3, 7, 3]), np.float32([1, 0.5, 0.25])
-    shares = np.random.default_rng(seed).random((3, 2), dtype=np.float32)
-    own = np.zeros((15, 15, len(CHANNELS)))
-    for user in range(1, 12):
-        history = log.history(user).liked()
-        for first, second in np.ndindex(len(history), len(history)):
-            if 0 < abs(lag := second - first) <= 3:
-                share = len(history) ** -0.5
-                own[history.items[first], history.items[second], :5] += [
-                    lags[abs(lag) - 1] * (lag > 0),
-                    lags[abs(lag) - 1] * (lag < 0),
-                    share * (history.times[first] == history.times[second]),
-                    share,
-                    lag == 1,
-                ]
-    own[:, :, 5] = np.log1p(2 * own[:, :, 0])
-    items, counts = near(log, sources, np.full(3, 999), shares, lags, gain=2, skipped_user=0)
-    found = np.zeros((15, 2, len(CHANNELS)))
-    found[items] = counts[:, :, : len(CHANNELS)]
-    np.testing.assert_allclose(found, np.einsum("sm,sic->imc", shares, own[sources]), rtol=1e-4)
 
 
 def test_buyers_of_a_growing_log():
@@ -56,14 +29,18 @@ def test_word_cosines_are_scikit_learns():
 
     texts = ["Acme X200 drill", "acme drill bits, 10", "Red kettle", "", "Kettle X200 (red) red", "Straße 10"]
     vectors = TfidfVectorizer(binary=True).fit_transform(texts).toarray()
-    sources, shares = np.array([0, 2, 3]), np.array([[1, 0.5], [0, 0.25], [1, 1]])
+    sources, shares = np.array([0, 2, 3]), np.array([[1, 0, 1], [0.5, 0.25, 1]])
     found = Words(texts, **word_rarities(texts)).cosines(sources, shares, np.arange(6))
-    np.testing.assert_allclose(found, vectors @ vectors[sources].T @ shares, atol=1e-6)
+    np.testing.assert_allclose(found, shares @ vectors[sources] @ vectors.T, atol=1e-6)
 
 
-def test_leaders():
-    random = np.random.default_rng(0)
-    values, eligible = random.normal(size=200).astype(np.float32), random.random(200) < 0.7
-    expected = [item for item in np.argsort(-values) if eligible[item] and values[item] > 0]
-    for count in (0, 5, 500):
-        assert sorted(leaders(EVERY_ITEM, values, count, eligible)) == sorted(expected[:count])
+@pytest.mark.parametrize("count", [0, 1, 5, 70, 5000])
+def test_leaders_are_the_largest_positive_values_and_among_equals_the_lowest_keys(count):
+    random = np.random.default_rng(count)
+    drawn, eligible = random.normal(size=2000).round(1).astype(np.float32), random.random(1900) < 0.7
+    for values in (drawn, np.sort(drawn)):
+        order = np.argsort(-values, kind="stable")
+        expected = sorted([key for key in order if key < 1900 and eligible[key] and values[key] > 0][:count])
+        keys = random.permutation(2000)
+        assert sorted(leaders(EVERY_KEY, values, count, eligible)) == expected
+        assert sorted(leaders(keys, values[keys], count, eligible)) == expected

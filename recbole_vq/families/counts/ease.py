@@ -6,11 +6,13 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from recbole_vq.families.counts.reading import Reader, dense
 from recbole_vq.families.counts.rule import ItemRule, best_seller
 from recbole_vq.families.counts.selling import selling_now
 from recbole_vq.families.materials import Arrays
 from recbole_vq.families.scorer import Reason
-from recbole_vq.kernels.rows import add_rows
+from recbole_vq.kernels.rows import sum_of_rows
+from recbole_vq.kernels.tallies import Tally
 from recbole_vq.schema.query import Query
 from recbole_vq.schema.settings import Settings
 from recbole_vq.store.log import EventLog
@@ -48,18 +50,19 @@ class SparseEASE(ItemRule):
     def row(self, query: Query) -> np.ndarray:
         if not len(query.history):
             return selling_now(self.log)
-        items = np.unique(query.history.items)
-        return self.spread(items, np.ones(len(items), dtype=np.float32))
+        return self._from(np.unique(query.history.items))
 
-    def spread(self, items: np.ndarray, factors: np.ndarray) -> np.ndarray:
-        """[items]: the sum of the weights from `items`, times `factors`."""
-        stored, sums = self.materials.arrays["ease"], self.zeros()
-        add_rows(stored["starts"], stored["targets"], stored["weights"], items.astype(np.int64), factors, sums)
-        return sums
+    def spread(self, items: np.ndarray, factors: np.ndarray) -> Tally:
+        """The sum of the weights from the int64 `items`, times `factors`."""
+        stored, sums = self.materials.arrays["ease"], self.log.view(Reader).scratch().sums
+        return sum_of_rows(stored["starts"], stored["targets"], stored["weights"], items, factors, sums)
+
+    def _from(self, items: np.ndarray) -> np.ndarray:
+        return dense(self.spread(items.astype(np.int64), np.ones(len(items), np.float32)), len(self.log.item_counts))
 
     def why(self, query: Query, items: np.ndarray) -> list[list[Reason]]:
         if not len(query.history):
             return [best_seller(self.log, item) for item in items]
-        sources, one = np.unique(query.history.items), np.ones(1, dtype=np.float32)
-        weights = np.stack([self.spread(source, one)[items] for source in sources[:, None]], axis=1)
+        sources = np.unique(query.history.items)
+        weights = np.stack([self._from(source)[items] for source in sources[:, None]], axis=1)
         return [[Reason(GOES_WITH, int(sources[own.argmax()]))] if own.max() > 0 else [] for own in weights]

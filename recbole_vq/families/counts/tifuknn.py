@@ -4,11 +4,20 @@ Recommendation", SIGIR 2020."""
 import numpy as np
 from pydantic import Field
 
+from recbole_vq.families.counts.reading import Reader, dense
 from recbole_vq.families.counts.rule import Rule, best_seller, bought
 from recbole_vq.families.counts.selling import selling_now
 from recbole_vq.families.scorer import Reason
 from recbole_vq.kernels.links import USER
-from recbole_vq.kernels.profiles import add_products, add_vectors, basket_shares, weigh_users
+from recbole_vq.kernels.profiles import (
+    basket_shares,
+    cosines_from,
+    products_with,
+    sum_of_vectors,
+    unit_factors,
+    weigh_users,
+)
+from recbole_vq.kernels.tallies import ANY_KEY, Tally, leaders, values_of
 from recbole_vq.schema.query import NOBODY, Query
 from recbole_vq.schema.settings import Settings
 from recbole_vq.store.log import EventLog, padded
@@ -30,32 +39,34 @@ class Profiles:
 
     def __init__(self, log: EventLog, groups: int, basket_decay: float, group_decay: float) -> None:
         self._log, self._decays = log, (groups, float(basket_decay), float(group_decay))
-        self._counted = 0
+        self._reader, self._counted = log.view(Reader), 0
         self._shares, self._squares = np.zeros((2, 0), dtype=np.float32)
 
     def shares(self, ages: np.ndarray) -> np.ndarray:
         """Each event's part of a history's vector, from its `basket_ages`."""
         return basket_shares(ages, *self._decays)
 
-    def products(self, items: np.ndarray, values: np.ndarray, limit: int) -> tuple[np.ndarray, np.ndarray]:
-        """[users] each: the product with the vector (`items`, `values`), and the user's own squared length."""
-        log = self._current()
-        products = np.zeros(len(self._squares), dtype=np.float32)
-        add_products(log.nodes, self._shares, *log.newest_events(items, limit), values, products)
-        return products, self._squares
+    def squares(self) -> np.ndarray:
+        """[users]: each vector's squared length."""
+        self._current()
+        return self._squares
 
-    def overlapping(self, items: np.ndarray, values: np.ndarray, limit: int) -> tuple[np.ndarray, ...]:
-        """The users who share an item with the vector, and their `products`."""
-        products, squares = self.products(items, values, limit)
-        users = np.flatnonzero(products > 0)
-        return users, products[users], squares[users]
+    def products(self, items: np.ndarray, values: np.ndarray, limit: int) -> Tally:
+        """By user: the product with the vector (`items`, `values`), over each item's newest `limit` events."""
+        counts, newest = self._current().item_counts, self._reader.newest(items, limit)
+        return products_with(newest, counts, self._shares, items, values, limit, self._reader.scratch().sums)
 
-    def mixed(self, users: np.ndarray, factors: np.ndarray, limit: int) -> np.ndarray:
-        """[items]: the sum of the vectors of `users` times `factors`."""
-        log = self._current()
-        sums = np.zeros(len(log.item_counts), dtype=np.float32)
-        add_vectors(log.nodes, log.last_of_user, self._shares, users, factors, limit, sums)
-        return sums
+    def nearest(self, products: Tally, count: int, skipped_user: int) -> Tally:
+        """The `count` users with the largest cosines, and the factors that mix their vectors in that proportion."""
+        users, cosines = products[0], cosines_from(*products, self._squares, skipped_user)
+        nearest = leaders(users, cosines, count, ANY_KEY)
+        cosines = values_of(users, cosines, nearest, self._reader.scratch().slots)
+        return nearest, unit_factors(nearest, cosines, self._squares)
+
+    def mixed(self, users: np.ndarray, factors: np.ndarray, limit: int) -> Tally:
+        """By item: the vectors of `users` times `factors`, over each user's newest `limit` events."""
+        log, sums = self._current(), self._reader.scratch().sums
+        return sum_of_vectors(log.nodes, log.last_of_user, self._shares, users, factors, limit, sums)
 
     def _current(self) -> EventLog:
         """Only the users with new events are weighed again."""
@@ -87,14 +98,16 @@ class TIFUKNN(Rule):
             return selling_now(self.log)
         profiles = profiles_of(self.log, settings)
         shares = profiles.shares(history.basket_ages())
-        products, squares = profiles.products(history.items, shares, settings.events_per_item)
+        items, places = np.unique(history.items.astype(np.int64), return_inverse=True)
+        values, squares = np.bincount(places, shares).astype(np.float32), profiles.squares()
+        products = dense(profiles.products(items, values, settings.events_per_item), len(squares))
         distances = np.where(squares > 0, squares - 2 * products, np.inf)
         if NOBODY < query.user < len(distances):
             distances[query.user] = np.inf
         nearest = smallest(distances, settings.nearest_users)
         factors = np.full(len(nearest), (1 - settings.own_share) / max(len(nearest), 1), dtype=np.float32)
-        scores = profiles.mixed(nearest, factors, len(self.log))
-        np.add.at(scores, history.items, np.float32(settings.own_share) * shares)
+        scores = dense(profiles.mixed(nearest, factors, len(self.log)), len(self.log.item_counts))
+        scores[items] += np.float32(settings.own_share) * values
         return scores
 
     def why(self, query: Query, items: np.ndarray) -> list[list[Reason]]:

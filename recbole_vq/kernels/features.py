@@ -1,0 +1,167 @@
+"""The loops behind `ranker/features.py`, which names what they write.
+
+Each fills the first rows of `out`, float32 zeros [features, candidates], for the distinct candidates `items`. `slots`
+is the scratch of `kernels/tallies.py`.
+"""
+
+import numpy as np
+from numba.extending import register_jitable
+
+from recbole_vq.kernels.links import BEFORE, ITEM, NONE
+from recbole_vq.kernels.tallies import kernel, mark, unmark
+
+_FURTHEST = np.float32(3)
+
+
+@kernel
+def sums_by_item(events: np.ndarray, shares: np.ndarray, ordered: np.ndarray, slots: np.ndarray) -> tuple:
+    """The distinct items of `events`, sorted, and the sum of each one's `shares`. `ordered` is `events`, sorted."""
+    items, size = np.empty(len(events), np.int64), 0
+    for place in range(len(ordered)):
+        items[size] = ordered[place]
+        size += place == 0 or ordered[place] != ordered[place - 1]
+    totals, rounded = np.zeros(size, np.float64), np.empty(size, np.float32)
+    mark(slots, items[:size])
+    for event in range(len(events)):
+        totals[slots[events[event]] - 1] += shares[event]
+    for place in range(size):
+        rounded[place], slots[items[place]] = totals[place], 0
+    return items[:size], rounded
+
+
+@kernel
+def fill_context(
+    log: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
+    last_event: int,
+    history: tuple[np.ndarray, np.ndarray, int],
+    items: np.ndarray,
+    slots: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """An item's events and buyers are counted without the user whose chain ends at `last_event`."""
+    (nodes, weights, item_counts, buyers), (events, ages, distinct) = log, history
+    own, event = np.zeros(len(items) + 1, np.int32), last_event
+    mark(slots, items)
+    while event != NONE:
+        own[slots[nodes[event, ITEM]]] += weights[event] >= 0
+        event = nodes[event, BEFORE]
+    unmark(slots, items)
+    for column in range(len(items)):
+        count = item_counts[items[column]] - own[column + 1]
+        out[0, column] = _log1p(count)
+        out[1, column] = np.log(np.float32((count + 2) / (buyers[items[column]] - (own[column + 1] > 0) + 2)))
+    in_last = 0
+    for age in ages:
+        in_last += age == 0
+    for row, count in enumerate((np.int64(item_counts[events[-1]]), len(ages), ages[0], in_last)):
+        _fill_row(out, 2 + row, _log1p(count))
+    _fill_row(out, 6, np.float32(1 - distinct / len(ages)))
+
+
+@kernel
+def fill_model(scores: np.ndarray, best: np.ndarray, last: float, unit: float, out: np.ndarray) -> None:
+    """`best` descends to `last`."""
+    for column in range(len(scores)):
+        score, above, span = scores[column], 0, len(best)
+        while span > 1:
+            half = span // 2
+            above += half * (best[np.uint64(above + half - 1)] > score)
+            span -= half
+        above += span and best[above] > score
+        standing = min(max((score - np.float32(last)) / np.float32(unit), -_FURTHEST), _FURTHEST)
+        out[0, column], out[1, column], out[2, column], out[3, column] = standing, standing * unit, _log1p(above), unit
+
+
+@kernel
+def fill_clock(sales: tuple[np.ndarray, ...], facts: tuple[float, ...], items: np.ndarray, out: np.ndarray) -> None:
+    """Each of `sales` [all items] as a logarithm, and then `facts` as they are."""
+    for row in range(len(sales)):
+        sold = sales[row]
+        for column in range(len(items)):
+            out[row, column] = _log1p(sold[items[column]])
+    for row in range(len(facts)):
+        _fill_row(out, len(sales) + row, np.float32(facts[row]))
+
+
+@kernel
+def columns_of(events: np.ndarray, items: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The places in `events` of those that are among `items`, and the column of each."""
+    places, columns, size = np.empty(len(events), np.int64), np.empty(len(events), np.int64), 0
+    mark(slots, items)
+    for place in range(len(events)):
+        places[size], columns[size] = place, slots[events[place]] - 1
+        size += slots[events[place]] != 0
+    unmark(slots, items)
+    return places[:size], columns[:size]
+
+
+@kernel
+def fill_own(places: np.ndarray, columns: np.ndarray, ages: np.ndarray, shares: np.ndarray, out: np.ndarray) -> None:
+    """From `columns_of`, and each event's age in baskets and share of the user's profile."""
+    age, quickly, slowly, aged = -1, 0.0, 0.0, 0.0
+    for at in range(len(places)):
+        place, column = places[at], columns[at]
+        if ages[place] != age:
+            age = ages[place]
+            quickly, slowly, aged = 0.6 ** float(age), 0.9 ** float(age), 1 + _log1p(age)
+        out[1, column] += 1
+        out[3, column] += age == 0
+        out[4, column] += quickly
+        out[5, column] += slowly
+        out[6, column] += shares[place]
+        out[7, column], out[8, column] = aged, 1 / (len(ages) - place)
+    for column in range(out.shape[1]):
+        count = out[1, column]
+        if count:
+            out[0, column] = 1
+            out[1, column] = _log1p(count)
+            out[2, column] = count / (ages[0] + 1)
+            out[5, column] = _log1p(out[5, column])
+            out[6, column] = np.sqrt(out[6, column])
+
+
+@kernel
+def fill_own_times(
+    places: np.ndarray, columns: np.ndarray, times: np.ndarray, now: float, unit: float, out: np.ndarray
+) -> None:
+    """From `columns_of`, and each event's time."""
+    time, of_late, of_old, aged = np.nan, 0.0, 0.0, 0.0
+    for at in range(len(places)):
+        if times[places[at]] != time:
+            time = times[places[at]]
+            since = max(now - time, 0.0) / unit
+            of_late, of_old, aged = np.exp2(-since / 16), np.exp2(-since / 64), 1 + _log1p(since)
+        column = columns[at]
+        if not out[0, column]:
+            out[1, column] = aged
+        out[0, column] = aged
+        out[2, column] += of_late
+        out[3, column] += of_old
+    for column in range(out.shape[1]):
+        if out[0, column]:
+            out[2, column], out[3, column] = _log1p(out[2, column]), _log1p(out[3, column])
+
+
+@kernel
+def fill_above(values: np.ndarray, sources: np.ndarray, items: np.ndarray, out: np.ndarray) -> bool:
+    """Each item's arcsinh less the mean of the sources', if any has one. `values` [all items] has NaN for none."""
+    total, count = 0.0, 0
+    for source in sources:
+        if not np.isnan(values[source]):
+            total, count = total + np.arcsinh(values[source]), count + 1
+    for column in range(len(items) if count else 0):
+        above = np.arcsinh(values[items[column]]) - total / count
+        out[0, column] = 0 if np.isnan(above) else above
+    return count > 0
+
+
+@register_jitable
+def _log1p(value: float) -> np.float32:
+    """Far quicker than the library's, and as good for a feature."""
+    return np.log(np.float32(1 + value))
+
+
+@register_jitable
+def _fill_row(out: np.ndarray, row: int, value: np.float32) -> None:
+    for column in range(out.shape[1]):
+        out[row, column] = value

@@ -1,0 +1,129 @@
+"""Sums over a few of many keys, at a cost that follows the few.
+
+A tally is a pair of arrays: distinct int64 keys in no order, and their float32 sums, none of which is zero. It is made
+in scratch space with an entry for each possible key, which is zeros before and after every kernel: float32 `sums`, or
+int32 `slots`.
+
+Whether a key is new cannot be predicted, so these loops write first and then decide whether to move on. They index by
+unsigned numbers, which spares numba its test for negative ones.
+"""
+
+import numba
+import numpy as np
+from numba.extending import register_jitable
+
+Tally = tuple[np.ndarray, np.ndarray]
+EVERY_KEY = np.zeros(0, dtype=np.int64)
+"""In place of the keys, where there is a value for each."""
+ANY_KEY = np.zeros(0, dtype=np.bool_)
+"""In place of a mask that lets every key pass."""
+
+kernel = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+
+_BLOCK = 32
+_LAST_KEY = 2**32 - 1
+_SMALLEST = int(np.finfo(np.float32).tiny.view(np.int32))
+
+
+@register_jitable
+def add(sums: np.ndarray, met: np.ndarray, size: int, key: int, value: np.float32) -> int:
+    """Add to a key's sum. The first `size` of `met` are the keys so far, and the result is their new number."""
+    before = sums[np.uint64(key)]
+    sums[np.uint64(key)] = before + value
+    met[np.uint64(size)] = key
+    return size + ((before == 0) & (value != 0))
+
+
+@register_jitable
+def drained(sums: np.ndarray, met: np.ndarray, size: int) -> Tally:
+    """The tally of what was added. A sum that passed through zero was met twice, and is zero the second time."""
+    values, kept = np.empty(size, np.float32), 0
+    for place in range(size):
+        key = met[place]
+        value, sums[np.uint64(key)] = sums[np.uint64(key)], 0
+        met[np.uint64(kept)], values[np.uint64(kept)] = key, value
+        kept += value != 0
+    return met[:kept], values[:kept]
+
+
+@register_jitable
+def mark(slots: np.ndarray, keys: np.ndarray) -> None:
+    """Give each of `keys` its place, counted from 1."""
+    for place in range(len(keys)):
+        slots[keys[place]] = place + 1
+
+
+@register_jitable
+def unmark(slots: np.ndarray, keys: np.ndarray) -> None:
+    for place in range(len(keys)):
+        slots[keys[place]] = 0
+
+
+@kernel
+def values_of(keys: np.ndarray, values: np.ndarray, wanted: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    """A tally's sums for the distinct keys `wanted`."""
+    found = np.zeros(len(wanted) + 1, np.float32)
+    mark(slots, wanted)
+    for place in range(len(keys)):
+        found[np.uint32(slots[np.uint64(keys[place])])] = values[place]
+    unmark(slots, wanted)
+    return found[1:]
+
+
+@kernel
+def damped(keys: np.ndarray, values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    """Each value over √(1 + its key's count)."""
+    results = np.empty(len(keys), np.float32)
+    for place in range(len(keys)):
+        results[place] = values[place] / np.sqrt(np.float32(1 + counts[np.uint64(keys[place])]))
+    return results
+
+
+@kernel
+def leaders(keys: np.ndarray, values: np.ndarray, count: int, eligible: np.ndarray) -> np.ndarray:
+    """Up to `count` keys with the largest positive values, of those that are `eligible`. Among equals, the lowest."""
+    # Positive floats are ordered as their bits are, so one integer holds a value and its key.
+    bits, floor = values.view(np.int32), np.int32(_SMALLEST)
+    held, size, lanes = np.empty(2 * count + _BLOCK, np.int64), 0, np.empty(_BLOCK, np.int64)
+    for start in range(0, len(values) if count else 0, _BLOCK):
+        block, promising = bits[start : start + _BLOCK], 0
+        # This loop compiles to vector instructions, and most blocks end with it.
+        for lane in range(len(block)):
+            promising += block[lane] >= floor
+        if not promising:
+            continue
+        promising = 0
+        for lane in range(len(block)):
+            lanes[np.uint64(promising)] = start + lane
+            promising += block[lane] >= floor
+        for lane in range(promising):
+            place = np.uint64(lanes[lane])
+            key = keys[place] if len(keys) else lanes[lane]
+            held[size] = np.int64(bits[place]) << 32 | _LAST_KEY - key
+            size += eligible[np.uint64(key)] if key < len(eligible) else len(eligible) == 0
+        if size >= 2 * count:
+            _largest_first(held, size, count)
+            size, floor = count, np.int32(held[count - 1] >> 32)
+    if size > count:
+        _largest_first(held, size, count)
+    for place in range(min(size, count)):
+        held[place] = _LAST_KEY - (held[place] & _LAST_KEY)
+    return held[: min(size, count)]
+
+
+@register_jitable
+def _largest_first(held: np.ndarray, size: int, count: int) -> None:
+    """Quickselect: move the `count` largest of the first `size` to the front, with the least of them last."""
+    low, high = 0, size
+    while high - low > 1:
+        middle, edge = (low + high) // 2, low
+        pivot, held[middle] = held[middle], held[high - 1]
+        for place in range(low, high - 1):
+            value = held[np.uint64(place)]
+            held[np.uint64(place)], held[np.uint64(edge)] = held[np.uint64(edge)], value
+            edge += value > pivot
+        held[high - 1] = held[edge]
+        held[edge] = pivot
+        if edge == count - 1:
+            break
+        low, high = (edge + 1, high) if edge < count else (low, edge)
