@@ -70,7 +70,6 @@ class _Sharing(PackedTrainer):
             self._replica = nn.parallel.DistributedDataParallel(
                 _Loss(self.model, super()._loss),
                 process_group=self._gradients,
-                broadcast_buffers=False,
                 find_unused_parameters=is_own(type(self.model)),
             )
         self._has_shared = True
@@ -136,8 +135,8 @@ def _train_along(team: Team) -> None:
     trainer_class, config, model, dataset = team.receive()
     model.device = config["device"] = device
     # RecBole's trainer makes the folder as it is constructed.
-    with TemporaryDirectory() as config["checkpoint_dir"]:
-        config["log_wandb"] = False
+    with TemporaryDirectory() as scratch:
+        config["checkpoint_dir"], config["log_wandb"] = scratch, False
         trainer = _mixed(_Following, trainer_class)(config, model)
     trainer.follow(team, dataset)
 
@@ -175,11 +174,14 @@ class _InStep:
 
 
 class _Loss(nn.Module):
-    """DistributedDataParallel synchronises what passes through `forward`, and a RecBole model's loss does not."""
+    """DistributedDataParallel synchronises what passes through `forward`, and a RecBole model's loss does not.
+
+    It is shown the parameters alone, or it would send the model's buffers, the whole catalogue, in every step.
+    """
 
     def __init__(self, model: nn.Module, loss: Any) -> None:
         super().__init__()
-        self.model, self.loss = model, loss
+        self.weights, self.loss = nn.ParameterList(model.parameters()), loss
 
     def forward(self, batch: Interaction) -> Tensor:
         return self.loss(batch)

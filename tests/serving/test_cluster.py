@@ -2,6 +2,7 @@ import gc
 import os
 import socket
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pandas as pd
@@ -11,19 +12,20 @@ from pandas.testing import assert_frame_equal
 from serving.folders import copy_of
 
 import recbole_vq
-from recbole_vq import DataError, SettingsError
+from recbole_vq import DataError, RecboleVQError, SettingsError
 from recbole_vq.cli import main
 from recbole_vq.serving import lists, tables
 
 dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
+
 
 @pytest.fixture(scope="module")
 def client(tmp_path_factory):
     """Of two workers, each a process that is started again if it dies."""
-    place = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_kwargs": {"dashboard": False}}
-    place["local_directory"] = str(tmp_path_factory.mktemp("workers"))
+    place = {**LOOPBACK, "local_directory": str(tmp_path_factory.mktemp("workers"))}
     with (
         dask.config.set({"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"}),
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **place) as cluster,
@@ -120,6 +122,16 @@ def test_a_worker_loads_the_model_once_and_forgets_it_when_the_reader_leaves(sho
     assert all(len(late[worker]) <= 1 and early[worker] in ([], late[worker]) for worker in late)
     frames.close()
     soon(lambda: models_held(client) == before and not any(client.run(loaded).values()))
+
+
+def test_it_waits_for_a_worker_and_ends_with_the_scheduler(shop, caplog):
+    with ThreadPoolExecutor(1) as pool, dask.config.set({"distributed.comm.timeouts.connect": "5s"}):
+        with distributed.LocalCluster(n_workers=0, **LOOPBACK) as cluster:
+            waiting = pool.submit(list, recbole_vq.load(shop).recommend_all(scheduler=cluster.scheduler_address))
+            soon(lambda: cluster.scheduler.tasks)
+        with pytest.raises(RecboleVQError, match="was lost"):
+            waiting.result()
+    assert "no worker yet" in caplog.text
 
 
 def test_mistakes_are_named_before_any_connection(shop, monkeypatch):
