@@ -13,6 +13,7 @@ class VQRank(VQRecPlus):
     """The ranker is switched on in props/VQRank.yaml. Where items have no text, each gets a vector of its own."""
 
     needs_order = False
+    text_is_optional = True
 
     def __init__(self, config: Any, dataset: Any) -> None:
         given = any(config[key] for key in ("item_vectors", "item_index", "pretrained"))
