@@ -76,7 +76,7 @@ def tune(
     for name, budget in (("trials", trials), ("minutes", minutes)):
         if budget is not None and not budget > 0:
             raise refuse(name, budget, "above 0")
-    config = Config(model, dataset, [config_files] if isinstance(config_files, str | Path) else config_files, settings)
+    config = Config(model, dataset, config_files, settings)
     searched = read_space(config, space)
     folder = Path(config["output"] or Path("runs", f"tune-{config['model']}-{config['dataset']}")).expanduser()
     most, seconds = trials or (math.inf if minutes else _DEFAULT_TRIALS), 60 * (minutes or math.inf)

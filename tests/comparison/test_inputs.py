@@ -11,8 +11,9 @@ import pandas as pd
 import pytest
 import torch
 from numba.core.event import install_listener
+from planted import SHOP_COLUMNS, shop_orders
 
-from recbole_vq import MostPop, SettingsError, compare, train, tune
+from recbole_vq import DataError, MostPop, SettingsError, compare, evaluate, prepare, train, tune
 from recbole_vq.cli import main
 from recbole_vq.comparison.compiling import CompileClock
 from recbole_vq.comparison.plan import make_plan
@@ -78,6 +79,19 @@ def test_a_class_that_cannot_leave_the_process_is_refused_with_the_cure(bare):
 
     with pytest.raises(SettingsError, match="package.module:Class"):
         compare(models=[Attached], **bare)
+
+
+def test_vqrank_is_tuned_compared_and_scored_again_without_item_text():
+    prepare(shop_orders(users=40), **SHOP_COLUMNS, output="dataset/shop")
+    protocol = {"dataset": "shop", "split_by": "basket", "exclude_seen": False, "yardsticks": False}
+    tuning = tune("VQRank", **protocol, epochs=1, hidden_size=8, inner_size=8, ranker_rehearsals=0, trials=1)
+    models = {"VQRank": {"config_files": tuning.file}}
+    comparison = compare(models=models, **protocol)
+    row = comparison.table.iloc[0]
+    assert row["valid_ndcg@10"] == tuning.score > 0.5
+    assert evaluate(comparison.output / row.folders / "model")["test"]["ndcg@10"] == row["ndcg@10"]
+    with pytest.raises(DataError, match="VQRecPlus cannot run on shop"):
+        compare(models=models | {"VQRecPlus": {}}, **protocol, output="with_another")
 
 
 def test_both_commands_go_through_the_ranker(bare):
