@@ -1,7 +1,7 @@
 """Adding the rows of tables that a folder does not have yet."""
 
 import logging
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,15 +16,17 @@ from recbole_vq.serving.draft import Draft
 from recbole_vq.serving.later_tables import read_events, read_items
 from recbole_vq.serving.source import Source
 from recbole_vq.store.erasing import user_number
+from recbole_vq.store.names import Names
 from recbole_vq.store.state import State
 from recbole_vq.tables.formats import TableLike
-from recbole_vq.tables.ids import basket_numbers
+from recbole_vq.tables.ids import basket_numbers, respellings
 from recbole_vq.tables.logs import Log
 
 logger = logging.getLogger(__name__)
 
 _MOST_OF_TRAINING = 0.9
 _TRAINING_FILTERS = ("val_interval", "threshold")
+_IDS_LOOKED_AT = 1000
 
 
 def update(
@@ -45,6 +47,9 @@ def update(
             f"Training filtered its rows by {unapplied[0]}, and update does not. Send only rows that pass it."
         )
     arrivals = log and _arrivals(log.events, state)
+    if arrivals:
+        _warn_of_respelt(state.users, arrivals.user_ids)
+    _warn_of_respelt(state.items, [*(arrivals.item_ids if arrivals else ()), *(listing.items.index if listing else ())])
     texts = (log.texts() if log else {}) | (listing.texts() if listing else {})
     if long := [item for item, text in texts.items() if len(text) > limits.MAX_TEXT_LENGTH]:
         raise DataError(
@@ -81,6 +86,18 @@ def _checked(log: Log) -> Log:
     for reason, count in log.report.dropped.items():
         logger.info(f"Dropped {count:,} rows: {reason}")
     return log
+
+
+def _warn_of_respelt(names: Names, ids: Sequence[str]) -> None:
+    """A table that went through a spreadsheet would else give known users or items a second id, unnoticed."""
+    given = set(ids)
+    for place in np.flatnonzero(numbers_of(names, ids) < 0)[:_IDS_LOOKED_AT]:
+        if known := [other for other in respellings(ids[place]) if other in names.places and other not in given]:
+            logger.warning(
+                f"The {names.kind} {ids[place]!r} is added as a new one, though the model has {known[0]!r}. If a "
+                f"spreadsheet has respelt the ids, undo this with remove-{names.kind}s and export them as text."
+            )
+            return
 
 
 def _arrivals(rows: pd.DataFrame, state: State) -> Arrivals:

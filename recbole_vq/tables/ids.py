@@ -16,6 +16,8 @@ from recbole_vq.tables.text import read_blocks
 logger = logging.getLogger(__name__)
 
 _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]*))(\.0)?")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}([,.'’ \u00a0\u202f])[0-9]{3}(?:\1[0-9]{3})*")
+_LONGEST_NUMBER = 20
 
 
 def id_text(value: object) -> str:
@@ -34,6 +36,21 @@ def find_id(value: object, known: Container[str]) -> str:
     return other if other in known else text
 
 
+def respellings(text: str) -> list[str]:
+    """The other ids that a spreadsheet would take for the same number: 17850 for "17,850", and 007 for "7"."""
+    digits = _ungrouped(text.removesuffix(".0")).lstrip("0")
+    if not (digits.isascii() and digits.isdecimal()):
+        return []
+    padded = (digits.zfill(width) for width in range(len(digits), _LONGEST_NUMBER + 1))
+    return [other for other in padded if other != text]
+
+
+def _ungrouped(text: str) -> str:
+    """Without the marks between thousands, if it is a whole number that has them."""
+    grouped = _GROUPED.fullmatch(text)
+    return text.replace(grouped[1], "") if grouped else text
+
+
 def basket_numbers(ids: Iterable[object], times: np.ndarray | None = None) -> np.ndarray:
     """An int64 for each basket id, the same in every process. Events with an empty id are grouped by their time."""
     numbers: dict[object, int] = {}
@@ -49,9 +66,9 @@ def basket_numbers(ids: Iterable[object], times: np.ndarray | None = None) -> np
 
 def _basket_number(text: str) -> int:
     """A whole number is itself, so baskets that were written out as numbers are read back as they were."""
-    if whole := _WHOLE_NUMBER.fullmatch(text):
+    if whole := _WHOLE_NUMBER.fullmatch(_ungrouped(text)):
         text = whole[1]
-        if len(text) <= 20 and -(2**63) <= int(text) < 2**63:
+        if len(text) <= _LONGEST_NUMBER and -(2**63) <= int(text) < 2**63:
             return int(text)
     return int.from_bytes(hashlib.blake2b(text.encode(errors="surrogatepass"), digest_size=8).digest()) >> 1
 

@@ -103,10 +103,11 @@ def parse_times(
     times.attrs = {"times_are": "dates", **seconds.attrs}
     if times_are and (times_are == "positions") != (times.attrs["times_are"] == "positions"):
         earlier = "small numbers that only give an order" if times_are == "positions" else "dates or Unix times"
+        other = "" if times_are == "positions" else ", or pass --time_unit=sheet for a spreadsheet's day numbers"
         raise table.refuse(
             distinct.index[0],
             f"{distinct.iloc[0]!r} in {cells.name!r} cannot follow the earlier times, which were {earlier}. "
-            "Write these as those were.",
+            f"Write these as those were{other}.",
         )
     return times
 

@@ -271,3 +271,32 @@ def test_a_damaged_model_can_be_trained_over_and_its_files_are_kept(shop, caplog
     replace_model(shop, trained, keep_changes=True)
     assert stored_rows(shop) == exported_rows(EARLY) and "is truncated or damaged" in caplog.text
     assert files(next(shop.glob("unreadable-*"))) == before
+
+
+@pytest.mark.parametrize(
+    ("role", "sent", "warning"),
+    [
+        ("user", ["17,850"], "The user '17,850' is added as a new one, though the model has '17850'"),
+        ("item", ["7"], "The item '7' is added as a new one, though the model has '007'"),
+        ("item", ["7.0"], "The item '7.0' is added as a new one, though the model has '007'"),
+        ("item", ["7", "007"], ""),
+        ("user", ["17850.0", "17,851"], ""),
+    ],
+)
+def test_an_id_that_a_spreadsheet_has_respelt_gets_a_warning(role, sent, warning, caplog):
+    rows = pd.DataFrame({"user": ["17850", "b"] * 5, "item": ["007", "b", "c", "d", "e"] * 2, "time": range(10)})
+    model = recbole_vq.load(folder_of("MostPop", rows, options={name: name for name in rows}))
+    caplog.clear()
+    model.update(pd.DataFrame({"user": "b", "item": "b", "time": 10, role: sent}))
+    assert warning in caplog.text and ("respelt" in caplog.text) == bool(warning)
+
+
+def test_a_spreadsheets_day_numbers_after_dates_are_refused_with_the_option_that_reads_them(shop):
+    model, late = (
+        recbole_vq.load(shop),
+        LATE.assign(Date=(LATE["Date"] - pd.Timestamp("1899-12-30")) / pd.Timedelta("1D")),
+    )
+    with pytest.raises(DataError, match="--time_unit=sheet"):
+        model.update(late)
+    model.update(late, time_unit="sheet")
+    assert stored_rows(shop) == exported_rows(ORDERS)

@@ -42,3 +42,9 @@ def test_basket_numbers_never_change():
     assert len(set(basket_numbers(["012", "12", "9" * 19, "9" * 5000]))) == 4
     first, second, third = basket_numbers(["", "", ""], np.array([1.5, 1.5, 2.0]))
     assert first == second != third
+
+
+def test_a_basket_keeps_its_number_when_a_spreadsheet_groups_its_digits():
+    spellings = ["1536414", "1,536,414", "1.536.414", "1 536 414", "1\u202f536\u202f414", "1'536'414"]
+    assert set(basket_numbers(spellings)) == {1536414}
+    assert 1536414 not in basket_numbers(["1,536.414", "15,36414", "01,536,414"])
