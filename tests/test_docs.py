@@ -1,7 +1,10 @@
+import inspect
 import re
 from pathlib import Path
 
 import pytest
+
+import recbole_vq
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -27,3 +30,21 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8").lower())
             assert anchor in [re.sub(r"[^\w -]", "", heading).replace(" ", "-") for heading in headings], (file, anchor)
+
+
+def public_callables():
+    """The API's functions, and the classes that users build or subclass, with the methods that the manual offers."""
+    yield from filter(inspect.isfunction, (getattr(recbole_vq, name) for name in recbole_vq.__all__))
+    yield from (recbole_vq.Config, recbole_vq.Recommender, recbole_vq.PackedRecommender)
+    yield from (method for name, method in vars(recbole_vq.Recommender).items() if not name.startswith("_"))
+    offered = set(re.findall(r"(\w+)\(", (ROOT / "docs/own-models.md").read_text(encoding="utf-8")))
+    yield from (method for name, method in vars(recbole_vq.PackedRecommender).items() if name in offered - {"__init__"})
+
+
+@pytest.mark.parametrize("public", [*public_callables()], ids=lambda public: public.__qualname__)
+def test_a_docstring_describes_each_argument_and_no_other(public):
+    text = inspect.cleandoc(public.__doc__)
+    section = text.partition("Args:\n")[2].partition("\n\n")[0]
+    listed, mentioned = set(re.findall(r"(?m)^    \**(\w+): ", section)), set(re.findall(r"`(\w+)`", text))
+    arguments = inspect.signature(public).parameters.keys() - {"self"}
+    assert listed == arguments if section else arguments <= mentioned

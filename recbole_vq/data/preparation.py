@@ -21,7 +21,7 @@ from recbole_vq.errors import DataError, SettingsError
 
 
 def create_dataset(config: Config) -> InteractionDataset:
-    """Load and split the data set. Nothing is cached between runs but text vectors and quantisers, by content."""
+    """Load and split the data set that `config` names. Only text vectors and quantisers are cached, by content."""
     if needs_text(config) and not (config["text_encoder"] or config["pretrained"]):
         raise SettingsError(f"{config['model']} reads item text. Name a text_encoder, or pass --item_vectors.")
     with explaining_data_settings():
@@ -46,7 +46,7 @@ def needs_text(config: Config) -> bool:
 
 
 def data_preparation(config: Config, dataset: InteractionDataset) -> tuple[Any, RankingLoader, RankingLoader]:
-    """Return the training, validation and test loaders. `dataset` is left as it was."""
+    """The training, validation and test loaders for the model of `config`. `dataset` is left as it was."""
     valid, test = validation_loader(config, dataset), CaseStudyLoader(config, dataset.part(Stage.TEST), Stage.TEST)
     return training_loader(config, dataset), valid, test
 

@@ -33,7 +33,7 @@ class PackedRecommender(SequentialRecommender):
 
     As it stands it is a causal Transformer on item ids, and a score is a cosine over `temperature`. A subclass
     replaces a part by overriding `build_items`, `build_encoder` or `calculate_loss`. Every method takes packed
-    batches and RecBole's row per prefix alike.
+    batches and RecBole's row per prefix alike. It is built from a `config` and the training loader's `dataset`.
     """
 
     input_type = InputType.POINTWISE
@@ -68,7 +68,7 @@ class PackedRecommender(SequentialRecommender):
         self.to(self.device)
 
     def build_items(self, dataset: Any) -> tuple[nn.Module, np.ndarray]:
-        """Return a module that makes item vectors [n, hidden_size], and what it reads of each item.
+        """Return a module that makes item vectors [n, hidden_size], and what it reads of each item of `dataset`.
 
         The second is an array [items, ...] without RecBole's padding, such as `dataset.item_vectors()`.
         """
@@ -88,7 +88,7 @@ class PackedRecommender(SequentialRecommender):
         return SequenceNetwork(self.settings, items), inputs
 
     def queries(self, interaction: Interaction) -> Tensor:
-        """[targets, hidden_size]: each history's vector, whose products with `item_vectors` are the scores."""
+        """[targets, hidden_size]: a vector per history in `interaction`. Times `item_vectors`, it gives scores."""
         return self.network.queries(self._item_vectors()[0], self._packed(interaction))
 
     def item_vectors(self) -> Tensor:
@@ -126,6 +126,7 @@ class PackedRecommender(SequentialRecommender):
         self.network.load_state_dict(weights)
 
     def calculate_loss(self, interaction: Interaction) -> Tensor:
+        """The cross-entropy of the targets in the batch `interaction`, over the catalogue or a sample of it."""
         arguments = self.loss_arguments(interaction)
         if self.sampled:
             return sampled_loss(*arguments, samples=self.settings["softmax_samples"], total=self.interactions)
@@ -136,7 +137,7 @@ class PackedRecommender(SequentialRecommender):
         return self.network, catalogue, self._packed(interaction), interaction[self.POS_ITEM_ID]
 
     def predict(self, interaction: Interaction) -> Tensor:
-        """[batch]: the score of each row's item."""
+        """[batch]: the score of each row's item in `interaction`."""
         packed, items = self._packed(interaction), interaction[self.ITEM_ID]
         vectors, units = self._item_vectors()
         scores = (self.network.queries(vectors, packed) * units[items]).sum(1)
@@ -145,7 +146,7 @@ class PackedRecommender(SequentialRecommender):
         return scores + self.network.item_scores(self.item_counts[items])
 
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
-        """[batch, items]: the score of every item."""
+        """[batch, items]: the score of every item, for each history in `interaction`."""
         (queries, history), (units, biases) = self.query_terms(interaction), self.item_terms()
         return history.add_to(torch.addmm(biases, queries, units.T))
 

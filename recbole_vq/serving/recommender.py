@@ -106,7 +106,8 @@ class Recommender:
     ) -> Iterator["pd.DataFrame"]:
         """What `recommend` gives for every known user under the same options, in tables that are made on demand.
 
-        With `scheduler`, the address of a Dask scheduler such as `tcp://HOST:8786`, its workers make them.
+        `k`, `exclude_seen`, `allow`, `deny`, `candidates`, `where`, `at_most_per`, `explain` and `unknown` are as
+        there. With `scheduler`, the address of a Dask scheduler such as `tcp://HOST:8786`, its workers make the tables.
         """
         options = _options(k, exclude_seen, allow, deny, candidates, where, at_most_per, explain)
         return _frames(tables(self._service.source.served, options, unknown, all_users=True, scheduler=scheduler))
