@@ -4,7 +4,7 @@ Recommendation", WSDM 2022."""
 from typing import Annotated, Any, Literal, Self
 
 import torch
-from pydantic import Field, model_validator
+from pydantic import model_validator
 from recbole.data.interaction import Interaction
 from recbole.model.abstract_recommender import SequentialRecommender
 from recbole.utils import InputType
@@ -24,34 +24,33 @@ from recbole_vq.schema.settings import (
     NonNegative,
     PositiveShare,
     Settings,
+    Several,
     Share,
     Text,
     Trait,
     Whole,
+    Width,
 )
-
-_Width = Annotated[int, Field(ge=1, le=16_384)]
-_Several = Annotated[int, Field(ge=1, le=1000)]
 
 
 class RecGURUSettings(Settings):
-    hidden_size: _Width
-    inner_size: _Width
-    n_layers: _Several
+    hidden_size: Width
+    inner_size: Width
+    n_layers: Several
     n_heads: Count
     layer_norm_eps: NonNegative
     hidden_dropout_prob: DropoutRate
     attn_dropout_prob: DropoutRate
     initializer_range: NonNegative
     reconstruction_epochs: Whole
-    reconstruction_negatives: _Several
+    reconstruction_negatives: Several
     next_item_loss: Literal["softmax", "binary", "pairwise"]
-    next_item_negatives: _Several
+    next_item_negatives: Several
     weight_averaging: Share
     source_dataset: Annotated[Text | None, Trait.DEFINING]
     adversarial_epochs: Whole
     adversarial_learning_rate: PositiveShare
-    critic_steps: _Several
+    critic_steps: Several
     shared_user_weight: NonNegative
 
     @model_validator(mode="after")

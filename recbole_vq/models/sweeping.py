@@ -14,7 +14,7 @@ from recbole_vq.kernels.threads import over_rows
 from recbole_vq.models.hashing import HashingRecommender, Phase, fresh_rng
 from recbole_vq.nn.packing import spans
 from recbole_vq.schema.common import OptimiserSettings
-from recbole_vq.schema.settings import Settings, Whole
+from recbole_vq.schema.settings import Settings, Several, Whole
 
 Weight = Annotated[float, Field(ge=0, le=1e9)]
 Ridge = Annotated[float, Field(ge=1e-9, le=1e9)]
@@ -22,7 +22,7 @@ Ridge = Annotated[float, Field(ge=1e-9, le=1e9)]
 
 class SweepSettings(Settings):
     warm_start_epochs: Whole
-    sweeps: int = Field(ge=1, le=1000)
+    sweeps: Several
 
 
 class BalanceSettings(Settings):

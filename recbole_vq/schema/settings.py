@@ -45,6 +45,8 @@ class Trait(Enum):
 _LARGEST = 2**53
 Count = Annotated[int, Field(ge=1, le=_LARGEST)]
 Whole = Annotated[int, Field(ge=0, le=_LARGEST)]
+Several = Annotated[int, Field(ge=1, le=1000)]
+Width = Annotated[int, Field(ge=1, le=16_384)]
 Positive = Annotated[float, Field(gt=0)]
 NonNegative = Annotated[float, Field(ge=0)]
 Share = Annotated[float, Field(ge=0, le=1)]

@@ -12,14 +12,14 @@ from recbole_vq.schema.settings import (
     Positive,
     Role,
     Settings,
+    Several,
     Share,
     Text,
     Trait,
     Whole,
+    Width,
 )
 
-_Width = Annotated[int, Field(ge=1, le=16_384)]
-_Repeats = Annotated[int, Field(ge=1, le=1000)]
 _Switch = Annotated[bool, Trait.INHERITED]
 
 
@@ -31,9 +31,9 @@ class WindowSettings(Settings):
 
 class NetworkSettings(Settings):
     sequence_encoder: Annotated[Literal["Transformer", "GRU"], Trait.INHERITED]
-    hidden_size: Annotated[_Width, Trait.INHERITED, Trait.DEFINING]
-    inner_size: Annotated[_Width, Trait.INHERITED]
-    n_layers: Annotated[_Repeats, Trait.INHERITED]
+    hidden_size: Annotated[Width, Trait.INHERITED, Trait.DEFINING]
+    inner_size: Annotated[Width, Trait.INHERITED]
+    n_layers: Annotated[Several, Trait.INHERITED]
     n_heads: Annotated[Count, Trait.INHERITED]
     layer_norm_eps: Annotated[NonNegative, Trait.INHERITED]
     temperature: Annotated[Positive, Trait.CARRIED]
@@ -70,7 +70,7 @@ class VectorFileSettings(Settings):
 
 class CodeSettings(Settings):
     quantiser: Annotated[Literal["QuickOPQ", "OPQ", "PQ"], Trait.CARRIED]
-    code_positions: Annotated[_Width, Trait.INHERITED]
+    code_positions: Annotated[Width, Trait.INHERITED]
     whitening: Annotated[Share, Trait.INHERITED]
     item_index: Annotated[str | None, Trait.PATH, Trait.INPUT]
     random_codes: bool
@@ -95,13 +95,13 @@ class FineTuningSettings(Settings):
     alignment_epochs: Whole
     alignment_learning_rate: Positive
     sinkhorn_temperature: Positive
-    sinkhorn_rounds: _Repeats
+    sinkhorn_rounds: Several
     gumbel_noise: NonNegative
     freeze_encoder: bool
 
 
 class AdaptorSettings(Settings):
-    n_exps: _Repeats
+    n_exps: Several
     adaptor_dropout_prob: DropoutRate
 
 
