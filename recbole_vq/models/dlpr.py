@@ -93,6 +93,8 @@ class DLPR(HashingRecommender):
 
     def list_loss(self, scores: Tensor, lists: RankingLists) -> Tensor:
         """L, the sum over lists of 1 - AP@K. The paper's mean would be swamped by the penalty, which is a sum."""
+        if not (total := scores.sum()).isfinite():
+            return total  # Training has diverged, which the trainer reports. The kernel cannot sort such scores.
         if self.pairwise:
             return pairwise_loss(scores, lists.offsets, lists.positives, tau=self.tau).sum(dtype=torch.float64)
         return (1 - smooth_ap(scores, lists.offsets, lists.positives, k=self.k, tau=self.tau)).sum(dtype=torch.float64)

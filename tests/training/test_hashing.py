@@ -83,3 +83,20 @@ def test_the_result_has_the_tie_range_and_the_diagnostics_of_the_stored_codes(ri
     assert ties["worst"]["ndcg@10"] < run.test["ndcg@10"] < ties["best"]["ndcg@10"]
     codes = read_folder(run.output / "model").arrays["items"]["codes"]
     assert (found["bytes_per_item"], found["items"]["distinct_codes"]) == (1, len(np.unique(codes)))
+
+
+@pytest.mark.parametrize(
+    ("model", "settings", "message"),
+    [
+        ("DLPR", {"list_positives": 10**12}, "list_positives must be"),
+        ("DLPR", {"temperature": 5e-324}, "temperature must be"),
+        ("DLPR", {"path_step": 5e-324}, "path_step must be"),
+        ("DLPR", {"penalty_scale": 1e308}, "penalty_scale must be"),
+        ("DLPR", {"binarisation": "median", "learning_rate": 1e30}, "The training loss became"),
+        ("ITQ", {"als_alpha": 1e30}, "als_alpha must be"),
+        ("DLPRPlus", {"als_regularization": 1e-30}, "als_regularization must be"),
+    ],
+)
+def test_an_extreme_setting_ends_in_a_message(ring, model, settings, message):
+    with pytest.raises(recbole_vq.RecboleVQError, match=message):
+        recbole_vq.train(model, **ring, **settings, epochs=3)

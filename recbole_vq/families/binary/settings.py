@@ -18,6 +18,8 @@ from recbole_vq.schema.settings import (
 )
 
 _Draws = Annotated[int, Field(ge=0, le=10_000_000)]
+_Scale = Annotated[float, Field(ge=1e-12, le=1e12), wanted("a number from 1e-12 to 1e12")]
+"""Further out, the losses and their gradients overflow float32."""
 
 
 class BitSettings(Settings):
@@ -34,15 +36,15 @@ class ALSSettings(Settings):
 class DLPRSettings(Settings):
     list_loss: Literal["smooth_ap", "pairwise"]
     ap_cutoff: Count
-    temperature: Positive
-    pairwise_temperature: Positive
+    temperature: _Scale
+    pairwise_temperature: _Scale
     list_positives: _Draws
     list_negatives: _Draws
     negatives_per_positive: _Draws
     binarisation: Literal["path", "median"]
-    path_step: PositiveShare
+    path_step: Annotated[float, Field(ge=1e-9, le=1)]
     epochs_per_step: Count
-    penalty_scale: Positive
+    penalty_scale: _Scale
     solver: Literal["minibatch", "frank_wolfe"]
     longest_step: PositiveShare
 
