@@ -28,13 +28,15 @@ RUNS = {
     "SparseEASE": ("random tenth", {}),
     "DLPR": ("random tenth", {"epochs": 40, "eval_step": 10}),
     "DLPRPlus": ("random tenth", {"decay_epochs": 20, "eval_step": 10}),
-    "ITQ": ("random tenth", {"epochs": 6, "eval_step": 6}),
-    **dict.fromkeys(["DCF", "DPR", "DRMF", "DiscreteMF"], ("random tenth", SHORT)),
+    "ITQ": ("random tenth", {"epochs": 6, "eval_step": 6, "als_alpha": 5.0}),
+    **dict.fromkeys(["DCF", "DPR"], ("random tenth", SHORT)),
+    "DRMF": ("random tenth", {**SHORT, "user_ridge": 3.0, "item_ridge": 3.0}),
+    "DiscreteMF": ("random tenth", {**SHORT, "unseen_weight": 0.001}),
 }
 COUNTS = {"MostPop", "Trending", "BuyAgain", "TIFUKNN"}
 """These learn nothing, and live on best-sellers or on repeats, of which ml-100k has none."""
-LOWER_FLOORS = {"UniSRec": 0.8, "ZESRec": 0.8, "ITQ": 0.3, "DRMF": 0.3, "DiscreteMF": 0.3}
-"""Rivals that miss the margin in these short runs; the last three lose to MostPop. Chance is near 0.1."""
+LOWER_FLOORS = {"UniSRec": 0.8, "ZESRec": 0.8, "ITQ": 0.8, "DRMF": 1.05, "DiscreteMF": 0.6}
+"""Rivals that miss the margin in these short runs; docs/rivals.md says why the last three do. Chance is near 0.1."""
 
 
 def ndcg(model, protocol, **settings):
