@@ -7,40 +7,30 @@ is the scratch of `kernels/tallies.py`.
 import numpy as np
 from numba.extending import register_jitable
 
+from recbole_vq.kernels.evidence import second_hop
 from recbole_vq.kernels.links import BEFORE, ITEM, NONE
-from recbole_vq.kernels.tallies import kernel, mark, unmark
+from recbole_vq.kernels.rows import Matrix
+from recbole_vq.kernels.tallies import Tally, kernel, mark, unmark, values_of
 
+Clock = tuple[np.ndarray, float, float]
+"""The history's times, that of the request, and the unit in which they are measured."""
 _FURTHEST = np.float32(3)
 
 
 @kernel
-def sums_by_item(events: np.ndarray, shares: np.ndarray, ordered: np.ndarray, slots: np.ndarray) -> tuple:
-    """The distinct items of `events`, sorted, and the sum of each one's `shares`. `ordered` is `events`, sorted."""
-    items, size = np.empty(len(events), np.int64), 0
-    for place in range(len(ordered)):
-        items[size] = ordered[place]
-        size += place == 0 or ordered[place] != ordered[place - 1]
-    totals, rounded = np.zeros(size, np.float64), np.empty(size, np.float32)
-    mark(slots, items[:size])
-    for event in range(len(events)):
-        totals[slots[events[event]] - 1] += shares[event]
-    for place in range(size):
-        rounded[place], slots[items[place]] = totals[place], 0
-    return items[:size], rounded
-
-
-@kernel
 def fill_context(
-    log: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-    last_event: int,
-    history: tuple[np.ndarray, np.ndarray, int],
+    log: tuple[np.ndarray, ...],
+    user: int,
+    events: np.ndarray,
+    ages: np.ndarray,
+    distinct: int,
     items: np.ndarray,
     slots: np.ndarray,
     out: np.ndarray,
 ) -> None:
-    """An item's events and buyers are counted without the user whose chain ends at `last_event`."""
-    (nodes, weights, item_counts, buyers), (events, ages, distinct) = log, history
-    own, event = np.zeros(len(items) + 1, np.int32), last_event
+    """The log may hold more or fewer of this user's events than the history does, so it is read without them."""
+    nodes, weights, item_counts, buyers, last_of_user = log
+    own, event = np.zeros(len(items) + 1, np.int32), last_of_user[user] if 0 <= user < len(last_of_user) else NONE
     mark(slots, items)
     while event != NONE:
         own[slots[nodes[event, ITEM]]] += weights[event] >= 0
@@ -73,14 +63,51 @@ def fill_model(scores: np.ndarray, best: np.ndarray, last: float, unit: float, o
 
 
 @kernel
-def fill_clock(sales: tuple[np.ndarray, ...], facts: tuple[float, ...], items: np.ndarray, out: np.ndarray) -> None:
-    """Each of `sales` [all items] as a logarithm, and then `facts` as they are."""
-    for row in range(len(sales)):
-        sold = sales[row]
+def fill_ease(
+    weights: Matrix,
+    item_counts: np.ndarray,
+    tallies: tuple[Tally, Tally, Tally],
+    seen: np.ndarray,
+    items: np.ndarray,
+    slots: np.ndarray,
+    sums: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """`tallies` are the two of `read_ease`, and the pairs' strengths."""
+    hop = second_hop(weights, item_counts, slots, sums, tallies[2], seen)
+    for row, tally in enumerate((tallies[0], tallies[1], hop)):
+        values = values_of(tally, items, slots)
+        for column in range(len(items)):
+            out[row, column] = _arcsinh(10 * values[column])
+
+
+@kernel
+def fill_neighbours(means: Tally, items: np.ndarray, slots: np.ndarray, out: np.ndarray) -> None:
+    values = values_of(means, items, slots)
+    for column in range(len(items)):
+        out[0, column] = _log1p(100 * values[column])
+
+
+@kernel
+def fill_clock(
+    sales: tuple[np.ndarray, np.ndarray, np.ndarray],
+    all_sales: float,
+    clock: Clock,
+    ages: np.ndarray,
+    items: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    """Each of `sales` is [all items]."""
+    for row, sold in enumerate(sales):
         for column in range(len(items)):
             out[row, column] = _log1p(sold[items[column]])
-    for row in range(len(facts)):
-        _fill_row(out, len(sales) + row, np.float32(facts[row]))
+    (times, now, unit), earlier = clock, len(ages) - 1
+    while earlier >= 0 and ages[earlier] == 0:
+        earlier -= 1
+    _fill_row(out, 3, _log1p(all_sales))
+    _fill_row(out, 4, _log1p((now - times[-1]) / unit))
+    _fill_row(out, 5, _log1p(abs(times[-1] - times[earlier]) / unit) if earlier >= 0 else np.float32(-1))
+    _fill_row(out, 6, _log1p(abs(times[-1] - times[0]) / unit / max(ages[0], 1)))
 
 
 @kernel
@@ -121,10 +148,9 @@ def fill_own(places: np.ndarray, columns: np.ndarray, ages: np.ndarray, shares: 
 
 
 @kernel
-def fill_own_times(
-    places: np.ndarray, columns: np.ndarray, times: np.ndarray, now: float, unit: float, out: np.ndarray
-) -> None:
-    """From `columns_of`, and each event's time."""
+def fill_own_times(places: np.ndarray, columns: np.ndarray, clock: Clock, out: np.ndarray) -> None:
+    """From `columns_of`."""
+    times, now, unit = clock
     time, of_late, of_old, aged = np.nan, 0.0, 0.0, 0.0
     for at in range(len(places)):
         if times[places[at]] != time:
@@ -148,9 +174,9 @@ def fill_above(values: np.ndarray, sources: np.ndarray, items: np.ndarray, out: 
     total, count = 0.0, 0
     for source in sources:
         if not np.isnan(values[source]):
-            total, count = total + np.arcsinh(values[source]), count + 1
+            total, count = total + _arcsinh(values[source]), count + 1
     for column in range(len(items) if count else 0):
-        above = np.arcsinh(values[items[column]]) - total / count
+        above = _arcsinh(values[items[column]]) - total / count
         out[0, column] = 0 if np.isnan(above) else above
     return count > 0
 
@@ -159,6 +185,14 @@ def fill_above(values: np.ndarray, sources: np.ndarray, items: np.ndarray, out: 
 def _log1p(value: float) -> np.float32:
     """Far quicker than the library's, and as good for a feature."""
     return np.log(np.float32(1 + value))
+
+
+@register_jitable
+def _arcsinh(value: float) -> np.float32:
+    if abs(value) > 1e30:  # The sum below would leave float32.
+        return np.float32(np.arcsinh(value))
+    size = abs(value)
+    return np.copysign(np.log(np.float32(size + np.sqrt(size * size + 1))), np.float32(value))
 
 
 @register_jitable

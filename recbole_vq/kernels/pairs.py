@@ -23,7 +23,7 @@ Steps = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.nda
 source, 1/√(its user's number of events), and whether it shares the source's basket."""
 
 
-@kernel
+@register_jitable
 def walk_around(
     log: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     newest: tuple[np.ndarray, np.ndarray],
@@ -60,7 +60,7 @@ def walk_around(
     return starts, scales, items, lags, closeness, beside
 
 
-@kernel
+@register_jitable
 def pair_strengths(
     steps: Steps, shares: np.ndarray, lag_weights: np.ndarray, sums: np.ndarray, follows: np.ndarray
 ) -> Tally:

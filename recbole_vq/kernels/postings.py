@@ -11,32 +11,35 @@ _START, _LENGTH, _COUNTED = range(3)
 """The fields of an item's span: where its entries are, and how many events it had when they were copied."""
 _FEWEST = 512
 
+Postings = tuple[np.ndarray, np.ndarray]
+"""int32: spans [items + 1, 3], zeros at first, and entries [at least the log's events, 2]. The last span starts where
+the entries are free."""
+
 
 @kernel
-def copy_chains(
-    log: tuple[np.ndarray, np.ndarray, np.ndarray],
-    items: np.ndarray,
-    depth: int,
-    spans: np.ndarray,
-    entries: np.ndarray,
-    used: int,
-) -> tuple[np.ndarray, int]:
-    """Where the newest `depth` events of each item begin in `entries`, and how many of those are now `used`.
+def newest_of(
+    items: np.ndarray, depth: int, nodes: np.ndarray, heads: np.ndarray, counts: np.ndarray, postings: Postings
+) -> tuple[np.ndarray, np.ndarray]:
+    """The entries, and where the newest `depth` of each item's begin, until the next call.
 
-    A chain that is missing, outdated or too short is copied after the others. If one does not fit, -1 are used.
+    Each step along a chain waits for memory. So an item's is copied when it is first read, and again once it has grown.
+    When the copies fill the entries, all are dropped.
     """
-    nodes, newest, counts = log
-    starts = np.empty(len(items), np.int64)
-    for place in range(len(items)):
+    (spans, entries), starts, place = postings, np.empty(len(items), np.int64), 0
+    while place < len(items):
         item = items[place]
         if spans[item, _COUNTED] != counts[item] or spans[item, _LENGTH] < min(counts[item], depth):
-            length, event = min(counts[item], max(depth, _FEWEST)), newest[item]
+            used, length, event = spans[-1, _START], min(counts[item], max(depth, _FEWEST)), heads[item]
             if used + length > len(entries):
-                return starts, -1
+                for row in range(len(spans)):
+                    spans[row, _START] = spans[row, _LENGTH] = 0
+                place = 0
+                continue
             spans[item, _START], spans[item, _LENGTH], spans[item, _COUNTED] = used, length, counts[item]
+            spans[-1, _START] = used + length
             for at in range(used, used + length):
                 entries[at, EVENT], entries[at, BY] = event, nodes[event, USER]
                 event = nodes[event, OLDER]
-            used += length
         starts[place] = spans[item, _START]
-    return starts, used
+        place += 1
+    return entries, starts

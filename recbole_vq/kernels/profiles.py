@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from recbole_vq.kernels.links import BEFORE, ITEM, NONE, events_up_to
+from recbole_vq.kernels.links import BEFORE, ITEM, NONE
 from recbole_vq.kernels.postings import BY, EVENT
 from recbole_vq.kernels.tallies import Tally, add, drained, kernel
-
-_TINY = np.float32(1e-12)
 
 
 @kernel
@@ -16,7 +14,8 @@ def basket_shares(ages: np.ndarray, groups: int, basket_decay: float, group_deca
     groups = min(groups, baskets)
     small, larger = divmod(baskets, groups)
     shares = np.empty(len(ages), dtype=np.float32)
-    for event, age in enumerate(ages):
+    for event in range(len(ages)):
+        age = ages[event]
         if event and age == ages[event - 1]:
             shares[event] = shares[event - 1]
             continue
@@ -37,19 +36,28 @@ def weigh_users(
 ) -> None:
     """Set `shares` [events] and the vectors' squared lengths `squares` [users]. `sums` [items] is and stays zeros."""
     nodes, baskets, weights, last = log
+    events, ages = np.empty(1024, np.int64), np.empty(1024, np.int64)
     for user in users:
-        events = events_up_to(nodes, last[user])
-        events = events[weights[events] >= 0]
-        ages = np.zeros(len(events), dtype=np.int64)
-        for at in range(len(events) - 2, -1, -1):
-            ages[at] = ages[at + 1] + (len(baskets) == 0 or baskets[events[at]] != baskets[events[at + 1]])
-        for event, share in zip(events, basket_shares(ages, *decays)):  # noqa: B905
-            shares[event] = share
-            sums[nodes[event, ITEM]] += share
-        squares[user] = 0
-        for event in events:
-            squares[user] += sums[nodes[event, ITEM]] ** 2
-            sums[nodes[event, ITEM]] = 0
+        count, event = 0, last[user]
+        while event != NONE:
+            count, event = count + 1, nodes[event, BEFORE]
+        if count > len(events):
+            events, ages = np.empty(count, np.int64), np.empty(count, np.int64)
+        # From the newest back, with the dislikes left out.
+        first, age, event = count, 0, last[user]
+        while event != NONE:
+            if weights[event] >= 0:
+                age += first < count and (len(baskets) == 0 or baskets[event] != baskets[events[first]])
+                first -= 1
+                events[first], ages[first] = event, age
+            event = nodes[event, BEFORE]
+        own, squares[user] = basket_shares(ages[first:count], *decays), 0
+        for at in range(first, count):
+            shares[events[at]] = own[at - first]
+            sums[nodes[events[at], ITEM]] += own[at - first]
+        for at in range(first, count):
+            squares[user] += sums[nodes[events[at], ITEM]] ** 2
+            sums[nodes[events[at], ITEM]] = 0
 
 
 @kernel
@@ -70,27 +78,6 @@ def products_with(
         for entry in range(np.uint64(first), np.uint64(first + min(item_counts[items[place]], limit))):
             size = add(sums, met, size, entries[entry, BY], value * shares[np.uint32(entries[entry, EVENT])])
     return drained(sums, met, size)
-
-
-@kernel
-def cosines_from(users: np.ndarray, products: np.ndarray, squares: np.ndarray, skipped_user: int) -> np.ndarray:
-    """Each of `products` over its user's length, and 0 for `skipped_user`."""
-    cosines = np.empty(len(users), np.float32)
-    for place in range(len(users)):
-        length = np.sqrt(squares[np.uint64(users[place])] + _TINY)
-        cosines[place] = products[place] / length if users[place] != skipped_user else 0
-    return cosines
-
-
-@kernel
-def unit_factors(users: np.ndarray, cosines: np.ndarray, squares: np.ndarray) -> np.ndarray:
-    """The factors that give the mean of the users' unit vectors, weighted by their `cosines`."""
-    factors, total = np.empty(len(users), np.float32), 0.0
-    for cosine in cosines:
-        total += cosine
-    for place in range(len(users)):
-        factors[place] = cosines[place] / np.sqrt(squares[users[place]] + _TINY) / np.float32(max(total, _TINY))
-    return factors
 
 
 @kernel

@@ -4,12 +4,14 @@ import numpy as np
 
 from recbole_vq.kernels.tallies import Tally, add, drained, kernel
 
+Matrix = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""CSR: where each row starts, and the columns and values."""
+
 
 @kernel
-def sum_of_rows(
-    starts: np.ndarray, columns: np.ndarray, values: np.ndarray, rows: np.ndarray, factors: np.ndarray, sums: np.ndarray
-) -> Tally:
-    """By column: `factors` times these `rows` of a CSR matrix. A row past its end is empty."""
+def sum_of_rows(matrix: Matrix, rows: np.ndarray, factors: np.ndarray, sums: np.ndarray) -> Tally:
+    """By column: `factors` times these `rows` of `matrix`. A row past its end is empty."""
+    starts, columns, values = matrix
     steps, last = 0, len(starts) - 1
     for row in rows:
         steps += starts[min(row + 1, last)] - starts[min(row, last)]

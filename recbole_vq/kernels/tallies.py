@@ -15,8 +15,7 @@ from numba.extending import register_jitable
 Tally = tuple[np.ndarray, np.ndarray]
 EVERY_KEY = np.zeros(0, dtype=np.int64)
 """In place of the keys, where there is a value for each."""
-ANY_KEY = np.zeros(0, dtype=np.bool_)
-"""In place of a mask that lets every key pass."""
+NOTHING = EVERY_KEY, np.zeros(0, dtype=np.float32)
 
 kernel = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
 
@@ -59,10 +58,10 @@ def unmark(slots: np.ndarray, keys: np.ndarray) -> None:
         slots[keys[place]] = 0
 
 
-@kernel
-def values_of(keys: np.ndarray, values: np.ndarray, wanted: np.ndarray, slots: np.ndarray) -> np.ndarray:
-    """A tally's sums for the distinct keys `wanted`."""
-    found = np.zeros(len(wanted) + 1, np.float32)
+@register_jitable
+def values_of(tally: Tally, wanted: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    """The sums of the distinct keys `wanted`."""
+    (keys, values), found = tally, np.zeros(len(wanted) + 1, np.float32)
     mark(slots, wanted)
     for place in range(len(keys)):
         found[np.uint32(slots[np.uint64(keys[place])])] = values[place]
@@ -70,18 +69,22 @@ def values_of(keys: np.ndarray, values: np.ndarray, wanted: np.ndarray, slots: n
     return found[1:]
 
 
-@kernel
-def damped(keys: np.ndarray, values: np.ndarray, counts: np.ndarray) -> np.ndarray:
+@register_jitable
+def damped(tally: Tally, counts: np.ndarray) -> Tally:
     """Each value over √(1 + its key's count)."""
-    results = np.empty(len(keys), np.float32)
+    (keys, values), results = tally, np.empty(len(tally[0]), np.float32)
     for place in range(len(keys)):
         results[place] = values[place] / np.sqrt(np.float32(1 + counts[np.uint64(keys[place])]))
-    return results
+    return keys, results
 
 
 @kernel
-def leaders(keys: np.ndarray, values: np.ndarray, count: int, eligible: np.ndarray) -> np.ndarray:
-    """Up to `count` keys with the largest positive values, of those that are `eligible`. Among equals, the lowest."""
+def leaders(tally: Tally, count: int, eligible: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    """Up to `count` keys with the largest positive values, of those that are `eligible` and not marked in `slots`.
+
+    Among equals, the lowest keys. An empty `eligible` lets every key pass.
+    """
+    keys, values = tally
     # Positive floats are ordered as their bits are, so one integer holds a value and its key.
     bits, floor = values.view(np.int32), np.int32(_SMALLEST)
     held, size, lanes = np.empty(2 * count + _BLOCK, np.int64), 0, np.empty(_BLOCK, np.int64)
@@ -100,7 +103,8 @@ def leaders(keys: np.ndarray, values: np.ndarray, count: int, eligible: np.ndarr
             place = np.uint64(lanes[lane])
             key = keys[place] if len(keys) else lanes[lane]
             held[size] = np.int64(bits[place]) << 32 | _LAST_KEY - key
-            size += eligible[np.uint64(key)] if key < len(eligible) else len(eligible) == 0
+            passes = eligible[np.uint64(key)] if key < len(eligible) else len(eligible) == 0
+            size += passes & (slots[np.uint64(key)] == 0)
         if size >= 2 * count:
             _largest_first(held, size, count)
             size, floor = count, np.int32(held[count - 1] >> 32)

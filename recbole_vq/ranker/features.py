@@ -4,7 +4,6 @@ A feature is named GROUP.NAME. Each group fills the first rows of the zeros `out
 their names. `tests/ranker_formulas.py` has every feature as a plain formula.
 """
 
-import math
 from collections.abc import Callable
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,11 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from recbole_vq.kernels import features as kernels
-from recbole_vq.kernels.links import NONE
+from recbole_vq.kernels.evidence import FADINGS
 from recbole_vq.kernels.pairs import CHANNELS, TRANSITION
-from recbole_vq.ranker.buyers import Buyers
-from recbole_vq.ranker.evidence import FADINGS, HALF_LIVES, Evidence
-from recbole_vq.schema.query import NOBODY
+from recbole_vq.ranker.evidence import HALF_LIVES, Evidence
 
 Names = tuple[str, ...]
 
@@ -36,8 +33,8 @@ _OWN = _named("own", "any count share in_last faded slowly_faded profile age rec
 _OWN_TIMES = _named("own", "since_last since_first of_late of_old")
 _OWN_WEIGHTS = _named("own", "weight last_weight")
 _FIXED = len(_CONTEXT + _MODEL + _PAIRS + _EASE + _NEIGHBOURS + _WORDS + _CLOCK + _OWN + _OWN_TIMES + _OWN_WEIGHTS)
-_WINDOW = FADINGS.shape[1]
-_FADING_SUMS = FADINGS.cumsum(1)
+_FADED_MEANS = [FADINGS / total[:, None] for total in FADINGS.cumsum(1).T]
+"""By the number of items, less one."""
 
 
 class Features(NamedTuple):
@@ -84,12 +81,8 @@ def _rows(given: Names, wanted: Names) -> np.ndarray:
 
 
 def _context(evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
-    """The log may hold more or fewer of this user's events than the history does, so it is read without them."""
-    log, user = evidence.log, evidence.user
-    last = int(log.last_of_user[user]) if NOBODY < user < len(log.user_counts) else NONE
-    counts = log.nodes, log.weights, log.item_counts, log.view(Buyers).counts()
-    history = evidence.events, evidence.ages, len(evidence.own)
-    kernels.fill_context(counts, last, history, items, evidence.scratch.slots, out)
+    reading, history = evidence.reading, (evidence.events, evidence.ages, len(evidence.profile[0]))
+    kernels.fill_context(reading.for_context, evidence.user, *history, items, reading.slots, out)
     return _CONTEXT
 
 
@@ -103,49 +96,41 @@ def _pairs(evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
 
 
 def _ease(evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
-    for row, tally in enumerate((evidence.ease, evidence.recent_ease, evidence.second_hop)):
-        out[row] = evidence.values_of(tally, items)
-    np.arcsinh(10 * out[:3], out=out[:3])
+    reading, tallies = evidence.reading, (evidence.ease, evidence.recent_ease, evidence.pair_strengths)
+    counts = evidence.counters.ease, reading.item_counts, tallies, evidence.profile[0]
+    kernels.fill_ease(*counts, items, reading.slots, reading.sums, out)
     return _EASE
 
 
 def _neighbours(evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
-    np.log1p(100 * evidence.values_of(evidence.neighbours, items), out=out[0])
+    kernels.fill_neighbours(evidence.neighbours, items, evidence.reading.slots, out)
     return _NEIGHBOURS
 
 
 def _words(evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
     if not (words := evidence.counters.words):
         return ()
-    sources = evidence.latest[:_WINDOW]
-    np.sqrt(words.cosines(sources, FADINGS / _FADING_SUMS[:, len(sources) - 1, None], items), out=out[:3])
+    np.sqrt(words.cosines(evidence.latest, _FADED_MEANS[len(evidence.latest) - 1], items), out=out[:3])
     return _WORDS
 
 
 def _clock(evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
-    if evidence.times is None:
+    if not evidence.log.timed:
         return ()
-    (times, now), ages, unit = evidence.times, evidence.ages, _unit(evidence)
-    first, last, earlier = float(times[0]), float(times[-1]), np.count_nonzero(ages)
-    facts = (
-        math.log1p(evidence.sales[1].sum()),
-        math.log1p((now - last) / unit),
-        math.log1p(abs(last - float(times[earlier - 1])) / unit) if earlier else -1.0,
-        math.log1p(abs(last - first) / unit / max(int(ages[0]), 1)),
-    )
-    kernels.fill_clock(evidence.sales, facts, items, out)
+    all_sales = float(evidence.sales[1].sum())
+    kernels.fill_clock(evidence.sales, all_sales, _clock_of(evidence), evidence.ages, items, out)
     return _CLOCK
 
 
 def _own(evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
     """Over the whole history, however long."""
-    places, columns = kernels.columns_of(evidence.events, items, evidence.scratch.slots)
+    places, columns = kernels.columns_of(evidence.events, items, evidence.reading.slots)
     if not len(places):
         return ()
     history, names = evidence.history, _OWN
     kernels.fill_own(places, columns, evidence.ages, evidence.shares, out)
-    if evidence.times is not None:
-        kernels.fill_own_times(places, columns, *evidence.times, _unit(evidence), out[len(names) :])
+    if evidence.log.timed:
+        kernels.fill_own_times(places, columns, _clock_of(evidence), out[len(names) :])
         names += _OWN_TIMES
 
     def add(own_names: Names, values: np.ndarray, latest: np.ndarray) -> Names:
@@ -167,22 +152,21 @@ def _own(evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
 def _attributes(evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
     """How near a candidate's price, brand or the like is to those of the history's latest items."""
     names: Names = ()
-    sources = evidence.latest[:_WINDOW]
+    sources = evidence.latest
     for name, values in evidence.counters.attributes.items():
         if values.dtype == object:
             shares: dict[str, float] = {}
-            for value, share in zip(values[sources].tolist(), FADINGS[2].tolist(), strict=False):
+            for value, share in zip(values[sources].tolist(), _FADED_MEANS[len(sources) - 1][2].tolist(), strict=False):
                 shares[value] = shares.get(value, 0.0) + share * bool(value)
             out[len(names)] = [shares.get(value, 0.0) for value in values[items].tolist()]
-            out[len(names)] /= _FADING_SUMS[2, len(sources) - 1]
             names += (f"attributes.same.{name}",)
         elif kernels.fill_above(values, sources, items, out[len(names) :]):
             names += (f"attributes.above.{name}",)
     return names
 
 
-def _unit(evidence: Evidence) -> float:
-    return evidence.counters.plan.span * HALF_LIVES[0]
+def _clock_of(evidence: Evidence) -> kernels.Clock:
+    return *evidence.times(), evidence.counters.plan.span * HALF_LIVES[0]
 
 
 _GROUPS: dict[str, Callable[[Evidence, np.ndarray, np.ndarray], Names]] = {

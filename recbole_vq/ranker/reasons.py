@@ -62,7 +62,8 @@ def _pairs(evidence: Evidence, items: np.ndarray) -> Told:
     sources = evidence.sources
     distinct, places = np.unique(items, return_inverse=True)
     counts = np.zeros((len(sources), len(pairs.CHANNELS), len(distinct)), dtype=np.float32)
-    evidence.count_pairs(np.diag(0.85 ** np.arange(len(sources))).astype(np.float32), distinct, counts)
+    shares = np.diag(0.85 ** np.arange(len(sources)) * evidence.strengths()[: len(sources)]).astype(np.float32)
+    evidence.count_pairs(shares, distinct, counts)
     counts = counts[:, :, places]
     following = strongest(FOLLOWS, sources, counts[:, pairs.FOLLOWS], items)
     together = strongest(_TOGETHER, sources, counts[:, pairs.SHARED], items)
@@ -73,7 +74,7 @@ def _pairs(evidence: Evidence, items: np.ndarray) -> Told:
 
 
 def _neighbours(evidence: Evidence, items: np.ndarray) -> Told:
-    return [ALIKE if share > 0 else None for share in dense(evidence.neighbours, len(evidence.unseen))[items]]
+    return [ALIKE if share > 0 else None for share in dense(evidence.neighbours, len(evidence.log.item_counts))[items]]
 
 
 def _words(evidence: Evidence, items: np.ndarray) -> Told:

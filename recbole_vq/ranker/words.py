@@ -7,10 +7,9 @@ from zlib import crc32
 
 import numpy as np
 
-from recbole_vq.kernels.words import word_cosines
+from recbole_vq.kernels.words import UNMADE, word_cosines
 
 _WIDTH = 32  # An item keeps its rarest words.
-_UNMADE = -1
 _CHARACTERS = 2000
 _SAMPLE = 200_000
 # Scripts that put no spaces between words are read a character at a time.
@@ -36,18 +35,21 @@ class Words:
         self._rarest = float(rarities[-1])
         self._numbers: dict[int, int] = {}
         self._slots = np.zeros(0, dtype=np.uint32)
-        self._lengths = np.full(len(texts), _UNMADE, dtype=np.int8)
+        self._lengths = np.full(len(texts), UNMADE, dtype=np.int8)
         self._words = np.zeros((len(texts), _WIDTH), dtype=np.uint32)
         self._weights = np.zeros((len(texts), _WIDTH), dtype=np.float32)
 
     def cosines(self, sources: np.ndarray, shares: np.ndarray, items: np.ndarray) -> np.ndarray:
         """[mixes, items]: each item's cosines with `sources`, summed by `shares` [mixes, sources]."""
+        bags = self._lengths, self._words, self._weights
+        if len(cosines := word_cosines(bags, sources, shares, items, self._slots)):
+            return cosines
         wanted = np.concatenate([sources, items])
-        for item in wanted[self._lengths[wanted] == _UNMADE].tolist():
+        for item in set(wanted[self._lengths[wanted] == UNMADE].tolist()):
             self._make(item)
         if len(self._slots) < len(self._numbers):
             self._slots = np.zeros(2 * len(self._numbers), dtype=np.uint32)
-        return word_cosines((self._lengths, self._words, self._weights), sources, shares, items, self._slots)
+        return word_cosines(bags, sources, shares, items, self._slots)
 
     def _make(self, item: int) -> None:
         rated = ((self._rarities.get(word, self._rarest), word) for word in _words(self._texts[item]))

@@ -38,9 +38,11 @@ def test_word_cosines_are_scikit_learns():
 def test_leaders_are_the_largest_positive_values_and_among_equals_the_lowest_keys(count):
     random = np.random.default_rng(count)
     drawn, eligible = random.normal(size=2000).round(1).astype(np.float32), random.random(1900) < 0.7
+    slots = (random.random(2000) < 0.1).astype(np.int32)
+    passing = {*np.flatnonzero(eligible & (slots[:1900] == 0))}
     for values in (drawn, np.sort(drawn)):
         order = np.argsort(-values, kind="stable")
-        expected = sorted([key for key in order if key < 1900 and eligible[key] and values[key] > 0][:count])
+        expected = sorted([key for key in order if key in passing and values[key] > 0][:count])
         keys = random.permutation(2000)
-        assert sorted(leaders(EVERY_KEY, values, count, eligible)) == expected
-        assert sorted(leaders(keys, values[keys], count, eligible)) == expected
+        assert sorted(leaders((EVERY_KEY, values), count, eligible, slots)) == expected
+        assert sorted(leaders((keys, values[keys]), count, eligible, slots)) == expected

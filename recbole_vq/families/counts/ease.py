@@ -1,18 +1,18 @@
 """SparseEASE: each item regressed on its nearest neighbours. Alone among the counting models, it stores weights."""
 
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from pydantic import Field
 
-from recbole_vq.families.counts.reading import Reader, dense
+from recbole_vq.families.counts.reading import Reader, dense, read_only
 from recbole_vq.families.counts.rule import ItemRule, best_seller
 from recbole_vq.families.counts.selling import selling_now
 from recbole_vq.families.materials import Arrays
 from recbole_vq.families.scorer import Reason
-from recbole_vq.kernels.rows import sum_of_rows
-from recbole_vq.kernels.tallies import Tally
+from recbole_vq.kernels.rows import Matrix, sum_of_rows
 from recbole_vq.schema.query import Query
 from recbole_vq.schema.settings import Settings
 from recbole_vq.store.log import EventLog
@@ -47,18 +47,21 @@ class SparseEASE(ItemRule):
         starts, targets = weights.indptr.astype(np.int64), weights.indices.astype(np.int32)
         return {"ease": {"starts": starts, "targets": targets, "weights": weights.data}}
 
+    @cached_property
+    def weights(self) -> Matrix:
+        stored = self.materials.arrays["ease"]
+        return read_only(stored["starts"]), read_only(stored["targets"]), read_only(stored["weights"])
+
     def row(self, query: Query) -> np.ndarray:
         if not len(query.history):
             return selling_now(self.log)
         return self._from(np.unique(query.history.items))
 
-    def spread(self, items: np.ndarray, factors: np.ndarray) -> Tally:
-        """The sum of the weights from the int64 `items`, times `factors`."""
-        stored, sums = self.materials.arrays["ease"], self.log.view(Reader).scratch().sums
-        return sum_of_rows(stored["starts"], stored["targets"], stored["weights"], items, factors, sums)
-
     def _from(self, items: np.ndarray) -> np.ndarray:
-        return dense(self.spread(items.astype(np.int64), np.ones(len(items), np.float32)), len(self.log.item_counts))
+        """[items]: the sum of the weights from `items`."""
+        factors, sums = np.ones(len(items), np.float32), self.log.view(Reader).scratch().sums
+        tally = sum_of_rows(self.weights, items.astype(np.int64), factors, sums)
+        return dense(tally, len(self.log.item_counts))
 
     def why(self, query: Query, items: np.ndarray) -> list[list[Reason]]:
         if not len(query.history):

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recbole_vq.kernels.postings import copy_chains
+from recbole_vq.kernels.postings import Postings, newest_of
 from recbole_vq.kernels.tallies import Tally
 from recbole_vq.store.log import EventLog
 
@@ -21,8 +21,7 @@ class Reader:
     """A view of a log, for one thread at a time."""
 
     def __init__(self, log: EventLog) -> None:
-        self._log, self._scratch = log, _scratch(0)
-        self._start_again()
+        self._log, self._scratch, self._postings = log, _scratch(0), _postings(0, 0)
 
     def scratch(self) -> Scratch:
         size = max(len(self._log.item_counts), len(self._log.user_counts))
@@ -30,24 +29,15 @@ class Reader:
             self._scratch = _scratch(_with_room(size))
         return self._scratch
 
+    def postings(self) -> Postings:
+        (spans, entries), items, events = self._postings, len(self._log.item_counts), len(self._log)
+        if len(spans) <= items or len(entries) < events + events // 8:
+            self._postings = _postings(_with_room(items), _with_room(events))
+        return self._postings
+
     def newest(self, items: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
-        """Entries (`kernels/postings.py`), and where the newest `depth` of each item's begin, until the next call.
-
-        Each step along a chain waits for memory, so an item's is copied when it is first read, and again once it grows.
-        """
         log = self._log
-        if len(self._spans) < len(log.item_counts):
-            self._start_again()
-        chains = log.nodes, log.newest_of_item, log.item_counts
-        starts, self._used = copy_chains(chains, items, depth, self._spans, self._entries, self._used)
-        if self._used < 0:
-            self._start_again()
-            return self.newest(items, depth)
-        return self._entries, starts
-
-    def _start_again(self) -> None:
-        self._spans = np.zeros((_with_room(len(self._log.item_counts)), 3), dtype=np.int32)
-        self._entries, self._used = np.empty((_with_room(len(self._log)), 2), dtype=np.int32), 0
+        return newest_of(items, depth, log.nodes, log.newest_of_item, log.item_counts, self.postings())
 
 
 def dense(tally: Tally, size: int) -> np.ndarray:
@@ -56,8 +46,19 @@ def dense(tally: Tally, size: int) -> np.ndarray:
     return values
 
 
+def read_only(array: np.ndarray) -> np.ndarray:
+    """numba would compile a kernel once for a run's arrays, and again for those that are read from a folder."""
+    view = array.view()
+    view.flags.writeable = False
+    return view
+
+
 def _scratch(size: int) -> Scratch:
     return Scratch(np.zeros(size, dtype=np.int32), *np.zeros((2, size), dtype=np.float32))
+
+
+def _postings(items: int, events: int) -> Postings:
+    return np.zeros((items + 1, 3), dtype=np.int32), np.empty((events, 2), dtype=np.int32)
 
 
 def _with_room(size: int) -> int:

@@ -9,15 +9,8 @@ from recbole_vq.families.counts.rule import Rule, best_seller, bought
 from recbole_vq.families.counts.selling import selling_now
 from recbole_vq.families.scorer import Reason
 from recbole_vq.kernels.links import USER
-from recbole_vq.kernels.profiles import (
-    basket_shares,
-    cosines_from,
-    products_with,
-    sum_of_vectors,
-    unit_factors,
-    weigh_users,
-)
-from recbole_vq.kernels.tallies import ANY_KEY, Tally, leaders, values_of
+from recbole_vq.kernels.profiles import basket_shares, products_with, sum_of_vectors, weigh_users
+from recbole_vq.kernels.tallies import Tally
 from recbole_vq.schema.query import NOBODY, Query
 from recbole_vq.schema.settings import Settings
 from recbole_vq.store.log import EventLog, padded
@@ -38,30 +31,23 @@ class Profiles:
     """Every user's vector: the mean over groups of baskets, in which older baskets and older groups weigh less."""
 
     def __init__(self, log: EventLog, groups: int, basket_decay: float, group_decay: float) -> None:
-        self._log, self._decays = log, (groups, float(basket_decay), float(group_decay))
+        self._log, self.decays = log, (groups, float(basket_decay), float(group_decay))
         self._reader, self._counted = log.view(Reader), 0
         self._shares, self._squares = np.zeros((2, 0), dtype=np.float32)
 
     def shares(self, ages: np.ndarray) -> np.ndarray:
         """Each event's part of a history's vector, from its `basket_ages`."""
-        return basket_shares(ages, *self._decays)
+        return basket_shares(ages, *self.decays)
 
-    def squares(self) -> np.ndarray:
-        """[users]: each vector's squared length."""
+    def weighed(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each logged event's part of its user's vector, and each user's squared length."""
         self._current()
-        return self._squares
+        return self._shares, self._squares
 
     def products(self, items: np.ndarray, values: np.ndarray, limit: int) -> Tally:
         """By user: the product with the vector (`items`, `values`), over each item's newest `limit` events."""
         counts, newest = self._current().item_counts, self._reader.newest(items, limit)
         return products_with(newest, counts, self._shares, items, values, limit, self._reader.scratch().sums)
-
-    def nearest(self, products: Tally, count: int, skipped_user: int) -> Tally:
-        """The `count` users with the largest cosines, and the factors that mix their vectors in that proportion."""
-        users, cosines = products[0], cosines_from(*products, self._squares, skipped_user)
-        nearest = leaders(users, cosines, count, ANY_KEY)
-        cosines = values_of(users, cosines, nearest, self._reader.scratch().slots)
-        return nearest, unit_factors(nearest, cosines, self._squares)
 
     def mixed(self, users: np.ndarray, factors: np.ndarray, limit: int) -> Tally:
         """By item: the vectors of `users` times `factors`, over each user's newest `limit` events."""
@@ -77,8 +63,7 @@ class Profiles:
             new = log.nodes[self._counted :, USER]
             users = np.unique(new) if self._counted else np.arange(len(log.last_of_user), dtype=new.dtype)
             arrays = log.nodes, log.baskets, log.weights, log.last_of_user
-            sums = np.zeros(len(log.item_counts), dtype=np.float32)
-            weigh_users(arrays, users, self._decays, self._shares, self._squares, sums)
+            weigh_users(arrays, users, self.decays, self._shares, self._squares, self._reader.scratch().sums)
             self._counted = len(log)
         return log
 
@@ -99,7 +84,7 @@ class TIFUKNN(Rule):
         profiles = profiles_of(self.log, settings)
         shares = profiles.shares(history.basket_ages())
         items, places = np.unique(history.items.astype(np.int64), return_inverse=True)
-        values, squares = np.bincount(places, shares).astype(np.float32), profiles.squares()
+        values, squares = np.bincount(places, shares).astype(np.float32), profiles.weighed()[1]
         products = dense(profiles.products(items, values, settings.events_per_item), len(squares))
         distances = np.where(squares > 0, squares - 2 * products, np.inf)
         if NOBODY < query.user < len(distances):
