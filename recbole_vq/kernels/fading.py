@@ -16,8 +16,9 @@ def advance(
     items: np.ndarray,
     times: np.ndarray,
     weights: np.ndarray,
+    start: int,
 ) -> np.ndarray:
-    """The counts [items] at `until`, from those at `since` and further events that are no later than `until`."""
+    """The counts [items] at `until`, from those at `since` and the events from `start` to the first that is later."""
     kept = np.exp2((since - until) / half_life)
     factor = np.float32(kept if kept > 1e-15 else 0)
     later = np.empty_like(counts)
@@ -25,9 +26,11 @@ def advance(
         faded = counts[item] * factor
         later[item] = faded if faded > np.float32(_NEGLIGIBLE) else np.float32(0)
     time, share = until, 1.0
-    for event in range(len(items)):
+    for event in range(start, len(items)):
         if times[event] != time:
             time = times[event]
+            if time > until:
+                break
             share = np.exp2((time - until) / half_life)
         if weights[event] * share > _NEGLIGIBLE:
             later[items[event]] += weights[event] * share

@@ -54,25 +54,73 @@ def layer_norm(states: np.ndarray, scale: np.ndarray, shift: np.ndarray, epsilon
 
 
 @_kernel
-def gelu(values: np.ndarray) -> None:
-    """In place, on a matrix."""
+def placed(vectors: np.ndarray, starts: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Each vector plus that of its place in its history."""
+    states = np.empty(vectors.shape, dtype=np.float32)
+    for history in range(len(starts) - 1):
+        for event in range(starts[history], starts[history + 1]):
+            state, vector, position = states[event], vectors[event], positions[event - starts[history]]
+            for at in range(len(state)):
+                state[at] = vector[at] + position[at]
+    return states
+
+
+@_kernel
+def add_and_norm(
+    outputs: np.ndarray, bias: np.ndarray, states: np.ndarray, scale: np.ndarray, shift: np.ndarray, epsilon: float
+) -> None:
+    """In place: the layer norm of `outputs` + `bias` + `states`."""
+    for row in range(len(outputs)):
+        for at in range(len(bias)):
+            outputs[row, at] += bias[at] + states[row, at]
+    layer_norm(outputs, scale, shift, epsilon)
+
+
+@_kernel
+def gelu(values: np.ndarray, bias: np.ndarray) -> None:
+    """In place, of each row plus `bias`."""
     half, root_half = np.float32(0.5), np.float32(math.sqrt(0.5))
     for row in range(len(values)):
         for at in range(values.shape[1]):
-            value = values[row, at]
+            value = values[row, at] + bias[at]
             values[row, at] = value * (half + half * math.erf(value * root_half))
 
 
 @_kernel
-def fading_sums(vectors: np.ndarray, starts: np.ndarray, fading: float, out: np.ndarray) -> None:
-    """Add to `out` [histories, hidden] each history's vectors, each `fading` times as strong as the next."""
-    for history in range(len(out)):
-        weight = 1.0
+def as_queries(
+    states: np.ndarray, length: float, vectors: np.ndarray, starts: np.ndarray, fading: float, similarity: float
+) -> np.ndarray:
+    """Each history's state at that `length`, plus the fading sum of its `vectors` at the length `similarity`."""
+    queries = np.zeros(states.shape, dtype=np.float32)
+    for history in range(len(states)):
+        total, weight = np.zeros(states.shape[1], dtype=np.float32), 1.0
         for event in range(starts[history + 1] - 1, starts[history] - 1, -1):
-            _add_multiple(out[history], np.float32(weight), vectors[event])
-            weight *= fading
-            if weight < 1e-12:  # Denormal numbers would be slow, and change nothing.
+            if weight < 1e-12 or not similarity:  # Denormal numbers would be slow, and change nothing.
                 break
+            _add_multiple(total, np.float32(weight), vectors[event])
+            weight *= fading
+        for part, wanted in ((states[history], length), (total, similarity)):
+            _add_multiple(queries[history], np.float32(wanted / max(math.sqrt(dot(part, part)), 1e-12)), part)
+    return queries
+
+
+@_kernel
+def lag_sums(items: np.ndarray, starts: np.ndarray, by_lag: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """A CSR matrix [histories, items] with sorted rows: the sum of `by_lag` over each item's events."""
+    edges, columns = np.zeros(len(starts), dtype=np.int64), np.empty(len(items), dtype=np.int64)
+    sums, size = np.empty(len(items), dtype=np.float32), 0
+    for history in range(len(starts) - 1):
+        for event in range(starts[history], starts[history + 1]):
+            item, place = items[event], size
+            while place > edges[history] and columns[place - 1] >= item:
+                place -= 1
+            if place == size or columns[place] != item:
+                for at in range(size, place, -1):
+                    columns[at], sums[at] = columns[at - 1], sums[at - 1]
+                columns[place], sums[place], size = item, 0, size + 1
+            sums[place] += by_lag[starts[history + 1] - 1 - event]
+        edges[history + 1] = size
+    return edges, columns[:size], sums[:size]
 
 
 @_kernel
@@ -104,10 +152,11 @@ def attend_from_each(
 
 
 @_kernel
-def attend_from_last(probes: np.ndarray, states: np.ndarray, starts: np.ndarray, out: np.ndarray) -> None:
-    """Add to `out` each history's `states`, weighted by attention. It and `probes` are [heads, histories, hidden]."""
-    logits = np.empty(len(states), dtype=np.float32)
+def attend_from_last(probes: np.ndarray, states: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """Each history's `states`, weighted by attention. This and `probes` are [heads, histories, hidden]."""
+    logits, out = np.empty(len(states), dtype=np.float32), np.zeros(probes.shape, dtype=np.float32)
     for history in range(len(starts) - 1):
         own = states[starts[history] : starts[history + 1]]
         for head in range(len(probes)):
             _attend(probes[head, history], own, own, logits, out[head, history])
+    return out

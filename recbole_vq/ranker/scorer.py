@@ -15,11 +15,12 @@ from recbole_vq.ranker.plan import Plan
 from recbole_vq.ranker.reasons import explain
 from recbole_vq.schema.query import Query
 from recbole_vq.search.index import Found
-from recbole_vq.search.ranks import top_allowed
+from recbole_vq.search.ranks import top_allowed, top_rows
 
 _FILTERED = 0.9
 """With a smaller share of the items allowed, the model is asked again, for its best among those."""
 _LOWEST_STANDING = -1e4
+_NO_LIST = np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.float32)
 
 
 class RankedScorer(Scorer):
@@ -28,13 +29,13 @@ class RankedScorer(Scorer):
     def __init__(self, first: Scorer, materials: Materials, plan: Plan, network_for: Callable[[int], Network]) -> None:
         self.first, self.plan, self.network_for = first, plan, network_for
         self.counters, self.tie_order = Counters(materials, plan), materials.tie_order
-        self.batch_size = first.batch_size
+        self.batch_size, self.everything = first.batch_size, np.ones(len(self.tie_order), dtype=bool)
         self.answered: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         """By user: the candidates and their scores, where fitting has already found them for the query to come."""
 
     def score(self, queries: Sequence[Query]) -> "RankedScores":
         nothing = [np.zeros(0, dtype=np.int64)] * len(queries)
-        return self.shortlist(queries, np.ones(len(self.tie_order), dtype=bool), nothing)
+        return self.shortlist(queries, self.everything, nothing)
 
     def shortlist(self, queries: Sequence[Query], allowed: np.ndarray, hidden: Sequence[np.ndarray]) -> "RankedScores":
         return RankedScores(self, queries, allowed, hidden)
@@ -59,10 +60,11 @@ class RankedScores(Scores):
 
     def candidates(self, row: int) -> tuple[Evidence, np.ndarray]:
         evidence = Evidence(self._scorer.counters, self._queries[row])
-        listable = self._allowed.copy()
-        listable[self._hidden[row]] = False
-        items, scores = (part[row] for part in self._from_model)
-        return evidence, choose(evidence, items[scores > -np.inf], listable)
+        listable = self._allowed
+        if len(self._hidden[row]):
+            listable = listable.copy()
+            listable[self._hidden[row]] = False
+        return evidence, choose(evidence, _scored(self._from_model, row)[0], listable)
 
     def features(self, row: int, evidence: Evidence, items: np.ndarray) -> Features:
         return describe(evidence, items, self._model_view(row, self._first.of(row, items)))
@@ -86,21 +88,8 @@ class RankedScores(Scores):
         return matrix
 
     def top(self, k: int, allowed: np.ndarray, hidden: Sequence[np.ndarray]) -> Found:
-        order, shape = self._scorer.tie_order, (len(self._queries), min(k, len(allowed)))
-        found = Found(np.zeros(shape, dtype=np.int64), np.full(shape, -np.inf, dtype=np.float32))
-        for row, (best, best_scores) in enumerate(zip(*found, strict=True)):
-            items, ranked = self._shortlist(row)
-            listable = allowed.copy()
-            listable[hidden[row]] = False
-            kept = np.flatnonzero(listable[items])
-            if len(kept) < min(k, int(np.count_nonzero(listable))):
-                scores = self._rest(row, ranked)
-                scores[items] = ranked
-                [best[:]], [best_scores[:]] = top_allowed(scores[None], k, allowed, [hidden[row]], order)
-            else:
-                kept = kept[np.lexsort((order[items[kept]], -ranked[kept]))[:k]]
-                best[: len(kept)], best_scores[: len(kept)] = items[kept], ranked[kept]
-        return found
+        rows = [self._top(row, min(k, len(allowed)), allowed, hidden[row]) for row in range(len(self._queries))]
+        return Found(*(rows[0] if len(rows) == 1 else map(np.concatenate, zip(*rows, strict=True))))
 
     def reasons(self, row: int, items: np.ndarray) -> list[list[Reason]]:
         of_the_model = self._first.reasons(row, items)
@@ -120,7 +109,7 @@ class RankedScores(Scores):
     @cached_property
     def _best(self) -> Found:
         """The model's best unseen items, whatever the filters: each feature of the model is measured against these."""
-        return self._first.top(self._scorer.plan.candidates, np.ones_like(self._allowed), self._seen)
+        return self._first.top(self._scorer.plan.candidates, self._scorer.everything, self._seen)
 
     @cached_property
     def _from_model(self) -> Found:
@@ -134,13 +123,32 @@ class RankedScores(Scores):
     def _all_of_the_model(self) -> np.ndarray:
         return self._first.dense()
 
+    def _top(self, row: int, k: int, allowed: np.ndarray, hidden: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Items and scores [1, k]."""
+        (items, ranked), order = self._shortlist(row), self._scorer.tie_order
+        kept, kept_scores = items, ranked
+        if allowed is not self._allowed or hidden is not self._hidden[row] or len(items) < k:
+            listable = allowed.copy()
+            listable[hidden] = False
+            kept, kept_scores = items[listable[items]], ranked[listable[items]]
+            if len(kept) < min(k, int(np.count_nonzero(listable))):
+                scores = self._rest(row, ranked)
+                scores[items] = ranked
+                return top_allowed(scores[None], k, allowed, [hidden], order)
+            if (missing := k - len(kept)) > 0:
+                kept, kept_scores = (
+                    np.pad(kept, (0, missing)),
+                    np.pad(kept_scores, (0, missing), constant_values=-np.inf),
+                )
+        places, scores = top_rows(kept_scores[None], k, order[kept].astype(np.int32))
+        return kept[places], scores
+
     def _shortlist(self, row: int) -> tuple[np.ndarray, np.ndarray]:
         if row not in self._ranked:
-            items, scores = np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.float32)
+            self._ranked[row] = _NO_LIST
             if len(self._seen[row]):
                 evidence, items = self.candidates(row)
-                scores = self._scores(row, evidence, items) if len(items) else scores
-            self._ranked[row] = items, scores
+                self._ranked[row] = (items, self._scores(row, evidence, items)) if len(items) else _NO_LIST
         return self._ranked[row]
 
     def _rest(self, row: int, ranked: np.ndarray) -> np.ndarray:
@@ -153,11 +161,16 @@ class RankedScores(Scores):
         return standing + (ranked.min(initial=0) - 1 - standing.max())
 
     def _model_view(self, row: int, scores: np.ndarray) -> ModelView:
-        best = self._best.scores[row]
-        return ModelView(scores, best[best > -np.inf])
+        return ModelView(scores, _scored(self._best, row)[1])
 
     def _matrix(self, row: int, evidence: Evidence, items: np.ndarray) -> np.ndarray:
         return as_matrix(self.features(row, evidence, items), self._scorer.plan.features)
 
     def _scores(self, row: int, evidence: Evidence, items: np.ndarray) -> np.ndarray:
         return self._scorer.network_for(self._queries[row].user)(self._matrix(row, evidence, items))
+
+
+def _scored(found: Found, row: int) -> tuple[np.ndarray, np.ndarray]:
+    """One query's items and scores, without the places that no item took."""
+    items, scores = found.items[row], found.scores[row]
+    return (items, scores) if scores[-1] > -np.inf else (items[scores > -np.inf], scores[scores > -np.inf])

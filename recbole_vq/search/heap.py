@@ -8,19 +8,19 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 ITEM_BITS = 32
-_NO_TAG = np.iinfo(np.int64).max
+NO_TAG = np.iinfo(np.int64).max
 
 
 def empty_heaps(count: int, k: int, dtype: DTypeLike = np.float32) -> tuple[np.ndarray, np.ndarray]:
     """Scores and tags [count, k], filled with entries that any item beats."""
-    return np.full((count, k), -np.inf, dtype=dtype), np.full((count, k), _NO_TAG)
+    return np.full((count, k), -np.inf, dtype=dtype), np.full((count, k), NO_TAG)
 
 
 def best_first(scores: np.ndarray, tags: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The heaps' items and scores. A place that no item took names the first, with a score of -inf."""
     order = np.arange(len(scores))[:, None], np.lexsort((tags, -scores))
     tags = tags[order]
-    return np.where(tags == _NO_TAG, 0, tags & (2**ITEM_BITS - 1)), scores[order]
+    return np.where(tags == NO_TAG, 0, tags & (2**ITEM_BITS - 1)), scores[order]
 
 
 @numba.njit(cache=True, nogil=True)

@@ -6,7 +6,7 @@ import numba
 import numpy as np
 
 from recbole_vq.errors import RecboleVQError
-from recbole_vq.search.heap import best_first, empty_heaps, offer
+from recbole_vq.search.heap import ITEM_BITS, NO_TAG, empty_heaps, offer
 
 Pairs = tuple[np.ndarray, np.ndarray]
 """Rows of a matrix of scores, and an item for each."""
@@ -52,7 +52,7 @@ def top_rows(scores: np.ndarray, k: int, priority: np.ndarray) -> tuple[np.ndarr
     heaps = empty_heaps(len(scores), min(k, scores.shape[1]), scores.dtype)
     if heaps[0].size:
         _offer_all(np.ascontiguousarray(scores), priority, *heaps)
-    return best_first(*heaps)
+    return heaps[1], heaps[0]
 
 
 def top_k(scores: np.ndarray, k: int, priority: np.ndarray) -> np.ndarray:
@@ -71,6 +71,7 @@ def top_allowed(
 
 @numba.njit(cache=True, nogil=True)
 def _offer_all(scores: np.ndarray, priority: np.ndarray, heap_scores: np.ndarray, heap_tags: np.ndarray) -> None:
+    """Leaves each heap sorted, best first, with items in place of its tags."""
     for number in range(len(scores)):
         row, best, tags = scores[number], heap_scores[number], heap_tags[number]
         worst = best[0]
@@ -78,6 +79,10 @@ def _offer_all(scores: np.ndarray, priority: np.ndarray, heap_scores: np.ndarray
             if row[item] >= worst:
                 offer(best, tags, row[item], item, priority[item])
                 worst = best[0]
+        for last in range(len(best) - 1, -1, -1):
+            worst, tag = best[0], tags[0]
+            offer(best[: max(last, 1)], tags[: max(last, 1)], best[last], tags[last], np.int32(0))
+            best[last], tags[last] = worst, tag & (2**ITEM_BITS - 1) if tag != NO_TAG else 0
 
 
 @numba.njit(cache=True, nogil=True)

@@ -37,6 +37,9 @@ class Listed(NamedTuple):
     reasons: Sequence[list[str]] = ()
 
 
+_EMPTY = Listed(NO_ITEMS, np.zeros(0, dtype=np.float32))
+
+
 @dataclass(frozen=True)
 class Lists:
     """The caller holds the lock of `served`, and passes no more than `batch_size` at a time."""
@@ -60,7 +63,7 @@ class Lists:
         allowed, queries = self.rules.allowed(self.served), [*map(self._query, requests)]
         hidden = [self._hidden(query.history, request) for query, request in zip(queries, requests, strict=True)]
         rows = [row for row, query in enumerate(queries) if len(query.history) > len(query.history.disliked_items())]
-        lists = [Listed(NO_ITEMS, np.zeros(0, dtype=np.float32))] * len(queries)
+        lists = [_EMPTY] * len(queries)
         if rows:
             own_hidden = [hidden[row] for row in rows]
             scores = self.served.scorer().shortlist([queries[row] for row in rows], allowed, own_hidden)
@@ -144,5 +147,7 @@ class Lists:
 
 
 def _scored(items: np.ndarray, scores: np.ndarray) -> Listed:
+    if len(scores) and scores[-1] > -np.inf:
+        return Listed(items, scores)
     kept = scores > -np.inf
     return Listed(items[kept], scores[kept])

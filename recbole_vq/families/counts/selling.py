@@ -1,5 +1,7 @@
 """What sells, now or at any earlier moment of the log."""
 
+from bisect import bisect_right
+
 import numpy as np
 
 from recbole_vq.families.counts.clock import Clock
@@ -48,9 +50,10 @@ class Sales:
         log, start = self._log, self._counted
         self._counts = padded(self._counts, len(log.item_counts), 0)
         if start < len(log):
-            now = self._clock.at(log.latest)
-            new = log.nodes[start:, ITEM].copy(), self._clock.read(log.times[start:]), log.weights[start:]
-            self._counts = advance(self._counts, self._since, now, self._half_life, *new)
+            times = self._clock.read(log.times[start:])
+            now = max(self._clock.at(log.latest), float(times.max()))  # The clock's rounding may put an event last.
+            new = log.nodes[start:, ITEM].copy(), times, log.weights[start:]
+            self._counts = advance(self._counts, self._since, now, self._half_life, *new, 0)
             self._counted, self._since = len(log), now
         return self._counts
 
@@ -78,16 +81,15 @@ class _Past:
         self.shape = len(log), items
         self._half_life, self._block = half_life, max(256, items // 4, len(log) * items // _MOST_MARKED)
         self._events = log.view(_InTime, clock).columns()
-        self._marks = [(-np.inf, np.zeros(items, dtype=np.float32))]
+        self._times, self._counts = [-np.inf], [np.zeros(items, dtype=np.float32)]
         for stop in range(self._block, len(log) + 1, self._block):
-            time = float(self._events[1][stop - 1])
-            self._marks.append((time, self._from_mark(len(self._marks) - 1, stop, time)))
+            block = [column[stop - self._block : stop] for column in self._events]
+            time = float(block[1].max())
+            self._counts.append(
+                advance(self._counts[-1], self._times[-1], time, half_life, block[0], block[1], block[2], 0)
+            )
+            self._times.append(time)
 
     def at(self, time: float) -> np.ndarray:
-        stop = int(self._events[1].searchsorted(time, side="right"))
-        return self._from_mark(stop // self._block, stop, time)
-
-    def _from_mark(self, mark: int, stop: int, time: float) -> np.ndarray:
-        since, counts = self._marks[mark]
-        items, times, weights = (column[mark * self._block : stop] for column in self._events)
-        return advance(counts, since, time, self._half_life, items, times, weights)
+        mark = bisect_right(self._times, time) - 1
+        return advance(self._counts[mark], self._times[mark], time, self._half_life, *self._events, mark * self._block)

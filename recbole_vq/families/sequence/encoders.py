@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from recbole_vq.kernels.sequence import attend_from_each, attend_from_last, gelu, layer_norm
+from recbole_vq.kernels.sequence import add_and_norm, attend_from_each, attend_from_last, gelu, layer_norm, placed
 
 Shapes = dict[str, tuple[int, ...]]
 
@@ -60,45 +60,64 @@ class TransformerEncoder(Encoder):
                 shapes |= _module(f"layers.{layer}.{name}", shape)
         return shapes
 
-    def __call__(self, vectors: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        positions = np.arange(len(vectors)) - starts[:-1].repeat(starts[1:] - starts[:-1])
-        states = self._weights["positions.weight"][positions]
-        states += vectors
-        self._normalised("input_norm", states)
-        *earlier, last = (f"layers.{layer}" for layer in range(self._depth))
-        for layer in earlier:
-            states = self._after_attention(layer, states, self._context_of_each(layer, states, starts))
-        latest = states[starts[1:] - 1]
-        return self._after_attention(last, latest, self._context_of_last(last, latest, states, starts))
+    def __init__(self, settings: Mapping[str, Any], weights: Mapping[str, np.ndarray]) -> None:
+        super().__init__(settings, weights)
+        self._layers = [_Layer(self._weights, f"layers.{at}", self._heads, self._epsilon) for at in range(self._depth)]
 
-    def _context_of_each(self, layer: str, states: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        projected = self._linear(f"{layer}.query_key_value", states).reshape(len(states), 3, self._heads, -1)
-        queries, keys, values = np.ascontiguousarray(projected.transpose(1, 2, 0, 3))
-        queries *= queries.shape[2] ** -0.5
+    def __call__(self, vectors: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        states = self._normalised("input_norm", placed(vectors, starts, self._weights["positions.weight"]))
+        for layer in self._layers[:-1]:
+            states = layer.of_each(states, starts)
+        return self._layers[-1].of_last(states, starts)
+
+
+class _Layer:
+    """Its matrices are views, in the shapes that the products take."""
+
+    def __init__(self, weights: Mapping[str, np.ndarray], name: str, heads: int, epsilon: float) -> None:
+        def module(part: str) -> tuple[np.ndarray, np.ndarray]:
+            return weights[f"{name}.{part}.weight"], weights[f"{name}.{part}.bias"]
+
+        self._heads, self._attention = heads, module("query_key_value")
+        maps, biases = self._attention
+        queries, self._to_probes, values = maps.reshape(3, heads, -1, maps.shape[1])
+        self._to_queries, self._to_values = queries.transpose(0, 2, 1), values.transpose(0, 2, 1)
+        self._query_bias, _, self._value_bias = biases.reshape(3, heads, 1, -1)
+        self._scale = np.float32(queries.shape[1] ** -0.5)
+        self._mix, self._expand, self._contract = ((w.T, b) for w, b in map(module, ("mix", "expand", "contract")))
+        self._attention_norm, self._output_norm = (
+            (*module(part), epsilon) for part in ("attention_norm", "output_norm")
+        )
+
+    def of_each(self, states: np.ndarray, starts: np.ndarray) -> np.ndarray:
+        projected = states @ self._attention[0].T
+        projected += self._attention[1]
+        by_head = projected.reshape(len(states), 3, self._heads, -1).transpose(1, 2, 0, 3)
+        queries, keys, values = np.ascontiguousarray(by_head)
+        queries *= self._scale
         context = np.zeros_like(values)
         attend_from_each(queries, keys, values, starts, context)
-        return context.transpose(1, 0, 2).reshape(states.shape)
+        return self._after_attention(states, context)
 
-    def _context_of_last(self, layer: str, latest: np.ndarray, states: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    def of_last(self, states: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """No earlier event needs a key or a value: q · K s = (Kᵀ q) · s, and Σ a V s = V Σ a s.
 
         The keys' bias adds the same to every logit, and so drops out.
         """
-        hidden = latest.shape[1]
-        maps = self._weights[f"{layer}.query_key_value.weight"].reshape(3, self._heads, -1, hidden)
-        biases = self._weights[f"{layer}.query_key_value.bias"].reshape(3, self._heads, 1, -1)
-        queries = latest @ maps[0].transpose(0, 2, 1) + biases[0]
-        probes = (queries * queries.shape[2] ** -0.5) @ maps[1]
-        mixed = np.zeros(probes.shape, dtype=np.float32)
-        attend_from_last(probes, states, starts, mixed)
-        context = mixed @ maps[2].transpose(0, 2, 1) + biases[2]
-        return context.transpose(1, 0, 2).reshape(latest.shape)
+        latest = states[-1:] if len(starts) == 2 else states[starts[1:] - 1]
+        queries = (latest @ self._to_queries + self._query_bias) * self._scale
+        mixed = attend_from_last(queries @ self._to_probes, states, starts)
+        return self._after_attention(latest, mixed @ self._to_values + self._value_bias)
 
-    def _after_attention(self, layer: str, states: np.ndarray, context: np.ndarray) -> np.ndarray:
-        states = self._normalised(f"{layer}.attention_norm", states + self._linear(f"{layer}.mix", context))
-        inner = self._linear(f"{layer}.expand", states)
-        gelu(inner)
-        return self._normalised(f"{layer}.output_norm", states + self._linear(f"{layer}.contract", inner))
+    def _after_attention(self, states: np.ndarray, context: np.ndarray) -> np.ndarray:
+        """`context` is [heads, rows, width]."""
+        attended = context.transpose(1, 0, 2).reshape(states.shape) @ self._mix[0]
+        add_and_norm(attended, self._mix[1], states, *self._attention_norm)
+        inner = attended @ self._expand[0]
+        gelu(inner, self._expand[1])
+        outputs = inner @ self._contract[0]
+        add_and_norm(outputs, self._contract[1], attended, *self._output_norm)
+        return outputs
 
 
 class GRUEncoder(Encoder):

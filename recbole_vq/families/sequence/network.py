@@ -8,7 +8,7 @@ import numpy as np
 
 from recbole_vq.families.family import Stored
 from recbole_vq.families.sequence.encoders import ENCODERS
-from recbole_vq.kernels.sequence import fading_sums
+from recbole_vq.kernels.sequence import as_queries, lag_sums
 from recbole_vq.search.index import Shifts
 
 # Stored weights mean what they do only with these, so neither can change within a format.
@@ -26,7 +26,8 @@ class Network:
         self.window: int = settings["MAX_ITEM_LIST_LENGTH"]
         self._encoder = ENCODERS[settings["sequence_encoder"]](settings, weights)
         self._temperature = settings["temperature"]
-        self._similarity, self._popularity = weights.get("similarity_weight"), weights.get("popularity_weight")
+        similarity, self._popularity = weights.get("similarity_weight"), weights.get("popularity_weight")
+        self._similarity = 0.0 if similarity is None else _GAIN * float(similarity[0])
         lags = weights.get("lag_scores")
         self._lag_values = None if lags is None else _GAIN * (lags + lags.mean())
 
@@ -39,12 +40,8 @@ class Network:
 
     def queries(self, vectors: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """[histories, hidden], from the vectors of their items [events, hidden]."""
-        queries = unit(self._encoder(vectors, starts)) / self._temperature
-        if self._similarity is not None:
-            sums = np.zeros(queries.shape, dtype=np.float32)
-            fading_sums(vectors, starts, _FADING, sums)
-            queries += _GAIN * self._similarity * unit(sums)
-        return queries
+        states = self._encoder(vectors, starts)
+        return as_queries(states, 1 / self._temperature, vectors, starts, _FADING, self._similarity)
 
     def item_scores(self, counts: np.ndarray) -> np.ndarray:
         """[items]: the popularity term, from their training interactions."""
@@ -54,12 +51,9 @@ class Network:
 
     def history_scores(self, items: np.ndarray, starts: np.ndarray) -> Shifts:
         """The history term of the histories' own `items` [events]."""
-        count = len(starts) - 1
         if self._lag_values is None:
-            return Shifts.none(count)
-        rows = np.arange(count).repeat(starts[1:] - starts[:-1])
-        lags = starts[rows + 1] - np.arange(1, len(items) + 1)
-        return Shifts.summed(count, rows, items, self._lag_values[lags])
+            return Shifts.none(len(starts) - 1)
+        return Shifts(*lag_sums(items, starts, self._lag_values))
 
 
 def norms(vectors: np.ndarray) -> np.ndarray:

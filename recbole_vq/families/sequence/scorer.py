@@ -1,6 +1,8 @@
 """Scores from a network that reads a history, whatever form the items take."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -10,7 +12,8 @@ from recbole_vq.families.likeness import likeness_lifts, strongest_first
 from recbole_vq.families.materials import Materials
 from recbole_vq.families.scorer import Reason, Scores
 from recbole_vq.families.sequence.network import Network, unit
-from recbole_vq.search.index import Index, Shifts
+from recbole_vq.search.index import Found, Index, Shifts
+from recbole_vq.search.ranks import top_allowed
 from recbole_vq.search.vector_index import Probes, VectorIndex
 
 _NUMBERS_PER_BATCH = 2**24
@@ -86,13 +89,25 @@ class SequenceScorer(LearnedScorer):
     def _latest(self, histories: Histories) -> tuple[np.ndarray, np.ndarray]:
         """The items that the network reads, end to end, and where each history starts."""
         latest = [history[-self.network.window :] for history in histories]
-        return np.concatenate(latest), np.cumsum([0, *map(len, latest)])
+        return np.concatenate(latest), np.array([0, *accumulate(map(len, latest))])
 
 
 class _SequenceScores(IndexScores):
     def __init__(self, scorer: SequenceScorer, probes: Any, shifts: Shifts, histories: Histories) -> None:
         super().__init__(scorer.space.index, probes, shifts)
         self._scorer, self._histories = scorer, histories
+        self._all: np.ndarray | None = None
+
+    def top(self, k: int, allowed: np.ndarray, hidden: Sequence[np.ndarray]) -> Found:
+        """An index that scores every item anyway does so once, for later calls too."""
+        if not self._scorer.space.numbers_per_query:
+            return super().top(k, allowed, hidden)
+        if self._all is None:
+            self._all = self.dense()
+        return Found(*top_allowed(self._all, k, allowed, hidden, self._index.priority))
+
+    def of(self, row: int, items: np.ndarray) -> np.ndarray:
+        return super().of(row, items) if self._all is None else self._all[row].take(items)
 
     def reasons(self, row: int, items: np.ndarray) -> list[list[Reason]]:
         scorer, sample = self._scorer, self._scorer.sample
