@@ -59,7 +59,7 @@ class GridTable(Table):
                 if held:
                     yield held
                 held = row
-        if not held:
+        if not held or "".join(held[2]).strip() == "```":  # The end of a table that was copied from Markdown.
             return
         filled = [cell.strip() for cell in held[2] if cell.strip()]
         total = _TOTAL.fullmatch(filled[0])

@@ -34,8 +34,10 @@ def read_space(config: Config, file: str | Path | None) -> Space:
             "`learning_rate: {low: 1e-4, high: 1e-2, log: True}` and `n_layers: [1, 2]`, and pass it as --space=FILE."
         )
     fixed = {*config.given, *config.inherited}
+    if not (written := read_settings(Path(file).expanduser())):
+        raise SettingsError(f"{file} is empty. Give it a line for each setting to search, such as `n_layers: [1, 2]`.")
     space = {}
-    for key, values in read_settings(Path(file).expanduser()).items():
+    for key, values in written.items():
         _check_key(config, key, file)
         if key not in fixed:
             space[key] = _distribution(key, values)

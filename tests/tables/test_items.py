@@ -18,6 +18,7 @@ def test_join_text():
     ("name", "content"),
     [
         ("a.csv", 'Price,Brand,SKU,Title\n1,Acme,007,"Big\nmug"\n2,,NA,\n'),
+        ("a.csv", "```csv\nSKU,Title,Brand\n007,Big mug,Acme\nNA,,\n```\n"),
         ("a.jsonl", '{"id": "007", "title": ["Big", "mug"], "brand": "Acme"}\n{"id": "NA", "title": null}\n'),
         ("a.item", "item_id:token\ta:token_seq\tyear:token\tb:token_seq\n007\tBig mug\t1999\tAcme\nNA\t\t\t\n"),
     ],

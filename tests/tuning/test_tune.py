@@ -107,7 +107,7 @@ def test_each_shipped_space_names_its_models_settings(file):
         ("learning_rate: {low: 1, high: 0.1}", "must be a list of choices"),
         ("learning_rate: {min: 1}", "must be a list of choices"),
         ("learning_rate: 0.1", "must be a list of choices"),
-        ("", "Nothing is left to search"),
+        ("", "space.yaml is empty"),
     ],
 )
 def test_mistakes_in_a_space_are_named(ring, text, message):
@@ -118,3 +118,8 @@ def test_mistakes_in_a_space_are_named(ring, text, message):
 def test_a_model_without_a_space_is_told_how_to_write_one(ring):
     with pytest.raises(SettingsError, match="--space=FILE"):
         tune("MostPop", **ring)
+
+
+def test_a_space_whose_settings_are_all_fixed_is_refused(ring):
+    with pytest.raises(SettingsError, match="Nothing is left to search"):
+        tune("BPR", **ring, space=space("embedding_size: [8, 16]"), embedding_size=8)
