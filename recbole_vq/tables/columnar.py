@@ -1,32 +1,33 @@
 """Tables whose columns have types: Parquet, and DataFrames."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from recbole_vq.errors import DataError
 from recbole_vq.tables.source import Source
-from recbole_vq.tables.table import Table
+from recbole_vq.tables.table import ROWS_PER_BATCH, Batch, Table
 
 
 class _ColumnarTable(Table):
     unit = "row"
 
-    def _from_values(self, values: Sequence[object], name: str) -> pa.Array:
-        return pa.array([self._text(value, name, row) for row, value in enumerate(values, 1)], pa.large_string())
+    def _from_values(self, values: Sequence[object], name: str, first: int) -> pa.Array:
+        return pa.array([self._text(value, name, row) for row, value in enumerate(values, first)], pa.large_string())
 
-    def _from_arrow(self, column: pa.Array | pa.ChunkedArray, name: str) -> pa.Array | pa.ChunkedArray:
+    def _from_arrow(self, column: pa.Array | pa.ChunkedArray, name: str, first: int) -> pa.Array | pa.ChunkedArray:
         if pa.types.is_dictionary(column.type):
             column = column.cast(column.type.value_type)
         if pa.types.is_duration(column.type):
             column = pa.array(column.to_pandas().dt.total_seconds(), from_pandas=True)
         if pa.types.is_nested(column.type):
-            return self._from_values(column.to_pylist(), name)
+            return self._from_values(column.to_pylist(), name, first)
         if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
             self.typed.add(name)
         if pa.types.is_floating(column.type):
@@ -46,7 +47,7 @@ class ParquetTable(_ColumnarTable):
                 self._stored = pq.ParquetFile(source.whole())
                 self.columns = self._stored.schema_arrow.names
             else:
-                self._stored = pq.ParquetDataset(source)
+                self._stored = ds.dataset(source, partitioning=ds.HivePartitioning.discover(infer_dictionary=True))
                 self.columns = self._stored.schema.names
         except pa.ArrowException as error:
             kind = "Parquet file" if isinstance(source, Source) else "folder of Parquet parts"
@@ -54,15 +55,18 @@ class ParquetTable(_ColumnarTable):
         if not self.columns:
             raise DataError(f"{source} is empty. Name a table's file, or a folder of Parquet parts.")
 
-    def _read(self, columns: list[str]) -> tuple[np.ndarray, pa.Table]:
+    def _batches(self, columns: list[str]) -> Iterator[Batch]:
+        first = 1
+        batches = self._stored.iter_batches if isinstance(self._stored, pq.ParquetFile) else self._stored.to_batches
         try:
-            stored = self._stored.read(columns)
-            cells = pa.table({name: self._from_arrow(stored[name], name) for name in columns})
+            for stored in batches(columns=columns, batch_size=ROWS_PER_BATCH, use_threads=False):
+                cells = pa.table({name: self._from_arrow(stored[name], name, first) for name in columns})
+                yield np.arange(first, first + len(cells)), cells
+                first += len(cells)
         except pa.ArrowException as error:
             raise DataError(
                 f"{self.name}: the columns {columns} cannot be read ({error}). Export them as text, numbers or times."
             ) from error
-        return np.arange(1, len(cells) + 1), cells
 
 
 class FrameTable(_ColumnarTable):
@@ -76,15 +80,19 @@ class FrameTable(_ColumnarTable):
         self._frame = frame.reset_index(levels) if levels else frame
         self.columns = [str(name) for name in self._frame.columns]
 
-    def _read(self, columns: list[str]) -> tuple[np.ndarray, pa.Table]:
-        cells = {}
-        for name in columns:
-            values = self._frame.iloc[:, self.columns.index(name)]
-            try:
-                cells[name] = self._from_arrow(pa.array(values, from_pandas=True), name)
-            except (pa.ArrowException, OverflowError, UnicodeError):  # Mixed, as read_excel gives 71053 and "85123A".
-                cells[name] = self._from_values(values.tolist(), name)
-        return np.arange(1, len(self._frame) + 1), pa.table(cells)
+    def _batches(self, columns: list[str]) -> Iterator[Batch]:
+        # Each batch converts a column's categories anew, so there are few.
+        size = max(ROWS_PER_BATCH, len(self._frame) // 20)
+        for start in range(0, len(self._frame), size):
+            part = self._frame.iloc[start : start + size]
+            cells = {name: self._cells(part.iloc[:, self.columns.index(name)], name, start + 1) for name in columns}
+            yield start + 1 + np.arange(len(part)), pa.table(cells)
+
+    def _cells(self, values: pd.Series, name: str, first: int) -> pa.Array | pa.ChunkedArray:
+        try:
+            return self._from_arrow(pa.array(values, from_pandas=True), name, first)
+        except (pa.ArrowException, OverflowError, UnicodeError):  # Mixed, as read_excel gives 71053 and "85123A".
+            return self._from_values(values.tolist(), name, first)
 
 
 def _float_texts(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:

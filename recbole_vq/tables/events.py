@@ -2,7 +2,9 @@
 
 import logging
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,9 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recbole_vq.errors import SettingsError
+from recbole_vq.tables.coded import among, duplicated, firsts, respelt
 from recbole_vq.tables.datasets import in_core
 from recbole_vq.tables.grid import GridTable
 from recbole_vq.tables.ids import find_id
+from recbole_vq.tables.in_parts import parse_in_parts
 from recbole_vq.tables.numbers import MISSING, parse_numbers
 from recbole_vq.tables.recipe import ROLES, Recipe
 from recbole_vq.tables.report import Report
@@ -24,13 +28,15 @@ logger = logging.getLogger(__name__)
 
 PAIR = ["user_id", "item_id"]
 MAX_KINDS = 1000
+_NUMBERS = ("timestamp", "event_weight")
 _LIKE_DATA = re.compile(r"-?\d[\d.,:/ TZ+-]*")
 
 
 class EventReader:
     """Finds its columns at once, so that a wrong name is refused before any row is read.
 
-    After `read`, `rows` holds the cells as typed, and `settled` the options that they have settled.
+    After `read`, `rows` holds the ids and the further cells as typed, `kept` a bool for each row, and `settled` the
+    options that the cells have settled.
     """
 
     def __init__(self, table: Table, recipe: Recipe) -> None:
@@ -45,42 +51,68 @@ class EventReader:
         self.settled: dict[str, str] = {}
 
     def read(self, extra: Sequence[str]) -> tuple[pd.DataFrame, Report]:
-        """The events, with a column for each of `ROLES` that the log has. `extra` columns are read into `rows` too."""
-        self.rows = self.table.read([*self.columns.values(), *(name for name, _, _ in self._bounds), *extra])
+        """The events, with a column for each of `ROLES` that the log has. `extra` columns are read into `rows` too.
+
+        Every column of text is one of categories, and may have some that no kept row has.
+        """
+        named = [*(name for role, name in self.columns.items() if role not in _NUMBERS), *extra]
+        wanted = [*self.columns.values(), *(name for name, _, _ in self._bounds), *extra]
+        self.rows = self.table.read(wanted, coded=named)
         for name in self.columns.values():
             self.table.refuse_lists(name)
         self._refuse_missing_header()
-        self._report = report = Report(read=len(self.rows))
-        events = self._with_ids()
-        if "timestamp" in self.columns:
-            events = self._with_times(events)
-        for name, side, limit in self._bounds:
-            values = self._numbers(name, events)
-            events = report.drop(events, values.isna(), f"no {name}")
-            outside = values.dropna() < limit if side == "below" else values.dropna() > limit
-            events = report.drop(events, outside, f"{name} {side} {limit:g}")
-        if "basket_id" in self.columns:
-            baskets = self._cells("basket_id", events)
-            events = events.assign(basket_id=baskets.mask(baskets.str.lower().isin(MISSING), ""))
-            self._check_ids(events["basket_id"], self.columns["basket_id"])
-        if "event_kind" in self.columns:
-            events = self._with_kinds(events)
-        if "event_weight" in self.columns:
-            events = self._with_weights(events)
-        if "event_weight" in events:
-            events = report.drop(events, events["event_weight"] == 0, "weight 0")
-        events = report.drop(events, _duplicated(events, self._recipe.duplicates), "duplicates")
+        self._report, self.kept = Report(read=len(self.rows)), np.ones(len(self.rows), dtype=bool)
+        columns = self._columns()
+        self.rows = pd.DataFrame({name: self.rows[name] for name in named}, copy=False)
+        pa.default_memory_pool().release_unused()
+
+        events = pd.DataFrame(columns, index=self.rows.index, copy=False)
+        events = events if self.kept.all() else events[self.kept]
+        events = self._without(events, _duplicated(events, self._recipe.duplicates), "duplicates")
         if (k := self._recipe.k_core) > 1:
-            events = report.drop(events, ~_in_liked_core(events, k), f"outside the {k}-core")
-        report.count(events)
-        return events, report
+            events = self._without(events, ~_in_liked_core(events, k), f"outside the {k}-core")
+        self._report.count(events)
+        return events, self._report
 
-    def _cells(self, role: str, events: pd.DataFrame) -> pd.Series:
-        return self.rows[self.columns[role]].loc[events.index]
+    def _columns(self) -> dict[str, Any]:
+        """The rules that look at one row at a time. A column covers all rows, and only those `kept` are checked."""
+        columns: dict[str, Any] = {role: self._ids(self.columns[role]) for role in PAIR}
+        if "timestamp" in self.columns:
+            keys = ("date_order", "time_format", "time_unit", "times_are", "decimal")
+            options = {key: getattr(self._recipe, key) for key in keys}
+            columns["timestamp"] = self._parsed(self.columns["timestamp"], parse_times, **options)
+        for name, side, limit in self._bounds:
+            values = self._parsed(name, parse_numbers, decimal=self._recipe.decimal)
+            self._drop(values < limit if side == "below" else values > limit, f"{name} {side} {limit:g}")
+        if "basket_id" in self.columns:
+            columns["basket_id"] = self._baskets(self.columns["basket_id"])
+        if "event_kind" in self.columns:
+            columns["event_kind"] = kinds = self._kinds(self.columns["event_kind"])
+            if weights := self._recipe.weights:
+                columns["event_weight"] = np.array([weights.get(kind, 0.0) for kind in kinds.categories])[kinds.codes]
+        if "event_weight" in self.columns:
+            name = self.columns["event_weight"]
+            columns["event_weight"] = self._parsed(name, parse_numbers, decimal=self._recipe.decimal)
+        if "event_weight" in columns:
+            self._drop(columns["event_weight"] == 0, "weight 0")
+        return columns
 
-    def _numbers(self, name: str, events: pd.DataFrame) -> pd.Series:
-        values = parse_numbers(self.rows[name].loc[events.index], self.table, decimal=self._recipe.decimal)
-        self.settled |= values.attrs
+    def _drop(self, unwanted: pd.Series | np.ndarray, reason: str) -> None:
+        self._report.drop(self.kept, unwanted, reason)
+
+    def _without(self, events: pd.DataFrame, unwanted: np.ndarray, reason: str) -> pd.DataFrame:
+        """`events` are the rows that are kept so far."""
+        if not unwanted.any():
+            return events
+        of_all_rows = self.kept.copy()
+        of_all_rows[self.kept] = unwanted
+        self._drop(of_all_rows, reason)
+        return events[~unwanted]
+
+    def _parsed(self, name: str, parse: Callable[..., pd.Series], **options: Any) -> np.ndarray:
+        values, settled = parse_in_parts(partial(parse, table=self.table, **options), self.rows[name], self.kept)
+        self.settled |= settled
+        self._drop(np.isnan(values), f"no {name}")
         return values
 
     def _refuse_missing_header(self) -> None:
@@ -103,27 +135,25 @@ class EventReader:
                 "header, its first row is lost: name its columns with --columns."
             )
 
-    def _with_ids(self) -> pd.DataFrame:
-        events = pd.DataFrame({role: self.rows[self.columns[role]] for role in PAIR})
-        for role in PAIR:
-            events = self._report.drop(events, events[role] == "", f"no {self.columns[role]}")
-            self._check_ids(events[role], self.columns[role])
-        return events
+    def _ids(self, name: str) -> pd.Categorical:
+        cells = self.rows[name]
+        self._drop(cells == "", f"no {name}")
+        self._check_ids(cells, name)
+        return cells.array
 
-    def _with_times(self, events: pd.DataFrame) -> pd.DataFrame:
-        cells = self._cells("timestamp", events)
-        keys = ("date_order", "time_format", "time_unit", "times_are", "decimal")
-        times = parse_times(cells, self.table, **{key: getattr(self._recipe, key) for key in keys})
-        self.settled |= times.attrs
-        return self._report.drop(events.assign(timestamp=times), times.isna(), f"no {cells.name}")
+    def _baskets(self, name: str) -> pd.Categorical:
+        cells = self.rows[name]
+        texts = pd.Series(cells.cat.categories)
+        baskets = respelt(cells, texts.mask(texts.str.lower().isin(MISSING), ""))
+        self._check_ids(pd.Series(baskets, index=cells.index), name)
+        return baskets
 
-    def _with_kinds(self, events: pd.DataFrame) -> pd.DataFrame:
-        name, weights = self.columns["event_kind"], self._recipe.weights
-        events = self._report.drop(events, self._cells("event_kind", events) == "", f"no {name}")
-        cells = self._cells("event_kind", events)
+    def _kinds(self, name: str) -> pd.Categorical:
+        cells, weights = self.rows[name], self._recipe.weights
+        self._drop(cells == "", f"no {name}")
         spellings = {tidy(kind).casefold(): kind for kind in weights}
         kinds = {}
-        for line, cell in cells.drop_duplicates().items():
+        for line, cell in firsts(cells, self.kept).items():
             key = find_id(tidy(cell).casefold(), spellings)
             if weights and key not in spellings:
                 cure = "Add it to --weights, with 0 to leave such rows out."
@@ -132,17 +162,12 @@ class EventReader:
             if len(spellings) > MAX_KINDS:
                 cure = "Set --kind to a column with a few values, such as view and buy."
                 raise self.table.refuse(line, f"{name!r} holds more than {MAX_KINDS:,} kinds. {cure}")
-        events = events.assign(event_kind=cells.map(kinds).astype(object))
-        return events.assign(event_weight=events["event_kind"].map(weights).astype(float)) if weights else events
-
-    def _with_weights(self, events: pd.DataFrame) -> pd.DataFrame:
-        name = self.columns["event_weight"]
-        weights = self._numbers(name, events)
-        return self._report.drop(events.assign(event_weight=weights), weights.isna(), f"no {name}")
+        return respelt(cells, pd.Series([kinds.get(cell, "") for cell in cells.cat.categories], dtype=object))
 
     def _check_ids(self, cells: pd.Series, name: str) -> None:
         """Ids stay as typed, so point out those that look damaged by an export."""
-        table, ids = self.table, cells[cells != ""].drop_duplicates()
+        table, ids = self.table, firsts(cells, self.kept)
+        ids = ids[ids != ""]
         if (broken := ids.str.contains("[\t\r\n]")).any():
             line = broken.idxmax()
             raise table.refuse(line, f"the {name} {ids[line][:80]!r} holds a tab or a line break. Take it out.")
@@ -153,7 +178,7 @@ class EventReader:
         suspects = {
             "may stand for a missing value": ids[ids.str.lower().isin(MISSING)],
             "may have been rounded as a number": ids[ids.str.fullmatch(r"\d([.,]\d+)?[eE]\+\d+")],
-            "also occurs without its .0": floats[among(floats.str.removesuffix(".0"), ids)],
+            "also occurs without its .0": floats[_is_in(floats.str.removesuffix(".0"), ids)],
         }
         for doubt, found in suspects.items():
             if len(found):
@@ -163,26 +188,24 @@ class EventReader:
                 )
 
 
-def among(ids: pd.Series, others: pd.Series) -> np.ndarray:
+def _is_in(ids: pd.Series, others: pd.Series) -> np.ndarray:
     # Series.isin would make a Python object of each of `others`.
     return np.asarray(pc.is_in(pa.array(ids), value_set=pc.unique(pa.array(others))))
 
 
-def _duplicated(events: pd.DataFrame, rule: str) -> np.ndarray:
+def _duplicated(events: pd.DataFrame, rule: Any) -> np.ndarray:
     """A purchase is no duplicate of a view."""
     if rule == "keep":
         return np.zeros(len(events), dtype=bool)
     if rule == "same_time":
-        return events.duplicated([name for name in events if name != "event_weight"]).to_numpy()
-    in_time = events.sort_values("timestamp", kind="stable") if "timestamp" in events else events
-    alike = [name for name in (*PAIR, "event_kind") if name in events]
-    return in_time.duplicated(alike, keep=rule).sort_index().to_numpy()
+        return duplicated(events, [name for name in events if name not in ("user_id", "event_weight")])
+    return duplicated(events, [name for name in ("item_id", "event_kind") if name in events], rule, by_time=True)
 
 
 def _in_liked_core(events: pd.DataFrame, k: int) -> np.ndarray:
     """Dislikes count for nothing, and stay where their user and their item do."""
     if "event_weight" not in events:
         return in_core(events, per_user=k, per_item=k)
-    liked = events[events["event_weight"] > 0]
-    core = liked[in_core(liked, per_user=k, per_item=k)]
-    return among(events["user_id"], core["user_id"]) & among(events["item_id"], core["item_id"])
+    core = events["event_weight"].to_numpy() > 0
+    core[core] = in_core(events.loc[core, PAIR], per_user=k, per_item=k)
+    return among(events["user_id"], core) & among(events["item_id"], core)

@@ -1,13 +1,11 @@
 """Opening a user's table. Its file name gives the format."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import TypeAlias
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
 
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.tables.atomic import read_atomic, read_header
@@ -15,7 +13,7 @@ from recbole_vq.tables.columnar import FrameTable, ParquetTable
 from recbole_vq.tables.delimited import DelimitedTable
 from recbole_vq.tables.records import JsonTable
 from recbole_vq.tables.source import COMPRESSIONS, Source
-from recbole_vq.tables.table import Table
+from recbole_vq.tables.table import Batch, Table
 from recbole_vq.tables.text import UNICODE
 
 TableLike: TypeAlias = str | Path | pd.DataFrame | Table
@@ -74,9 +72,10 @@ class AtomicTable(Table):
         self.columns = list(self.types)
         self.typed = {name for name, kind in self.types.items() if kind == "float"}
 
-    def _read(self, columns: list[str]) -> tuple[np.ndarray, pa.Table]:
+    def _batches(self, columns: list[str]) -> Iterator[Batch]:
         frame = read_atomic(self._source, columns=columns, separator=self._separator, encoding=self._encoding)
         for name in columns:
             if self.types[name].endswith("_seq") and (several := frame[name].str.contains(" ")).any():
                 self.lists[name] = several.idxmax()
-        return frame.index.to_numpy(), FrameTable(frame)._read(columns)[1]
+        for rows, cells in FrameTable(frame)._batches(columns):
+            yield frame.index.to_numpy()[rows - 1], cells

@@ -5,12 +5,12 @@ import re
 from abc import abstractmethod
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from recbole_vq.tables.table import Record, Table, collect, plain_name
+from recbole_vq.tables.table import Batch, Record, Table, collect, plain_name
 
 logger = logging.getLogger(__name__)
 
@@ -18,6 +18,15 @@ HEADER_LINES = 50
 _TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
 
 Layout = TypeVar("Layout")
+Row = tuple[int, int, list[str]]
+"""The first line, the last line and the cells."""
+
+
+class PlainRows(NamedTuple):
+    """Lines from `first` on that each hold a whole row. None is empty, the last, or like the header."""
+
+    first: int
+    cells: pa.Table
 
 
 def named(cells: Sequence[str], expected: Collection[str]) -> int:
@@ -44,16 +53,25 @@ class GridTable(Table):
     surplus_cure = "Name the extra column."
 
     @abstractmethod
-    def _rows(self) -> Iterator[tuple[int, int, list[str]]]:
-        """Yield the first line, last line and cells of each row below the header."""
+    def _rows(self) -> Iterator[Row | PlainRows]:
+        """The rows below the header."""
 
-    def _read(self, columns: list[str]) -> tuple[np.ndarray, pa.Table]:
+    def _openings(self) -> set[str]:
+        """How a row that repeats the header begins."""
+        name = self.columns[0]
+        return {name, name.lower(), name.upper(), name.title()}
+
+    def _batches(self, columns: list[str]) -> Iterator[Batch]:
         return collect(self._records([self.columns.index(name) for name in columns]), columns)
 
-    def _body(self) -> Iterator[tuple[int, int, list[str]]]:
+    def _body(self) -> Iterator[Row | PlainRows]:
         """The rows that are not empty, but for a closing total."""
-        held = None
+        held: Row | None = None
         for row in self._rows():
+            if isinstance(row, PlainRows):
+                yield from [held, row] if held else [row]
+                held = None
+                continue
             cells = row[2]
             if (cells and cells[0].strip()) or "".join(cells).strip():
                 if held:
@@ -70,10 +88,9 @@ class GridTable(Table):
             logger.warning(f"{self.name}, {self.unit} {held[0]}: the row {filled[0]!r} is kept. If a sum, remove it.")
         yield held
 
-    def _records(self, places: list[int]) -> Iterator[Record]:
+    def _records(self, places: list[int]) -> Iterator[Record | Batch]:
         width, names = len(self.columns), [*map(plain_name, self.columns)]
-        first_name = self.columns[0]
-        openings = {first_name, first_name.lower(), first_name.upper(), first_name.title()}
+        openings = self._openings()
         counts: Counter[str] = Counter()
         firsts: dict[str, int] = {}
 
@@ -81,7 +98,11 @@ class GridTable(Table):
             counts[oddity] += 1
             firsts.setdefault(oddity, line)
 
-        for first, last, cells in self._body():
+        for row in self._body():
+            if isinstance(row, PlainRows):
+                yield row.first + np.arange(len(row.cells)), row.cells.select(places)
+                continue
+            first, last, cells = row
             if len(cells) < width:
                 note("have fewer cells than the header, so their last columns are read as empty", first)
                 cells += [""] * (width - len(cells))

@@ -6,9 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from recbole_vq.tables.events import EventReader, among
+from recbole_vq.tables.coded import among, firsts
+from recbole_vq.tables.events import EventReader
 from recbole_vq.tables.items import item_rows, usual_texts
-from recbole_vq.tables.numbers import holds_numbers, parse_numbers
+from recbole_vq.tables.numbers import holds_numbers, parse_numbers, spread
 from recbole_vq.tables.recipe import ROLES, Recipe
 from recbole_vq.tables.table import Table
 from recbole_vq.tables.text import tidy
@@ -30,14 +31,14 @@ class ItemFields:
         rows = item_rows(table, ids, list(columns.values()))
         return self._usual(rows, ids, columns, table)
 
-    def of_events(self, reader: EventReader, events: pd.DataFrame, columns: Mapping[str, str]) -> pd.DataFrame:
+    def of_events(self, reader: EventReader, columns: Mapping[str, str]) -> pd.DataFrame:
         """From the rows that are kept, since returns and corrections often hold notes such as "damaged"."""
         rows, item = reader.rows, reader.columns["item_id"]
-        ids, kept = rows[item], rows.index.isin(events.index)
+        ids, kept = rows[item], reader.kept
         texts = [column for name, column in columns.items() if name in self._recipe.text] or columns.values()
         described = kept & np.any([(rows[column] != "").to_numpy(dtype=bool) for column in texts], axis=0)
-        useful = kept | (among(ids, events["item_id"]) & ~among(ids, ids[described]))
-        return self._usual(rows[useful], item, columns, reader.table)
+        useful = kept | (among(ids, kept) & ~among(ids, described))
+        return self._usual(rows if useful.all() else rows[useful], item, columns, reader.table)
 
     def _usual(self, rows: pd.DataFrame, ids: str, columns: Mapping[str, str], table: Table) -> pd.DataFrame:
         texts, attributes = field_names(self._recipe)
@@ -47,19 +48,20 @@ class ItemFields:
             if name not in columns:
                 continue
             cells = rows[columns[name]]
-            if self._recipe.numeric is None and holds_numbers(cells, table):
+            distinct = firsts(cells.astype("category"))
+            if self._recipe.numeric is None and holds_numbers(distinct, table):
                 self.numeric.append(name)
             if name in self.numeric:
-                values = parse_numbers(cells, table, decimal=self._recipe.decimal)
+                values = parse_numbers(distinct, table, decimal=self._recipe.decimal)
                 self.settled |= values.attrs
-                usual[field] = _most_frequent(rows[ids], values).reindex(usual.index)
+                usual[field] = _most_frequent(rows[ids], spread(values, cells)).reindex(usual.index)
             else:
                 usual[field] = usual_texts(rows[ids], cells.to_frame(field), quiet=True)[field]
         return usual
 
 
 def _most_frequent(ids: pd.Series, values: pd.Series) -> pd.Series:
-    counts = pd.DataFrame({"id": ids, "value": values}).groupby(["id", "value"], sort=False).size()
+    counts = pd.DataFrame({"id": ids, "value": values}).groupby(["id", "value"], sort=False, observed=True).size()
     best = counts.sort_values(ascending=False, kind="stable").reset_index().drop_duplicates("id")
     return pd.Series(best["value"].to_numpy(dtype=float), index=best["id"].astype(object))
 

@@ -97,7 +97,7 @@ def read_tables(events: Table | None, items: Table | None, recipe: Recipe) -> Lo
     if reader is not None:
         rows, report = reader.read(list(inline.values()))
         parts = [_spelt_like(part, set(rows["item_id"].unique())) for part in parts]
-        parts += [fields.of_events(reader, rows, inline)] if inline else []
+        parts += [fields.of_events(reader, inline)] if inline else []
         settled = settled | reader.settled
     listed_ids = pd.Index([], dtype=object) if items is None else parts[0].index
     described = pd.concat(parts, axis="columns") if parts else pd.DataFrame(index=listed_ids)

@@ -18,26 +18,34 @@ def parse_numbers(cells: pd.Series, table: Table, *, decimal: str | None = None)
     Where it does show, the result's `attrs["decimal"]` holds it.
     """
     cells, distinct = distinct_values(cells)
-    readings = _readings(distinct)
+    values = parse_distinct(distinct, table, decimal=decimal)
+    everywhere = spread(values, cells)
+    everywhere.attrs = values.attrs
+    return everywhere
+
+
+def parse_distinct(distinct: pd.Series, table: Table, *, decimal: str | None = None) -> pd.Series:
+    """`parse_numbers` for the second of `distinct_values`."""
+    readings, name = _readings(distinct), distinct.name
     whole = {mark: reading for mark, reading in readings.items() if reading.notna().all()}
     if not whole:
         line = max(readings.values(), key=pd.Series.count).isna().idxmax()
         raise table.refuse(
-            line, f"{distinct[line][:80]!r} in {cells.name!r} is not a number like the others. Correct or empty it."
+            line, f"{distinct[line][:80]!r} in {name!r} is not a number like the others. Correct or empty it."
         )
-    typed = cells.name in table.typed
+    typed = name in table.typed
     mark = "." if typed else decimal
     if len(whole) > 1 and not mark and (differs := whole["."] != whole[","]).any():
         line = differs.idxmax()
         raise table.refuse(
             line,
-            f"{distinct[line]!r} in {cells.name!r} could be {whole['.'][line]:g} or {whole[','][line]:g}. "
+            f"{distinct[line]!r} in {name!r} could be {whole['.'][line]:g} or {whole[','][line]:g}. "
             "Pass --decimal=. or --decimal=, to say which mark is the decimal point.",
         )
     mark = mark if mark in whole else next(iter(whole))
-    values = spread(whole[mark], cells)
+    values = whole[mark]
     if (huge := values.abs() > np.finfo(np.float32).max).any():
-        raise table.refuse(huge.idxmax(), f"the number in {cells.name!r} is too large. Correct it.")
+        raise table.refuse(huge.idxmax(), f"the number in {name!r} is too large. Correct it.")
     if len(whole) == 1 and not typed:
         values.attrs["decimal"] = mark
     return values
@@ -60,7 +68,8 @@ def holds_numbers(cells: pd.Series, table: Table) -> bool:
 
 def distinct_values(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
     """The cells with the missing ones masked, and the first of each other, with full-width digits as plain ones."""
-    cells = cells.mask(cells.str.lower().isin(MISSING))
+    if (missing := cells.str.lower().isin(MISSING)).any():
+        cells = cells.mask(missing)
     distinct = cells.dropna().drop_duplicates()
     if distinct.str.contains("[\uff01-\uff5e]").any():
         cells = cells.str.normalize("NFKC")
@@ -69,6 +78,8 @@ def distinct_values(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
 
 
 def _readings(texts: pd.Series) -> dict[str, pd.Series]:
+    if texts.str.fullmatch(r"\d+").all():
+        return dict.fromkeys(".,", texts.astype("float64[pyarrow]").astype(float))
     bare = texts.str.replace("[$€£¥%'’ \u00a0\u202f]", "", regex=True).str.replace("\u2212", "-")
     bare = bare.str.replace(r"^\((.*)\)$|^(.*)-$", r"-\1\2", regex=True)  # Accountants' negatives: (5) and 5-.
     return {mark: _read(bare, mark) for mark in ".,"}

@@ -6,12 +6,9 @@ from contextlib import closing
 from itertools import islice
 from typing import Any
 
-import numpy as np
-import pyarrow as pa
-
 from recbole_vq.errors import DataError
 from recbole_vq.tables.source import Source
-from recbole_vq.tables.table import Table, collect
+from recbole_vq.tables.table import Batch, Table, collect
 from recbole_vq.tables.text import open_text, read_blocks
 
 KEY_OBJECTS = 10_000
@@ -66,7 +63,7 @@ class JsonTable(Table):
                 raise self.refuse(number, f"not a JSON object. {_CURE}")
             yield number, record
 
-    def _read(self, columns: list[str]) -> tuple[np.ndarray, pa.Table]:
+    def _batches(self, columns: list[str]) -> Iterator[Batch]:
         objects = self._objects()
         records = ((number, [self._text(row.get(key), key, number) for key in columns]) for number, row in objects)
         return collect(records, columns)

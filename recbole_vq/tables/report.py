@@ -5,6 +5,10 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
+from recbole_vq.tables.coded import duplicated
+
+_PAIR = ("user_id", "item_id")
+
 
 @dataclass
 class Report:
@@ -24,22 +28,24 @@ class Report:
     repeat_share: float = 0.0
     tied_share: float | None = None
 
-    def drop(self, rows: pd.DataFrame, unwanted: pd.Series | np.ndarray, reason: str) -> pd.DataFrame:
-        if not (count := int(unwanted.sum())):
-            return rows
-        self.dropped[reason] = self.dropped.get(reason, 0) + count
-        return rows[~unwanted]
+    def drop(self, kept: np.ndarray, unwanted: pd.Series | np.ndarray, reason: str) -> None:
+        """Take the `unwanted` rows out of `kept`. Both have a bool for every row that was read."""
+        unwanted = kept & np.asarray(unwanted)
+        if count := int(np.count_nonzero(unwanted)):
+            self.dropped[reason] = self.dropped.get(reason, 0) + count
+            kept[unwanted] = False
 
     def count(self, events: pd.DataFrame) -> None:
-        """Describe the rows that are kept."""
-        self.kept, self.users, self.items = len(events), events["user_id"].nunique(), events["item_id"].nunique()
+        """Describe the rows that are kept, whose ids are categories."""
+        self.kept = len(events)
+        self.users, self.items = (int(np.count_nonzero(np.bincount(events[name].cat.codes))) for name in _PAIR)
         if events.empty:
             return
-        self.repeat_share = float(events.duplicated(["user_id", "item_id"]).mean())
+        self.repeat_share = float(duplicated(events, ["item_id"]).mean())
         if "timestamp" in events:
-            self.tied_share = float(events.duplicated(["user_id", "timestamp"], keep=False).mean())
+            self.tied_share = float(duplicated(events, ["timestamp"], keep=False).mean())
         if "basket_id" in events:
-            self.baskets = int((~events.duplicated(["user_id", "basket_id"]) & (events["basket_id"] != "")).sum())
+            self.baskets = int((~duplicated(events, ["basket_id"]) & (events["basket_id"] != "")).sum())
         if "event_weight" in events:
             self.dislikes = int((events["event_weight"] < 0).sum())
 

@@ -8,14 +8,13 @@ from contextlib import closing, contextmanager
 from itertools import islice
 from typing import Any
 
-import numpy as np
 import openpyxl
-import pyarrow as pa
 from openpyxl.utils.exceptions import InvalidFileException
 
 from recbole_vq.errors import DataError
 from recbole_vq.tables.grid import HEADER_LINES, GridTable, likeliest_header, named
 from recbole_vq.tables.source import Source
+from recbole_vq.tables.table import Batch
 
 _DAMAGE = (zipfile.BadZipFile, zlib.error, InvalidFileException, KeyError, SyntaxError)
 
@@ -55,9 +54,9 @@ class SheetTable(GridTable):
         except _DAMAGE as error:
             raise DataError(f"{self._source} is not a whole workbook ({error}). Save it again, or as CSV.") from error
 
-    def _read(self, columns: list[str]) -> tuple[np.ndarray, pa.Table]:
+    def _batches(self, columns: list[str]) -> Iterator[Batch]:
         with self._workbook() as self._book:
-            return super()._read(columns)
+            yield from super()._batches(columns)
 
     def _rows(self) -> Iterator[tuple[int, int, list[str]]]:
         width = len(self.columns)

@@ -3,9 +3,10 @@
 import difflib
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import date
-from itertools import islice
+from itertools import groupby, islice
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,11 +14,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recbole_vq.errors import DataError
+from recbole_vq.progress import with_progress
+from recbole_vq.tables.coded import Coder
 from recbole_vq.tables.ids import id_text
 
 ROWS_PER_CHUNK = 500  # Larger chunks outlive the young generations, and the garbage collector takes half the time.
 
+ROWS_PER_BATCH = 250_000
+
 Record = tuple[int, Sequence[str]]
+Batch = tuple[np.ndarray, pa.Table]
+"""The numbers of some rows, and their cells as large strings with no nulls."""
 
 
 def plain_name(name: str) -> str:
@@ -42,12 +49,18 @@ class Table(ABC):
         self.typed: set[str] = set()
         self.lists: dict[str, int] = {}
 
-    def read(self, columns: Iterable[str]) -> pd.DataFrame:
-        """The cells as trimmed text, "" where empty, indexed by line or row number."""
-        numbers, cells = self._read(list(dict.fromkeys(columns)))
-        # Arrow's strings take a fifth of the memory of Python's.
-        data = {name: pd.arrays.ArrowStringArray(pc.utf8_trim_whitespace(cells[name])) for name in cells.column_names}
-        return pd.DataFrame(data, index=numbers)
+    def read(self, columns: Iterable[str], *, coded: Collection[str] = ()) -> pd.DataFrame:
+        """The cells as trimmed text, "" where empty, indexed by line or row number. Those `coded` are categories."""
+        names = list(dict.fromkeys(columns))
+        gathered: dict[str, Any] = {name: Coder() if name in coded else [] for name in names}
+        runs = []
+        for lines, cells in with_progress(_joined(self._batches(names)), f"Reading batches of {ROWS_PER_BATCH:,} rows"):
+            unbroken = lines[-1] - lines[0] == len(lines) - 1
+            runs.append(pd.RangeIndex(lines[0], lines[-1] + 1) if unbroken else pd.Index(lines))
+            for name in names:
+                gathered[name].append(pc.utf8_trim_whitespace(cells[name].combine_chunks()))
+        data = {name: gathered.pop(name).column() if name in coded else _text(gathered.pop(name)) for name in names}
+        return pd.DataFrame(data, index=pd.RangeIndex(0).append(runs), copy=False)
 
     def find(self, name: str, option: str) -> str:
         """The column that the user means by `name`, which they passed as `option`."""
@@ -102,17 +115,35 @@ class Table(ABC):
         return value.isoformat() if isinstance(value, date) else str(value)
 
     @abstractmethod
-    def _read(self, columns: list[str]) -> tuple[np.ndarray, pa.Table]:
-        """The rows' numbers, and their cells as strings with no nulls."""
+    def _batches(self, columns: list[str]) -> Iterator[Batch]:
+        """The rows in their order, in batches of any size."""
 
 
-def collect(records: Iterable[Record], columns: list[str]) -> tuple[np.ndarray, pa.Table]:
+def collect(records: Iterable[Record | Batch], columns: list[str]) -> Iterator[Batch]:
     """Gather (number, cells) a chunk at a time, so that few rows are ever Python objects at once."""
-    records = iter(records)
     schema = pa.schema([(name, pa.large_string()) for name in columns])
-    numbers, batches = [np.empty(0, dtype=np.int64)], []
-    while chunk := list(islice(records, ROWS_PER_CHUNK)):
-        lines, rows = zip(*chunk, strict=True)
-        numbers.append(np.array(lines))
-        batches.append(pa.record_batch(list(zip(*rows, strict=True)), schema=schema))
-    return np.concatenate(numbers), pa.Table.from_batches(batches, schema).combine_chunks()
+    run: Any
+    for single, run in groupby(records, lambda record: type(record[0]) is int):
+        while single and (chunk := list(islice(run, ROWS_PER_CHUNK))):
+            lines, rows = zip(*chunk, strict=True)
+            yield np.array(lines), pa.table(list(zip(*rows, strict=True)), schema=schema)
+        if not single:
+            yield from ((lines, cells.rename_columns(columns)) for lines, cells in run)
+
+
+def _joined(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Batches of `ROWS_PER_BATCH` or more, but for the last. None is empty."""
+    numbers, tables, count = [], [], 0
+    for lines, cells in batches:
+        numbers.append(lines)
+        tables.append(cells)
+        if (count := count + len(lines)) >= ROWS_PER_BATCH:
+            yield np.concatenate(numbers), pa.concat_tables(tables)
+            numbers, tables, count = [], [], 0
+    if count:
+        yield np.concatenate(numbers), pa.concat_tables(tables)
+
+
+def _text(chunks: list[pa.Array]) -> pd.arrays.ArrowStringArray:
+    """Arrow's strings take a fifth of the memory of Python's."""
+    return pd.arrays.ArrowStringArray(pa.chunked_array(chunks, pa.large_string()))

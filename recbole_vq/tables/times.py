@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recbole_vq.errors import SettingsError
-from recbole_vq.tables.numbers import distinct_values, parse_numbers, spread
+from recbole_vq.tables.numbers import distinct_values, parse_distinct, spread
 from recbole_vq.tables.table import Table
 
 logger = logging.getLogger(__name__)
@@ -77,18 +77,18 @@ def parse_times(
         return pd.Series(np.nan, index=cells.index)
     if time_format:
         seconds = _by_given_format(distinct, time_format)
-    elif not _fits(distinct, NUMBER).all():
+    elif not _all_fit(distinct, NUMBER):
         seconds = _from_dates(distinct, table, date_order)
     elif time_unit == "sheet":
-        seconds = ((parse_numbers(distinct, table, decimal=decimal) - SHEET_EPOCH) * 86400).round(3)
+        seconds = ((parse_distinct(distinct, table, decimal=decimal) - SHEET_EPOCH) * 86400).round(3)
         seconds.attrs = {}
     elif time_unit:
-        seconds = parse_numbers(distinct, table, decimal=decimal) / PER_SECOND[time_unit]
+        seconds = parse_distinct(distinct, table, decimal=decimal) / PER_SECOND[time_unit]
         seconds.attrs = {"times_are": "unix"}
     elif times_are != "positions" and (dates := _with_separators(distinct, table, times_are)) is not None:
         seconds = _from_dates(dates, table, date_order)
     else:
-        seconds = _from_numbers(parse_numbers(distinct, table, decimal=decimal), distinct, table)
+        seconds = _from_numbers(parse_distinct(distinct, table, decimal=decimal), distinct, table)
     if seconds.isna().any():
         line = seconds.isna().idxmax()
         raise table.refuse(
@@ -116,6 +116,11 @@ def _fits(texts: pd.Series, pattern: str) -> pd.Series:
     return texts.str.fullmatch(f"({pattern})").astype(bool)
 
 
+def _all_fit(texts: pd.Series, pattern: str) -> bool:
+    """Most columns show at once that they do not."""
+    return bool(_fits(texts.head(100), pattern).all() and _fits(texts, pattern).all())
+
+
 def _by_given_format(texts: pd.Series, time_format: str) -> pd.Series:
     try:
         seconds = _seconds(texts, time_format)
@@ -130,21 +135,22 @@ def _with_separators(digits: pd.Series, table: Table, times_are: str | None) -> 
     if not _fits(digits.head(100), r"\d+(\.0)?").all():
         return None
     digits = digits.str.removesuffix(".0")
-    if not times_are and _fits(digits, COMPACT_HOUR).all():
+    if not times_are and _all_fit(digits, COMPACT_HOUR):
         text = digits.iloc[0]
         raise table.refuse(
             digits.index[0],
             f"{text!r} in {digits.name!r} could be a date and an hour, or Unix seconds in "
             f"{datetime.fromtimestamp(int(text), UTC).year}. Pass --time_format=%Y%m%d%H or --time_unit=s.",
         )
-    if _fits(digits, COMPACT_DATE).all():
+    if _all_fit(digits, COMPACT_DATE):
         whole = digits.str.pad(17, side="right", fillchar="0")
         return whole.str.replace(r"(....)(..)(..)(..)(..)(..)(...)", r"\1-\2-\3 \4:\5:\6.\7", regex=True)
     # A year and its month or week, such as 201045, already sorts as it should.
-    if _fits(digits, SIX_DIGIT_DATE).all() and not _fits(digits, rf"{_YEAR}\d\d").all():
+    if _all_fit(digits, SIX_DIGIT_DATE) and not _all_fit(digits, rf"{_YEAR}\d\d"):
         return digits.str.replace(r"(..)(..)(..)", r"\1/\2/\3", regex=True)
-    digits = digits.str.replace(r"^(\d{7})$", r"0\1", regex=True)  # A spreadsheet drops the leading zero.
-    if _fits(digits, COMPACT_YEAR_LAST).all():
+    if (digits.str.len() == 7).any():  # A spreadsheet drops the leading zero.
+        digits = digits.str.replace(r"^(\d{7})$", r"0\1", regex=True)
+    if _all_fit(digits, COMPACT_YEAR_LAST):
         whole = digits.str.pad(14, side="right", fillchar="0")
         return whole.str.replace(r"(..)(..)(....)(..)(..)(..)", r"\1/\2/\3 \4:\5:\6", regex=True)
     return None
