@@ -13,6 +13,7 @@ from recbole_vq.data.split import Split, Stage, fingerprint
 from recbole_vq.data.time_splits import basket_order, basket_stages, cutoff_stages, cutoff_times, stages_reached
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.schema.events import Events
+from recbole_vq.store.log import EventLog
 
 # Below this share of the test interactions, a leak or a hidden target hardly moves a metric.
 _WORTH_A_WARNING = 0.1
@@ -64,6 +65,11 @@ class InteractionDataset(FilteredDataset):
     def events(self) -> Events:
         """The interactions in the order of `split`, with users and items numbered from 0."""
         return _from_zero(self.log.take(self._places()))
+
+    def training_log(self) -> EventLog:
+        """What counts may be read from while anything is held out."""
+        users, items = self.split.shape
+        return EventLog(self.events().take(self.split.stages == Stage.TRAIN), users - 1, items - 1)
 
     def dislikes(self) -> tuple[Events, np.ndarray]:
         """The events of negative weight, which are no part of `split`, oldest first, and the stage of each.

@@ -16,9 +16,7 @@ class Histories:
         self._starts = dataset.split.starts()
 
     def training_log(self) -> EventLog:
-        split = self._dataset.split
-        users, items = split.shape
-        return EventLog(self._events.take(split.stages == Stage.TRAIN), users - 1, items - 1)
+        return self._dataset.training_log()
 
     def request_times(self, users: np.ndarray, lengths: np.ndarray, stage: Stage) -> np.ndarray:
         """When each user's list is asked for, or NaN.

@@ -7,7 +7,6 @@ import numpy as np
 
 from recbole_vq.experiment.choices import Choice
 from recbole_vq.serving.service import Service
-from recbole_vq.store.content import ModelFolder
 
 _EXAMPLES, _SHOWN, _WIDTH = 3, 3, 40
 
@@ -33,14 +32,15 @@ def scores_text(result: Mapping[str, Any]) -> str:
     return "\n".join(lines)
 
 
-def examples_text(service: Service, content: ModelFolder) -> str:
+def examples_text(service: Service) -> str:
     """Lists for users with a short, a usual and a long history."""
-    lengths = np.bincount(content.events.liked().users, minlength=len(content.user_ids))
+    state = service.source.served.state
+    lengths = state.log.user_counts
     by_length = np.flatnonzero(lengths)[np.argsort(lengths[lengths > 0], kind="stable")]
     places = np.linspace(0.25, 0.75, _EXAMPLES) * len(by_length)
     lines = []
     for user in dict.fromkeys(by_length[places.astype(int)].tolist()):
-        user_id = content.user_ids[user]
+        user_id = state.users.ids[user]
         latest = service.history(user_id, limit=1)[0]
         lines.append(f"For {_plain(user_id)}, with {lengths[user]:,} events, the latest {_name(latest)}:")
         for item in service.answer(user=user_id, k=_SHOWN, explain=True):

@@ -1,19 +1,19 @@
 """What `fit` decides from a look at the log, and why."""
 
 from collections.abc import Collection
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from recbole_vq.tables.atomic import read_atomic, read_header
+from recbole_vq.data.whole_log import WholeLog
 
 _GROUPED, _REPEATING = 0.1, 0.02
 """The shares of events from which a log counts as one of baskets, and of repeats."""
 _ENOUGH_USERS = 200
 _EVENTS_TO_TRAIN_ON, _MOST_EPOCHS = 800_000, 30
 SAMPLED_USERS = 20_000
+_EVENTS_LOOKED_AT = 2_000_000
 
 
 class Choice(NamedTuple):
@@ -24,11 +24,12 @@ class Choice(NamedTuple):
     settings: dict[str, Any]
 
 
-def choose(inter_file: Path, *, in_order: bool, given: Collection[str]) -> dict[str, Choice]:
-    """By subject. A subject that the user has `given` a setting for is left to them."""
-    fields = [name for name in ("user_id", "item_id", "timestamp", "basket_id") if name in read_header(inter_file)]
-    events = read_atomic(inter_file, columns=fields)
-    events = pd.DataFrame({name: pd.factorize(events[name])[0] for name in fields})
+def choose(rows: pd.DataFrame, *, in_order: bool, given: Collection[str]) -> dict[str, Choice]:
+    """By subject, for the events of a `Log`. A subject that the user has `given` a setting for is left to them."""
+    fields = [name for name in ("user_id", "item_id", "timestamp", "basket_id") if name in rows]
+    codes, stride = rows["user_id"].cat.codes.to_numpy(), np.int32(len(rows) // _EVENTS_LOOKED_AT + 1)
+    some_users = rows[codes % stride == codes[0] % stride]
+    events = pd.DataFrame({name: pd.factorize(some_users[name])[0] for name in fields})
     together = next((name for name in ("basket_id", "timestamp") if name in fields), None)
     events["basket"] = events[together] if together else np.arange(len(events))
     choices = {}
@@ -38,10 +39,18 @@ def choose(inter_file: Path, *, in_order: bool, given: Collection[str]) -> dict[
         choices["repeats"] = _repeats(events)
     if not {"epochs", "minutes"} & {*given}:
         choices["training"] = _training(len(events))
-    if (users := events["user_id"].nunique()) > SAMPLED_USERS:
+    if (users := np.count_nonzero(np.bincount(codes))) > SAMPLED_USERS:
         decision = f"score a random {SAMPLED_USERS:,} users"
         choices["scoring"] = Choice(decision, f"all {users:,} would say little more", {"valid_users": SAMPLED_USERS})
     return choices
+
+
+def on_a_sample(whole: WholeLog, sample: int) -> dict[str, Choice]:
+    """What is chosen for a log of more than `sample` events."""
+    trained = f"train on {whole.trained_users:,} random users and their {whole.trained_items:,} commonest items"
+    why = f"the log has more than --sample={sample} events; the counts and the ranker read all users and items"
+    judged = f"hold out events of only {len(whole.user_ids) - whole.first_judged:,} random users"
+    return {"sample": Choice(trained, why, {}), "scoring": Choice(judged, "the counts then lack next to nothing", {})}
 
 
 def _split(events: pd.DataFrame, *, ordered: bool) -> Choice:

@@ -1,5 +1,6 @@
 """From a table of events to a model that is ready to serve, with no settings."""
 
+import gc
 import logging
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -9,22 +10,24 @@ from typing import Any
 
 from recbole_vq.checks import recbole_folder
 from recbole_vq.config import Config
+from recbole_vq.data.whole_log import WholeLog
 from recbole_vq.errors import SettingsError
 from recbole_vq.experiment.account import choices_text, examples_text, scores_text
-from recbole_vq.experiment.choices import SAMPLED_USERS, choose
+from recbole_vq.experiment.choices import SAMPLED_USERS, choose, on_a_sample
 from recbole_vq.experiment.claim import claim
+from recbole_vq.experiment.large import can_sample, run_large
+from recbole_vq.experiment.pace import Pace
 from recbole_vq.experiment.run import run
 from recbole_vq.experiment.run_files import MODEL, remove_empty
 from recbole_vq.experiment.run_folder import check_output
 from recbole_vq.serving.recommender import Recommender
 from recbole_vq.serving.retraining import own_tables, with_changes_of
-from recbole_vq.serving.service import Service
 from recbole_vq.store.content import ModelFolder
 from recbole_vq.store.folder import read_folder
 from recbole_vq.store.manifest import MANIFEST
 from recbole_vq.tables.datasets import dataset_files
 from recbole_vq.tables.formats import TableLike
-from recbole_vq.tables.preparing import OPTIONS, prepare
+from recbole_vq.tables.preparing import OPTIONS, read_to_prepare, write_prepared
 from recbole_vq.training.processes import shared_job
 from recbole_vq.training.sharing import require_shareable
 
@@ -40,6 +43,7 @@ def fit(
     model: str | type | None = None,
     config_files: str | Path | Sequence[str | Path] = (),
     quiet: bool = False,
+    sample: int = 2_000_000,
     **options: Any,
 ) -> Recommender:
     """Choose a split, train, score against simple rules, refit on everything, and return the model.
@@ -51,16 +55,19 @@ def fit(
         model: Any model that can be served. By default VQRank.
         config_files: YAML files of settings, later ones winning.
         quiet: Print nothing but warnings, and the bars of long stages.
+        sample: In a log of more events, the model trains on random users with this many. Counts read all of them.
         **options: The options of `prepare`, of which `user` and `item` are needed, and any setting, such as `minutes`.
             A setting wins over what would be chosen.
     """
+    if type(sample) is not int or sample < 1:
+        raise SettingsError(f"--sample cannot be {sample!r}. Use a whole number of events, from 1 up.")
     columns = {key: options.pop(key) for key in OPTIONS & options.keys()}
     source = _model_folder(events)
     output = _output(output, source)
     in_place = source is not None and source.resolve() == (output / MODEL).resolve()
     options = {"overwrite": in_place, **options, "output": str(output), "data_path": str(output / _PREPARED)}
     given = _checked_config(model, config_files, options)
-    finish = None
+    pace, finish = Pace(given["minutes"]), None
     if source:
         events, columns, finish = _again(source, columns, in_place=in_place)
     elif isinstance(events, str) and events == _EXAMPLE and not Path(events).exists():
@@ -70,18 +77,33 @@ def fit(
 
     say = (lambda text: None) if quiet else _print
     with _prepared_in(output / _PREPARED) as folder, _progress_shown(not quiet):
-        say(prepare(events, output=folder, **columns).text())
-        choices = choose(dataset_files(folder)[0], in_order=bool(columns.get("in_order")), given=given.given)
+        log = read_to_prepare(events, folder, columns)
+        is_large = log.report.kept > sample and can_sample(given)
+        write_prepared(folder, log, items_only=is_large)
+        say(log.report.text())
+        choices = choose(log.events, in_order=log.recipe.in_order, given=given.given)
+        whole = WholeLog.of(log.events, sample=sample, seed=given["seed"]) if is_large else None
+        del events, log
+        choices |= on_a_sample(whole, sample) if whole else {}
         say(choices_text(choices))
         chosen = {key: value for choice in choices.values() for key, value in choice.settings.items()}
         config = Config(given.model_class, _DATASET, [{"refit": True, **chosen}, given.given], quiet=True)
         facts = {"choices": {subject: choice._asdict() for subject, choice in choices.items()}}
-        result = run(config, measure=lambda *_: facts, per_user=False, test_users=SAMPLED_USERS, finish=finish).result
+        if whole:
+            result = run_large(config, whole, pace, facts, finish)
+        else:
+            result = run(
+                config, measure=lambda *_: facts, per_user=False, test_users=SAMPLED_USERS, finish=finish
+            ).result
+    # The run's log refers to itself, and would stay in memory beside the folder's.
+    del whole
+    gc.collect()
     say(scores_text(result))
+    fitted = Recommender(output / MODEL)
     if not quiet:
-        say(examples_text(Service(output / MODEL), read_folder(output / MODEL)))
+        say(examples_text(fitted._service))
     say(f"Written to {output / MODEL}")
-    return Recommender(output / MODEL)
+    return fitted
 
 
 def _model_folder(events: TableLike) -> Path | None:

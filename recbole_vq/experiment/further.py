@@ -41,6 +41,11 @@ def train_further(folder: str | Path, epochs: int) -> None:
     refuse_several("Training further")
     before = read_folder(Path(folder))
     info = before.info
+    if "sample" in info["dataset"]:
+        raise SettingsError(
+            f"This model was trained on a sample of a large log, and more epochs would read all of it. Fit it again "
+            f"instead: recbole-vq fit {folder}"
+        )
     log = EventLog(before.events, len(before.user_ids), len(before.items))
     arrays = dict(before.arrays)
     if info["model"] not in OUR_MODELS:

@@ -63,11 +63,13 @@ class Networks(NamedTuple):
     among_candidates: float
 
 
-def fit_second_stage(config: Any, materials: Materials, valid: RankingLoader, alone: dict[str, float]) -> SecondStage:
+def fit_second_stage(
+    config: Any, materials: Materials, valid: RankingLoader, alone: dict[str, float], ease: Arrays | None = None
+) -> SecondStage:
     """`materials` hold the training rows only, and `alone` is the model's own result on `valid`."""
     started, own_arrays = time.perf_counter(), materials.arrays
     words = word_rarities(materials.items.texts) if any(materials.items.texts) else {}
-    parts = {**SparseEASE.fit(materials.log, rule_settings()), "ranker": words}
+    parts = {**(ease or SparseEASE.fit(materials.log, rule_settings())), "ranker": words}
     materials = replace(materials, arrays={**own_arrays, **parts})
     networks = fit_networks(config, materials, valid)
 

@@ -12,7 +12,7 @@ from recbole_vq.errors import DataError
 from recbole_vq.progress import in_batches
 from recbole_vq.tables.coded import as_text
 
-ROWS_PER_PART, GUIDING_ROWS = 1_000_000, 10_000
+ROWS_PER_PART, GUIDING_ROWS = 200_000, 2_000
 
 
 def parse_in_parts(

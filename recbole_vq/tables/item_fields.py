@@ -6,10 +6,10 @@ from collections.abc import Mapping
 import numpy as np
 import pandas as pd
 
-from recbole_vq.tables.coded import among, firsts
+from recbole_vq.tables.coded import among, as_text
 from recbole_vq.tables.events import EventReader
 from recbole_vq.tables.items import item_rows, usual_texts
-from recbole_vq.tables.numbers import holds_numbers, parse_numbers, spread
+from recbole_vq.tables.numbers import distinct_cells, holds_numbers, parse_numbers, spread
 from recbole_vq.tables.recipe import ROLES, Recipe
 from recbole_vq.tables.table import Table
 from recbole_vq.tables.text import tidy
@@ -48,13 +48,14 @@ class ItemFields:
             if name not in columns:
                 continue
             cells = rows[columns[name]]
-            distinct = firsts(cells.astype("category"))
+            places, distinct = distinct_cells(cells)
+            distinct = as_text(distinct)
             if self._recipe.numeric is None and holds_numbers(distinct, table):
                 self.numeric.append(name)
             if name in self.numeric:
                 values = parse_numbers(distinct, table, decimal=self._recipe.decimal)
                 self.settled |= values.attrs
-                usual[field] = _most_frequent(rows[ids], spread(values, cells)).reindex(usual.index)
+                usual[field] = _most_frequent(rows[ids], spread(values, places)).reindex(usual.index)
             else:
                 usual[field] = usual_texts(rows[ids], cells.to_frame(field), quiet=True)[field]
         return usual

@@ -96,7 +96,7 @@ def read_tables(events: Table | None, items: Table | None, recipe: Recipe) -> Lo
     rows, report, settled = pd.DataFrame(columns=PAIR), Report(read=0), fields.settled
     if reader is not None:
         rows, report = reader.read(list(inline.values()))
-        parts = [_spelt_like(part, set(rows["item_id"].unique())) for part in parts]
+        parts = [_spelt_like(part, set(rows["item_id"].unique().astype(object))) for part in parts]
         parts += [fields.of_events(reader, inline)] if inline else []
         settled = settled | reader.settled
     listed_ids = pd.Index([], dtype=object) if items is None else parts[0].index

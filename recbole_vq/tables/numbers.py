@@ -17,9 +17,9 @@ def parse_numbers(cells: pd.Series, table: Table, *, decimal: str | None = None)
 
     Where it does show, the result's `attrs["decimal"]` holds it.
     """
-    cells, distinct = distinct_values(cells)
+    places, distinct = distinct_values(cells)
     values = parse_distinct(distinct, table, decimal=decimal)
-    everywhere = spread(values, cells)
+    everywhere = spread(values, places)
     everywhere.attrs = values.attrs
     return everywhere
 
@@ -67,14 +67,22 @@ def holds_numbers(cells: pd.Series, table: Table) -> bool:
 
 
 def distinct_values(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
-    """The cells with the missing ones masked, and the first of each other, with full-width digits as plain ones."""
-    if (missing := cells.str.lower().isin(MISSING)).any():
-        cells = cells.mask(missing)
-    distinct = cells.dropna().drop_duplicates()
-    if distinct.str.contains("[\uff01-\uff5e]").any():
-        cells = cells.str.normalize("NFKC")
-        distinct = cells.dropna().drop_duplicates()
-    return cells, distinct
+    """As `distinct_cells`, without the missing ones, and with full-width digits as plain ones."""
+    places, texts = distinct_cells(cells)
+    distinct = texts.mask(texts.str.lower().isin(MISSING))
+    if wide := distinct.str.contains("[\uff01-\uff5e]").any():
+        distinct = distinct.str.normalize("NFKC")
+    if wide or distinct.hasnans:
+        merged, distinct = distinct_cells(distinct)
+        places[:] = np.append(merged, -1)[places]
+    return places, distinct
+
+
+def distinct_cells(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Each cell's place among the distinct texts, -1 for a null; and the first cell with each."""
+    places = pd.factorize(cells)[0]
+    is_first = np.diff(np.maximum.accumulate(places), prepend=-1) > 0
+    return pd.Series(places, index=cells.index, name=cells.name), cells[is_first]
 
 
 def _readings(texts: pd.Series) -> dict[str, pd.Series]:
@@ -85,10 +93,9 @@ def _readings(texts: pd.Series) -> dict[str, pd.Series]:
     return {mark: _read(bare, mark) for mark in ".,"}
 
 
-def spread(values: pd.Series, cells: pd.Series) -> pd.Series:
-    """Give each of `cells` its entry in `values`, which has one per distinct cell in order of first appearance."""
-    codes = pd.factorize(cells)[0]  # -1 where missing, which picks the NaN at the end.
-    return pd.Series(np.append(values.to_numpy(dtype=float), np.nan)[codes], index=cells.index)
+def spread(values: pd.Series, places: pd.Series) -> pd.Series:
+    """Give each cell the value of its text, by the `places` from `distinct_cells`. -1 picks the NaN at the end."""
+    return pd.Series(np.append(values.to_numpy(dtype=float), np.nan)[places], index=places.index)
 
 
 def _read(texts: pd.Series, decimal: str) -> pd.Series:

@@ -5,8 +5,12 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import pandas as pd
 
 from recbole_vq.errors import DataError, SettingsError
+from recbole_vq.tables.coded import firsts
 from recbole_vq.tables.datasets import dataset_files, write_dataset
 from recbole_vq.tables.formats import TableLike
 from recbole_vq.tables.items import id_column, text_columns
@@ -83,35 +87,46 @@ def prepare(
         time_unit: For numbers whose size does not show it: "s", "ms", "us", "ns", or "sheet" for a spreadsheet's days.
     """
     given = locals()
-    recipe = Recipe.of({name: given[name] for name in OPTIONS - {"items"}})
+    log = read_to_prepare(events, output, {name: given[name] for name in OPTIONS})
+    write_prepared(Path(output).expanduser(), log)
+    return log.report
+
+
+OPTIONS = frozenset(inspect.signature(prepare).parameters) - {"events", "output"}
+
+
+def read_to_prepare(events: TableLike, output: str | Path, options: Mapping[str, Any]) -> Log:
+    """By the `options` of `prepare`. The log's `items` are those of its events, in the order of their first."""
+    items, recipe = options.get("items"), Recipe.of({key: value for key, value in options.items() if key != "items"})
     if not isinstance(output, str | os.PathLike):
         raise SettingsError(f"output cannot be {output!r}. Name a folder, such as dataset/shop.")
-    folder = Path(output).expanduser()
-    if items is None and (items_id or items_columns):
+    if items is None and (recipe.items_id or recipe.items_columns):
         raise SettingsError("--items_id and --items_columns describe the --items file. Pass that file too.")
-    _check_output(folder, [events, items])
+    _check_output(Path(output).expanduser(), [events, items])
 
     table, listing = open_tables(events, items, recipe)
     if table is None:
         raise SettingsError("Pass the events as a path or a pandas DataFrame.")
     log = read_tables(table, listing, _with_item_columns(recipe, table, listing))
-    _check_log(log, table, listing)
-    described = log.items.reindex(log.events["item_id"].unique())
-    texts = described[log.text_fields].fillna("") if log.text_fields else None
-    if texts is not None:
-        log.report.items_without_text = int((texts == "").all(axis="columns").sum())
+    ids = pd.Index(firsts(log.events["item_id"]), dtype=object)
+    _check_log(log, ids, table, listing)
+    log = replace(log, items=log.items.reindex(ids).fillna(dict.fromkeys(log.text_fields, "")))
+    if log.text_fields:
+        log.report.items_without_text = int((log.items[log.text_fields] == "").all(axis="columns").sum())
+    return log
+
+
+def write_prepared(folder: Path, log: Log, *, items_only: bool = False) -> None:
+    recipe = log.recipe
     write_dataset(
         folder,
         log.events,
-        texts,
-        attributes=described.drop(columns=log.text_fields),
-        in_order=not time and bool(in_order or basket),
-        options=log.recipe.to_json(),
+        log.items[log.text_fields] if log.text_fields else None,
+        attributes=log.attributes(),
+        in_order=not recipe.time and bool(recipe.in_order or recipe.basket),
+        options=recipe.to_json(),
+        items_only=items_only,
     )
-    return log.report
-
-
-OPTIONS = frozenset(inspect.signature(prepare).parameters) - {"events", "output"}
 
 
 def _check_output(folder: Path, inputs: Sequence[object]) -> None:
@@ -140,14 +155,13 @@ def _with_item_columns(recipe: Recipe, table: Table, listing: Table | None) -> R
     return replace(recipe, text=tuple(text), inline=tuple(inline if listing else text + inline))
 
 
-def _check_log(log: Log, table: Table, listing: Table | None) -> None:
+def _check_log(log: Log, items: pd.Index, table: Table, listing: Table | None) -> None:
     if log.events.empty:
         reasons = "".join(f", {count:,} dropped as {reason!r}" for reason, count in log.report.dropped.items())
         raise DataError(
             f"{table.name}: no rows are left ({log.report.read:,} read{reasons}). "
             "Check the columns and loosen the filters."
         )
-    items = list(log.events["item_id"].unique())
     if listing is not None and not log.listed.isin(items).any():
         raise DataError(
             f"{listing.name} has none of the items in {table.name}: its ids look like {log.listed[0]!r}, "

@@ -5,8 +5,6 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from recbole_vq.tables.coded import duplicated
-
 _PAIR = ("user_id", "item_id")
 
 
@@ -41,11 +39,14 @@ class Report:
         self.users, self.items = (int(np.count_nonzero(np.bincount(events[name].cat.codes))) for name in _PAIR)
         if events.empty:
             return
-        self.repeat_share = float(duplicated(events, ["item_id"]).mean())
+        users = events["user_id"].cat.codes
+        self.repeat_share = float(_repeats(users, events["item_id"].cat.codes).mean())
         if "timestamp" in events:
-            self.tied_share = float(duplicated(events, ["timestamp"], keep=False).mean())
+            again = _repeats(users, events["timestamp"])
+            self.tied_share = float((again | np.roll(again, -1)).mean())
         if "basket_id" in events:
-            self.baskets = int((~duplicated(events, ["basket_id"]) & (events["basket_id"] != "")).sum())
+            named = events["basket_id"] != ""
+            self.baskets = int((~_repeats(users[named], events["basket_id"].cat.codes[named])).sum())
         if "event_weight" in events:
             self.dislikes = int((events["event_weight"] < 0).sum())
 
@@ -66,3 +67,10 @@ class Report:
         lines |= {label: f"{share:.1%}" for label, share in shares.items() if share is not None}
         width = max(map(len, lines))
         return "\n".join(f"{label:<{width}}  {value:>11}" for label, value in lines.items())
+
+
+def _repeats(users: pd.Series, values: pd.Series) -> np.ndarray:
+    """With equal pairs side by side, whether each is like the one before. Sorting hashes beats a table of them."""
+    keys = pd.util.hash_array(values.to_numpy(np.float64)) + users.to_numpy(np.uint64)
+    keys.sort()
+    return np.append(False, keys[1:] == keys[:-1])[: len(keys)]

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recbole_vq.errors import SettingsError
-from recbole_vq.tables.numbers import distinct_values, parse_distinct, spread
+from recbole_vq.tables.numbers import distinct_cells, distinct_values, parse_distinct, spread
 from recbole_vq.tables.table import Table
 
 logger = logging.getLogger(__name__)
@@ -72,7 +72,7 @@ def parse_times(
     The result's `attrs` hold the options that the column has settled, for a later file that may not. Among them,
     `times_are` is "dates", "unix" or "positions".
     """
-    cells, distinct = distinct_values(cells)
+    places, distinct = distinct_values(cells)
     if distinct.empty:
         return pd.Series(np.nan, index=cells.index)
     if time_format:
@@ -99,7 +99,7 @@ def parse_times(
     if time_unit not in (None, "s") and (beyond := seconds > 1000 * EARLIEST).any():
         line = beyond.idxmax()
         raise table.refuse(line, f"{distinct[line]!r} in {cells.name!r} is too large for --time_unit={time_unit}.")
-    times = spread(seconds, cells)
+    times = spread(seconds, places)
     times.attrs = {"times_are": "dates", **seconds.attrs}
     if times_are and (times_are == "positions") != (times.attrs["times_are"] == "positions"):
         earlier = "small numbers that only give an order" if times_are == "positions" else "dates or Unix times"
@@ -203,7 +203,7 @@ def _from_dates(texts: pd.Series, table: Table, date_order: str | None) -> pd.Se
 def _spelled(texts: pd.Series, table: Table, date_order: str | None) -> pd.Series:
     """Read dates that are not ISO 8601. The whole column decides whether the day or the month comes first."""
     every_day, microseconds = _without_clocks(texts)
-    days = every_day.drop_duplicates()
+    places, days = distinct_cells(every_day)
     tidy = days.str.lower()
     for pattern, replacement in TIDYING:
         tidy = tidy.str.replace(pattern, replacement, regex=True)
@@ -221,7 +221,7 @@ def _spelled(texts: pd.Series, table: Table, date_order: str | None) -> pd.Serie
                     f"Pass --date_order={order} or --date_order={rival} (d is the day, m the month, y the year).",
                 )
     starts = readings[order].reindex(days.index).fillna(_by_formats(tidy[~unclear], CLEAR_DATES))
-    seconds = ((spread(starts, every_day) * 1e6).round() + microseconds) / 1e6
+    seconds = ((spread(starts, places) * 1e6).round() + microseconds) / 1e6
     if sum(reading.notna().all() for reading in readings.values()) == 1:
         seconds.attrs = {"date_order": order}
     return seconds

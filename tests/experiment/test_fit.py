@@ -11,6 +11,7 @@ from recbole_vq import SettingsError
 from recbole_vq.cli import main
 from recbole_vq.experiment.choices import choose
 from recbole_vq.store.folder import read_folder
+from recbole_vq.tables.preparing import read_to_prepare
 
 QUICK = {"hidden_size": 16, "inner_size": 16, "epochs": 1, "ranker_rehearsals": 300, "ranker_passes": 2}
 FLAGS = [f"--{key}={value}" for key, value in (SHOP_COLUMNS | QUICK).items()]
@@ -83,11 +84,11 @@ def next_items():
     ids=["baskets", "single events", "one basket each", "doubled rows"],
 )
 def test_choices_follow_the_log(log, split, repeats):
-    recbole_vq.prepare(log, **SHOP_COLUMNS, output="log")
-    choices = choose(Path("log/log.inter"), in_order=False, given=[])
+    events = read_to_prepare(log, "log", SHOP_COLUMNS).events
+    choices = choose(events, in_order=False, given=[])
     assert choices["split"].settings == split
     assert choices["repeats"].settings == {"exclude_seen": not repeats, "recommend_seen": repeats}
-    assert choose(Path("log/log.inter"), in_order=False, given=["split_by", "minutes"]).keys() == {"repeats"}
+    assert choose(events, in_order=False, given=["split_by", "minutes"]).keys() == {"repeats"}
 
 
 @pytest.mark.parametrize(
