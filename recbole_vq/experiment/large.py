@@ -31,7 +31,7 @@ from recbole_vq.experiment.second_stage import fit_second_stage
 from recbole_vq.experiment.yardsticks import best_yardstick, rule_scorer, rule_settings
 from recbole_vq.families.counts.ease import SparseEASE
 from recbole_vq.families.counts.family import RULES
-from recbole_vq.families.materials import Materials
+from recbole_vq.families.materials import Arrays, Materials
 from recbole_vq.families.registry import build_scorer
 from recbole_vq.search.ranks import tie_order
 from recbole_vq.store.content import ModelFolder
@@ -48,6 +48,8 @@ _OF_RECBOLE_TABLES = (
     "train_share",
 )
 _STOPPING_USERS, _TIMED_USERS = 5_000, 32
+_EASE_WEIGHTS, _FEWEST_NEIGHBOURS = 2**23, 8
+"""In a large log each weight takes thousands of steps."""
 
 
 def can_sample(config: Config) -> bool:
@@ -74,8 +76,7 @@ def run_large(
         judged, known = _held_out(config, whole)
         with pace.stage("count", f"Counting {len(whole.events):,} events"):
             log = judged.counted = EventLog(whole.events.take(known), len(whole.user_ids), len(whole.item_ids))
-            uses_ease = config["ranker"] or getattr(config.model_class, "rule", None) is SparseEASE
-            ease = SparseEASE.fit(log, rule_settings() | config.settings) if uses_ease else {}
+            ease = _ease(config, log)
 
         with pace.stage("train", f"Training on {whole.trained_users:,} users"):
             dataset = _training_sample(config, whole, known)
@@ -126,6 +127,15 @@ def _held_out(config: Config, whole: WholeLog) -> tuple[SampledDataset, np.ndarr
     if judged.test_cutoffs:
         known &= events.times < judged.test_cutoffs[Stage.VALID]
     return judged, known
+
+
+def _ease(config: Config, log: EventLog) -> Arrays:
+    if not (config["ranker"] or getattr(config.model_class, "rule", None) is SparseEASE):
+        return {}
+    logger.info("Fitting SparseEASE")
+    settings = rule_settings() | config.settings
+    neighbours = min(settings["ease_neighbours"], max(_FEWEST_NEIGHBOURS, _EASE_WEIGHTS // len(log.item_counts)))
+    return SparseEASE.fit(log, settings | {"ease_neighbours": neighbours} | config.given)
 
 
 def _training_sample(config: Config, whole: WholeLog, known: np.ndarray) -> SampledDataset:

@@ -4,6 +4,8 @@ import logging
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from recbole_vq.tables.table import Table
 
@@ -69,6 +71,8 @@ def holds_numbers(cells: pd.Series, table: Table) -> bool:
 def distinct_values(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
     """As `distinct_cells`, without the missing ones, and with full-width digits as plain ones."""
     places, texts = distinct_cells(cells)
+    if only_digits(texts):
+        return places, texts
     distinct = texts.mask(texts.str.lower().isin(MISSING))
     if wide := distinct.str.contains("[\uff01-\uff5e]").any():
         distinct = distinct.str.normalize("NFKC")
@@ -85,8 +89,13 @@ def distinct_cells(cells: pd.Series) -> tuple[pd.Series, pd.Series]:
     return pd.Series(places, index=cells.index, name=cells.name), cells[is_first]
 
 
+def only_digits(texts: pd.Series) -> bool:
+    """Unix times and counts are spared the patterns that other spellings need."""
+    return bool(pc.all(pc.ascii_is_decimal(pa.array(texts)), skip_nulls=False).as_py())
+
+
 def _readings(texts: pd.Series) -> dict[str, pd.Series]:
-    if texts.str.fullmatch(r"\d+").all():
+    if only_digits(texts):
         return dict.fromkeys(".,", texts.astype("float64[pyarrow]").astype(float))
     bare = texts.str.replace("[$€£¥%'’ \u00a0\u202f]", "", regex=True).str.replace("\u2212", "-")
     bare = bare.str.replace(r"^\((.*)\)$|^(.*)-$", r"-\1\2", regex=True)  # Accountants' negatives: (5) and 5-.

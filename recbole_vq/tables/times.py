@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recbole_vq.errors import SettingsError
-from recbole_vq.tables.numbers import distinct_cells, distinct_values, parse_distinct, spread
+from recbole_vq.tables.numbers import distinct_cells, distinct_values, only_digits, parse_distinct, spread
 from recbole_vq.tables.table import Table
 
 logger = logging.getLogger(__name__)
@@ -77,7 +77,7 @@ def parse_times(
         return pd.Series(np.nan, index=cells.index)
     if time_format:
         seconds = _by_given_format(distinct, time_format)
-    elif not _all_fit(distinct, NUMBER):
+    elif not (only_digits(distinct) or _all_fit(distinct, NUMBER)):
         seconds = _from_dates(distinct, table, date_order)
     elif time_unit == "sheet":
         seconds = ((parse_distinct(distinct, table, decimal=decimal) - SHEET_EPOCH) * 86400).round(3)
@@ -134,7 +134,7 @@ def _with_separators(digits: pd.Series, table: Table, times_are: str | None) -> 
     """Dates that were written as digits alone, such as 20240315 or 150320241030. None for other numbers."""
     if not _fits(digits.head(100), r"\d+(\.0)?").all():
         return None
-    digits = digits.str.removesuffix(".0")
+    digits = digits if only_digits(digits) else digits.str.removesuffix(".0")
     if not times_are and _all_fit(digits, COMPACT_HOUR):
         text = digits.iloc[0]
         raise table.refuse(

@@ -6,7 +6,7 @@ import numpy as np
 
 from recbole_vq.families.counts.clock import Clock
 from recbole_vq.kernels.fading import advance
-from recbole_vq.kernels.links import ITEM
+from recbole_vq.kernels.links import ITEM, in_chain_order
 from recbole_vq.store.log import EventLog, padded
 
 DAY = 86_400.0
@@ -59,17 +59,19 @@ class Sales:
 
 
 class _InTime:
-    """The log's items, times by a clock, and weights, oldest first. Every half-life reads the same."""
+    """The log's items, times and weights, oldest first. Every half-life reads the same."""
 
-    def __init__(self, log: EventLog, clock: Clock) -> None:
-        self._log, self._clock = log, clock
+    def __init__(self, log: EventLog) -> None:
+        self._log = log
         self._columns: tuple[np.ndarray, ...] = (np.zeros(0),) * 3
 
     def columns(self) -> tuple[np.ndarray, ...]:
-        log = self._log
+        log, times = self._log, self._log.times
         if len(self._columns[0]) != len(log):
-            order = np.argsort(log.times, kind="stable")
-            self._columns = log.nodes[order, ITEM], self._clock.read(log.times[order]), log.weights[order]
+            # Many short sorts, which stay in the cache, are quicker than one long one.
+            periods = np.interp(times, [times.min(), log.latest], [0, len(log) // 100]).astype(np.int32)
+            order = in_chain_order(periods, times, np.arange(len(log), dtype=np.int32))
+            self._columns = log.nodes[order, ITEM], times[order], log.weights[order]
         return self._columns
 
 
@@ -80,7 +82,8 @@ class _Past:
         items = len(log.item_counts)
         self.shape = len(log), items
         self._half_life, self._block = half_life, max(256, items // 4, len(log) * items // _MOST_MARKED)
-        self._events = log.view(_InTime, clock).columns()
+        in_time, times, weights = log.view(_InTime).columns()
+        self._events = in_time, clock.read(times), weights
         self._times, self._counts = [-np.inf], [np.zeros(items, dtype=np.float32)]
         for stop in range(self._block, len(log) + 1, self._block):
             block = [column[stop - self._block : stop] for column in self._events]
