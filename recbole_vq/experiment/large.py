@@ -32,11 +32,12 @@ from recbole_vq.experiment.yardsticks import best_yardstick, rule_scorer, rule_s
 from recbole_vq.families.counts.ease import SparseEASE
 from recbole_vq.families.counts.family import RULES
 from recbole_vq.families.materials import Arrays, Materials
-from recbole_vq.families.registry import build_scorer
+from recbole_vq.families.registry import build_scorer, family_of
 from recbole_vq.search.ranks import tie_order
 from recbole_vq.store.content import ModelFolder
 from recbole_vq.store.log import EventLog
 from recbole_vq.training.packed import keep_text_pooling
+from recbole_vq.training.processes import process_count
 
 logger = logging.getLogger(__name__)
 
@@ -110,7 +111,9 @@ def run_large(
                 retired=np.zeros(len(items), dtype=bool),
             )
             facts = facts | tested | {"dataset": described, "warnings": judged.warnings, "seconds": pace.seconds}
-            result = describe_training(config, trainer, pace.started, **facts)
+            if size := family_of(materials.family).bytes_per_item(materials.arrays):
+                facts["bytes_per_item"] = size
+            result = describe_training(config, trainer, pace.started, processes=process_count(), **facts)
             folder.publish(finish(content) if finish else content, result)
     return result
 
