@@ -45,7 +45,7 @@ class BitIndex(ScannedIndex):
 def _scan_bits(
     start: int,
     stop: int,
-    edges: np.ndarray,
+    tiles: np.ndarray,
     blocks: np.ndarray,
     priority: np.ndarray,
     allowed: np.ndarray,
@@ -58,16 +58,16 @@ def _scan_bits(
     score_at: np.ndarray,
 ) -> None:
     distances = np.empty(_BLOCK, dtype=np.int16)
-    for tile, row in np.ndindex(len(edges) - 1, stop - start):
+    for tile, row in np.ndindex(len(tiles), stop - start):
         q = start + row
         query, scores, tags = queries[q], heap_scores[q], heap_tags[q]
         for at in range(starts[q], starts[q + 1]):
             item = shifted[at]
-            if allowed[item] and edges[tile] <= item // _BLOCK < edges[tile + 1]:
+            if allowed[item] and tiles[tile, 0] <= item // _BLOCK < tiles[tile, 1]:
                 score = score_at[distance_to(query, blocks[item // _BLOCK], item % _BLOCK)]
                 offer(scores, tags, score + shifts[at], item, priority[item])
         at, reach = starts[q], np.int16(len(score_at) - 1)
-        for block in range(edges[tile], edges[tile + 1]):
+        for block in range(tiles[tile, 0], tiles[tile, 1]):
             while reach > 0 and score_at[reach] < scores[0]:
                 reach = np.int16(reach - 1)
             scan(query, blocks[block], distances)

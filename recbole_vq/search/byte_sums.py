@@ -1,5 +1,6 @@
 """Sums of one-byte table entries for a block of 64 codes: the inner loop of the search on item codes."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numba
@@ -9,24 +10,29 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from recbole_vq.search.nibble_sums import emit_nibble_sums
-from recbole_vq.search.prefetch import emit_prefetch
+from recbole_vq.search.shuffles import by_avx2, by_neon, by_vbmi
 
 LANES = 64
-_RAISED = 0.5
+_RAISED = 0.6
+_NIBBLES_PER_BYTE = 17
+"""The sum of this many entries of four bits still fits in a byte."""
+_AHEAD = 4096
+_BYTES, _WORDS = (ir.VectorType(ir.IntType(bits), LANES) for bits in (8, 16))
 _WIDE_SUM = "define <32 x i8> @sum(<32 x i8> %a, <32 x i8> %b) { %c = add <32 x i8> %a, %b\n ret <32 x i8> %c }"
 
 
 @numba.njit(cache=True, nogil=True)
-def round_up(table: np.ndarray, small: np.ndarray) -> tuple[np.float32, np.float32]:
-    """Fill uint8 `small` for `byte_sums` from float32 `table`, both [D, 256].
+def round_up(table: np.ndarray, small: np.ndarray, order: np.ndarray, bases: np.ndarray) -> np.float32:
+    """Fill uint8 `small` for `byte_sums` from float32 `table`, both [D, 256], and `order` [D] and `bases` [D + 1].
 
-    Returns a base and a step, such that base + step · `byte_sums` is at least the sum of the entries.
+    Returns a step. For any n, bases[n] + step · `byte_sums` over order[:n] is at least the sum of all D entries. The
+    positions with the highest entries come first, so that those left unread can add little.
     """
     positions = len(table)
     nibbles: bool = _takes_nibbles()  # type: ignore[call-arg]
     levels = min(15 if nibbles else 255, 0xFFFF // positions)  # A sum has to fit in 16 bits.
-    lows, reach, size = np.empty(positions), 0.0, 0.0
+    lows, highs, reach, size = np.empty(positions), np.empty(positions), 0.0, 0.0
+    leads = np.empty(positions)
     for k in range(positions):
         low = high = table[k, 0]
         total = 0.0
@@ -34,67 +40,97 @@ def round_up(table: np.ndarray, small: np.ndarray) -> tuple[np.float32, np.float
             low, high, total = min(low, entry), max(high, entry), total + entry
         # Few levels are better spent on the higher entries. Raising a low one only loosens the bound.
         lows[k] = low + _RAISED * (total / 256 - low) if nibbles else low
+        highs[k], leads[k] = high, high - total / 256
         reach, size = max(reach, high - lows[k]), size + max(high, -low)
+        at = k
+        while at and leads[order[at - 1]] < leads[k]:
+            order[at] = order[at - 1]
+            at -= 1
+        order[at] = k
     step = np.float32(max(reach / (levels - 0.01), 1e-30))
-    small[:] = 0
-    for k in range(positions):
+    # More than float32 can lose in the sums on either side.
+    bases[0] = base = highs.sum() + size * (positions + 8) * 2.0**-21
+    for read in range(positions):
+        k = order[read]
+        base += lows[k] - highs[k]
+        bases[read + 1] = base
         for code in range(256):
             level = int(max(np.ceil((table[k, code] - lows[k]) / step), 0.0))
-            if nibbles:
-                small[k, code >> 5 << 4 | code & 15] |= level << 4 * (code >> 4 & 1)
-            else:
+            if not nibbles:
                 small[k, code] = level
-    # More than float32 can lose in the sums on either side.
-    return np.float32(lows.sum() + size * (positions + 8) * 2.0**-21), step
+            elif code & 16:
+                small[k, code >> 5 << 4 | code & 15] |= level << 4
+            else:
+                small[k, code >> 5 << 4 | code & 15] = level
+    return step
 
 
 @intrinsic
-def byte_sums(typing_context: Any, table: Any, blocks: Any, block: Any, out: Any) -> Any:
-    """out[j] = Σ_k the entry of `table` for blocks[block, k, j]. Callable from numba kernels only.
+def byte_sums(
+    typing_context: Any, table: Any, blocks: Any, block: Any, order: Any, start: Any, stop: Any, out: Any
+) -> Any:
+    """out[j] += Σ the entry of `table` for blocks[block, k, j], over k in order[start:stop]. For numba kernels only.
 
-    table: uint8 [D, 256] from `round_up`, blocks: uint8 [blocks, D, 64], out: uint16 [64], all contiguous.
+    table: uint8 [D, 256] from `round_up`, blocks: uint8 [blocks, D, 64], order: intp [D], out: uint16 [64], all
+    contiguous.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        table, blocks, out = (
-            context.make_array(signature.args[at])(context, builder, arguments[at]) for at in (0, 1, 3)
-        )
-        instructions = _best_instructions(context)
-        if instructions == "vbmi":
-            _all_lanes_at_once(builder, table, blocks, arguments[2], out)
-        elif instructions == "avx2":
-            emit_nibble_sums(builder, table, blocks, arguments[2], out, LANES)
+        if look_up := _best_look_up(context):
+            values = [
+                context.make_array(kind)(context, builder, value) if isinstance(kind, types.Array) else value
+                for kind, value in zip(signature.args, arguments, strict=True)
+            ]
+            _all_lanes_at_once(builder, look_up, *values)
         else:
             context.compile_internal(builder, _lane_by_lane, signature, arguments)
         return context.get_dummy_value()
 
-    return types.none(table, blocks, types.intp, out), generate
+    return types.none(table, blocks, types.intp, order, types.intp, types.intp, out), generate
+
+
+@intrinsic
+def largest(typing_context: Any, sums: Any) -> Any:
+    """Of uint16 [64]. A loop would be unrolled, and then compare one lane at a time."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        kind = ir.FunctionType(_WORDS.element, [_WORDS])
+        reduce = cgutils.get_or_insert_function(builder.module, kind, f"llvm.vector.reduce.umax.v{LANES}i16")
+        return builder.call(reduce, [builder.load(builder.bitcast(data, _WORDS.as_pointer()), align=1)])
+
+    return types.uint16(sums), generate
 
 
 @intrinsic
 def _takes_nibbles(typing_context: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        return context.get_constant(types.boolean, _best_instructions(context) == "avx2")
+        return context.get_constant(types.boolean, _best_look_up(context) is by_avx2)
 
     return types.boolean(), generate
 
 
-def _best_instructions(context: Any) -> str | None:
+def _best_look_up(context: Any) -> Callable[..., Any] | None:
     # numba keys its cache by these three, so one machine never runs what was compiled for another.
     triple, processor, features = context.codegen().magic_tuple()
+    if triple.startswith(("aarch64-", "arm64-")):
+        return by_neon
     if "+avx512vbmi" in features.split(","):
-        return "vbmi"
+        return by_vbmi
     # A processor's name alone can imply AVX2, so LLVM is asked what it makes of a sum of 32 bytes.
     machine = binding.Target.from_triple(triple).create_target_machine(processor, features)
     lines = machine.emit_assembly(binding.parse_assembly(_WIDE_SUM)).splitlines()
-    return "avx2" if any("vpaddb" in line and "ymm" in line for line in lines) else None
+    return by_avx2 if any("vpaddb" in line and "ymm" in line for line in lines) else None
 
 
-def _lane_by_lane(table: np.ndarray, blocks: np.ndarray, block: int, out: np.ndarray) -> None:
+def _lane_by_lane(
+    table: np.ndarray, blocks: np.ndarray, block: int, order: np.ndarray, start: int, stop: int, out: np.ndarray
+) -> None:
     # Four sums at a time, since a single one would spend more on counting the loop than on its look-ups.
     for lane in range(0, LANES, 4):
-        first = second = third = fourth = 0
-        for k in range(len(table)):
+        first, second, third, fourth = out[lane], out[lane + 1], out[lane + 2], out[lane + 3]
+        for at in range(np.uintp(start), np.uintp(stop)):
+            k = np.uintp(order[at])
             first += table[k, blocks[block, k, lane]]
             second += table[k, blocks[block, k, lane + 1]]
             third += table[k, blocks[block, k, lane + 2]]
@@ -102,28 +138,35 @@ def _lane_by_lane(table: np.ndarray, blocks: np.ndarray, block: int, out: np.nda
         out[lane], out[lane + 1], out[lane + 2], out[lane + 3] = first, second, third, fourth
 
 
-def _all_lanes_at_once(builder: Any, table: Any, blocks: Any, block: Any, out: Any) -> None:
-    """VPERMI2B looks 64 bytes up in a table of 128, so two of them and a code's top bit cover all 256 entries."""
-    narrow, wide = (ir.VectorType(ir.IntType(bits), LANES) for bits in (8, 16))
-    permute = cgutils.get_or_insert_function(
-        builder.module, ir.FunctionType(narrow, [narrow] * 3), "llvm.x86.avx512.vpermi2var.qi.512"
-    )
-
-    def address(array: Any, vector: Any) -> Any:
-        return builder.gep(builder.bitcast(array.data, narrow.as_pointer()), [vector])
-
-    def load(array: Any, vector: Any) -> Any:
-        return builder.load(address(array, vector), align=1)
-
+def _all_lanes_at_once(
+    builder: Any, look_up: Any, table: Any, blocks: Any, block: Any, order: Any, start: Any, stop: Any, out: Any
+) -> None:
+    running, stretch = (_BYTES, _NIBBLES_PER_BYTE) if look_up is by_avx2 else (_WORDS, 2**16)
+    index, totals = block.type, builder.bitcast(out.data, _WORDS.as_pointer())
     positions = builder.extract_value(table.shape, 0)
-    total = cgutils.alloca_once_value(builder, wide(None))
-    with cgutils.for_range(builder, positions) as loop:
-        place = builder.add(builder.mul(block, positions), loop.index)
-        emit_prefetch(builder, address(blocks, place))
-        codes = load(blocks, place)
-        row = builder.mul(loop.index, positions.type(4))
-        quarters = [load(table, builder.add(row, positions.type(quarter))) for quarter in range(4)]
-        low, high = (builder.call(permute, [quarters[at], codes, quarters[at + 1]]) for at in (0, 2))
-        entries = builder.select(builder.icmp_signed("<", codes, narrow(None)), high, low)
-        builder.store(builder.add(builder.load(total), builder.zext(entries, wide)), total)
-    builder.store(builder.load(total), builder.bitcast(out.data, wide.as_pointer()), align=1)
+    rows = builder.gep(builder.bitcast(blocks.data, _BYTES.as_pointer()), [builder.mul(block, positions)])
+    with cgutils.for_range_slice(builder, start, stop, index(stretch)) as (first, _):
+        end = builder.add(first, index(stretch))
+        end = builder.select(builder.icmp_signed("<", end, stop), end, stop)
+        sums = cgutils.alloca_once_value(builder, running(None))
+        with cgutils.for_range(builder, end, start=first) as loop:
+            position = builder.load(builder.gep(order.data, [loop.index]))
+            # In the order of memory, not of reading, which would stop the processor from fetching ahead by itself.
+            for line in (loop.index, builder.add(loop.index, builder.lshr(positions, index(1)))):
+                _prefetch(builder, builder.gep(rows, [line]))
+            own = builder.gep(table.data, [builder.mul(position, index(256))])
+            entries = look_up(builder, own, builder.load(builder.gep(rows, [position]), align=1))
+            builder.store(builder.add(builder.load(sums), builder.zext(entries, running)), sums)
+        added = builder.add(builder.load(totals, align=1), builder.zext(builder.load(sums), _WORDS))
+        builder.store(added, totals, align=1)
+
+
+def _prefetch(builder: Any, address: Any) -> None:
+    """Ask for memory a little past `address`, which is harmless beyond an array's end.
+
+    The processor's own guesses stop at the end of each page.
+    """
+    flag, ahead = ir.IntType(32), builder.gep(builder.bitcast(address, cgutils.voidptr_t), [cgutils.intp_t(_AHEAD)])
+    kind = ir.FunctionType(ir.VoidType(), [ahead.type, flag, flag, flag])
+    # For reading, into every cache, as data.
+    builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [ahead, *map(flag, (0, 3, 1))])

@@ -13,9 +13,9 @@ GROUP = 16
 
 @intrinsic
 def float_sums(typing_context: Any, tables: Any, codes: Any, lane: Any, out: Any) -> Any:
-    """out[lane] = Σ_k tables[k, codes[k, lane]], in the order of k. Callable from numba kernels only.
+    """out[lane] = Σ_k tables[k, codes[lane, k]], in the order of k. Callable from numba kernels only.
 
-    tables: float32 [D, 256, 16], codes: uint8 [D, lanes], out: float32 [lanes, 16], all contiguous. numba would keep
+    tables: float32 [D, 256, 16], codes: uint8 [lanes, D], out: float32 [lanes, 16], all contiguous. numba would keep
     the running sums in memory, where these stay in registers.
     """
 
@@ -24,11 +24,11 @@ def float_sums(typing_context: Any, tables: Any, codes: Any, lane: Any, out: Any
             context.make_array(signature.args[at])(context, builder, arguments[at]) for at in (0, 1, 3)
         )
         vector, lane = ir.VectorType(ir.FloatType(), GROUP), arguments[2]
-        positions, lanes = (builder.extract_value(codes.shape, axis) for axis in (0, 1))
+        positions = builder.extract_value(codes.shape, 1)
         entries = builder.bitcast(tables.data, vector.as_pointer())
         total = cgutils.alloca_once_value(builder, vector(None))
         with cgutils.for_range(builder, positions) as loop:
-            code = builder.load(builder.gep(codes.data, [builder.add(builder.mul(loop.index, lanes), lane)]))
+            code = builder.load(builder.gep(codes.data, [builder.add(builder.mul(lane, positions), loop.index)]))
             row = builder.add(builder.mul(loop.index, lane.type(256)), builder.zext(code, lane.type))
             entry = builder.load(builder.gep(entries, [row]), align=4)
             builder.store(builder.fadd(builder.load(total), entry), total)

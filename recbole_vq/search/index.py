@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
+import numba
 import numpy as np
 
 from recbole_vq.kernels.threads import over_rows, thread_count
@@ -13,6 +14,7 @@ from recbole_vq.search.ranks import hide, pairs_of, top_rows
 FEW_SCORES = 2**15
 """Up to this many scores are simply all computed, which spares a first small query the scan's compilation."""
 _CACHE_LINE = 64
+_BLOCKS_AT_ONCE = 128
 _TILE_BYTES = 2**18
 _BYTES_PER_THREAD = 2**23  # Starting a thread takes about as long as scanning this much.
 
@@ -108,7 +110,9 @@ class ScannedIndex(Index):
 
     def __init__(self, blocks: np.ndarray, priority: np.ndarray) -> None:
         super().__init__(priority)
-        self.blocks = blocks
+        self.blocks, size = blocks, _TILE_BYTES // blocks[0].nbytes + 1
+        # Many queries take turns on a tile, which is a first block and the one after its last, while it is cached.
+        self._tiles = np.minimum(np.arange(0, len(blocks), size)[:, None] + [0, size], len(blocks))
 
     @abstractmethod
     def codes(self, items: np.ndarray) -> np.ndarray:
@@ -120,19 +124,16 @@ class ScannedIndex(Index):
         count = len(shifts.starts) - 1
         if count * len(self) <= FEW_SCORES:
             return super().search(queries, k, allowed=allowed, shifts=shifts, hidden=hidden)
-        # Many queries take turns on a tile while it is cached.
-        edges = np.append(np.arange(0, len(self.blocks), _TILE_BYTES // self.blocks[0].nbytes + 1), len(self.blocks))
         (kernel, own), k = self._scan(queries), min(k, len(self))
         shared = (self.blocks, self.priority, allowed, *shifts.hiding(hidden))
         # Threads take a share of the queries each or, where there are too few of those, of the tiles.
         shares = max(1, min(thread_count() // count, self.blocks.nbytes // _BYTES_PER_THREAD))
-        cuts = (len(edges) - 1) * np.arange(shares + 1) // shares
         heaps = [empty_heaps(count, k) for _ in range(shares)]
         grain = count if shares > 1 else max(1, _BYTES_PER_THREAD // self.blocks.nbytes)
 
         def scan_shares(start: int, stop: int) -> None:
             for share in range(start, stop):
-                tiles = edges[cuts[share] : cuts[share + 1] + 1]
+                tiles = np.ascontiguousarray(self._tiles[share::shares])
                 over_rows(kernel, count, tiles, *shared, *heaps[share], *own, grain=grain)
 
         over_rows(scan_shares, shares, grain=1)
@@ -144,16 +145,30 @@ class ScannedIndex(Index):
         """The kernel that fills a heap per query, and the arguments that are its own."""
 
 
+@numba.njit(cache=True, nogil=True)
+def place_among(items: np.ndarray, start: int, stop: int, item: int) -> int:
+    """Where `item` is among the sorted `items[start:stop]`, or -1."""
+    while start < stop:
+        middle = (start + stop) // 2
+        if items[middle] == item:
+            return middle
+        start, stop = (middle + 1, stop) if items[middle] < item else (start, middle)
+    return -1
+
+
 def aligned_zeros(shape: tuple[int, ...], dtype: Any) -> np.ndarray:
     """NumPy does not start an array on a cache line, so each of a kernel's wide loads would straddle two."""
     memory = np.zeros(int(np.prod(shape)) * np.dtype(dtype).itemsize + _CACHE_LINE, dtype=np.uint8)
     return np.ndarray(shape, dtype, memory, -memory.ctypes.data % _CACHE_LINE)
 
 
-def in_blocks(rows: np.ndarray, size: int) -> np.ndarray:
-    """Copy [items, parts] to [blocks, parts, size], with zeros after the last item."""
-    whole, rest = divmod(len(rows), size)
-    blocks = aligned_zeros((whole + bool(rest), rows.shape[1], size), rows.dtype)
-    blocks[:whole] = rows[: whole * size].reshape(whole, size, rows.shape[1]).transpose(0, 2, 1)
-    blocks[whole:, :, :rest] = rows[whole * size :].T
+def in_blocks(rows: np.ndarray, size: int, order: np.ndarray | None = None) -> np.ndarray:
+    """Copy [items, parts], in `order`, to [blocks, parts, size], with zeros after the last item."""
+    blocks = aligned_zeros((-(-len(rows) // size), rows.shape[1], size), rows.dtype)
+    for first in range(0, len(blocks), _BLOCKS_AT_ONCE):
+        chosen = slice(first * size, (first + _BLOCKS_AT_ONCE) * size)
+        some = rows[chosen] if order is None else rows.take(order[chosen], axis=0)
+        whole, rest = divmod(len(some), size)
+        blocks[first : first + whole] = some[: whole * size].reshape(whole, size, rows.shape[1]).transpose(0, 2, 1)
+        blocks[first + whole :, :, :rest] = some[whole * size :].T
     return blocks

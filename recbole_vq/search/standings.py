@@ -8,7 +8,7 @@ item's score, and only `_score` decides, so equal vectors tie wherever they lie.
 import numba
 import numpy as np
 
-from recbole_vq.search.index import Shifts
+from recbole_vq.search.index import Shifts, place_among
 from recbole_vq.search.ranks import UNRANKED, Pairs, require_numbers
 
 _ITEMS_PER_TILE, _QUERIES_PER_TILE = 512, 1024
@@ -72,7 +72,7 @@ def _begin(
         query = queries[row]
         for pair in range(starts[row], starts[row + 1]):
             own[pair] = _score(query, vectors, biases, items[pair])
-            place = _place(shifted, shift_starts[row], shift_starts[row + 1], items[pair])
+            place = place_among(shifted, shift_starts[row], shift_starts[row + 1], items[pair])
             if place >= 0:
                 own[pair] += shifts[place]
             counts[0, pair] = depth if own[pair] == -np.inf else 0
@@ -113,7 +113,7 @@ def _meet(
                 item = tile[first + lane]
                 if (
                     block[lane] + added[lane] >= floor
-                    and _place(shifted, shift_starts[row], shift_starts[row + 1], item) < 0
+                    and place_among(shifted, shift_starts[row], shift_starts[row + 1], item) < 0
                 ):
                     score = _score(queries[row], vectors, biases, item)
                     floors[row] = _count(score, starts[row], starts[row + 1], own, counts, depth)
@@ -139,14 +139,3 @@ def _count(score: np.float32, start: int, stop: int, own: np.ndarray, counts: np
         if counts[0, pair] < depth:
             floor = min(floor, own[pair])
     return floor
-
-
-@numba.njit(cache=True, nogil=True)
-def _place(items: np.ndarray, start: int, stop: int, item: int) -> int:
-    """Where `item` is among the sorted `items[start:stop]`, or -1."""
-    while start < stop:
-        middle = (start + stop) // 2
-        if items[middle] == item:
-            return middle
-        start, stop = (middle + 1, stop) if items[middle] < item else (start, middle)
-    return -1
