@@ -27,7 +27,7 @@ from recbole_vq.experiment.export import folder_content
 from recbole_vq.experiment.result import peak_memory_mb
 from recbole_vq.store.folder import write_folder
 
-SAMPLED_USERS, SAMPLED_BATCHES = 1000, 60
+SAMPLED_USERS, SAMPLED_BATCHES = 8192, 60
 Figures = dict[str, tuple[float, int]]
 
 
@@ -67,15 +67,24 @@ def train(folder: Path, name: str) -> Figures:
         with stage(figures, f"{name}: an epoch"):
             trainer._run_epoch(batches, 1)
     trainer.eval_collector.data_collect(batches)
-    sample = RankingLoader(config, test.dataset, Stage.TEST, sample=SAMPLED_USERS)
-    # The first pass compiles and builds the item vectors, which a whole evaluation does only once.
-    trainer.evaluate(RankingLoader(config, test.dataset, Stage.TEST, sample=1), load_best_model=False)
-    with stage(figures, f"{name}: evaluation", len(sample.users) / len(test.users)):
-        trainer.evaluate(sample, load_best_model=False)
+    figures[f"{name}: evaluation (sampled)"] = evaluation_seconds(trainer, test, SAMPLED_USERS), peak_memory_mb()
     content = folder_content(config, trainer.model, batches.dataset)
     assert content
     write_folder(folder / name, content)
     return figures
+
+
+def evaluation_seconds(trainer: Any, test: RankingLoader, users: int) -> float:
+    """Scaled up from a sample, but for what is done once. It grows with the hit rate, which is printed."""
+    one, sample = (RankingLoader(test.config, test.dataset, Stage.TEST, sample=size) for size in (1, users))
+    seconds = []
+    for loader in (one, one, sample):  # The first pass compiles.
+        started = time.process_time()
+        metrics = trainer.evaluate(loader, load_best_model=False)
+        seconds.append(time.process_time() - started)
+    print(f"{test.config['model']}: hit@10 of the sample is {metrics['hit@10']:.3f}", flush=True)
+    _, once, sampled = seconds
+    return once + (sampled - once) * len(test.users) / len(sample.users)
 
 
 def recommend(folder: Path, name: str) -> Figures:

@@ -112,8 +112,8 @@ def compare(model: Recommender, content: ModelFolder, threads: int, *, batches: 
         "torch, blocks of 16,384 items": lambda rows: torch_top_k(queries[rows], vectors, 2**14),
     }
     ours: dict[str, Search] = {"`recommend`": lambda rows: model.recommend(users=names[rows], k=K, exclude_seen=True)}
-    # Beside its code, an index holds an item's tie order and, for item codes, its norm and popularity term.
-    sizes = dict.fromkeys(dense, vectors[0].nbytes) | dict.fromkeys(ours, codes.shape[1] + (4 if binary else 12))
+    # Beside its code, an index holds an item's tie order and, for item codes, its norm, popularity and number.
+    sizes = dict.fromkeys(dense, vectors[0].nbytes) | dict.fromkeys(ours, codes.shape[1] + (4 if binary else 16))
     if binary:
         packed, user_codes = faiss.IndexBinaryFlat(vectors.shape[1]), np.packbits(queries > 0, axis=1)
         packed.add(codes)

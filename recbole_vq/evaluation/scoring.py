@@ -8,10 +8,15 @@ from scipy.sparse import csr_matrix
 
 from recbole_vq.data.ranking_loader import RankingLoader
 from recbole_vq.evaluation.collector import TieAwareCollector
-from recbole_vq.evaluation.masking import mask, pair_tensors
+from recbole_vq.evaluation.masking import mask, pair_tensors, pairs
 from recbole_vq.evaluation.metrics import Ranks, TieAwareEvaluator
-from recbole_vq.families.scorer import Scorer
+from recbole_vq.families.scorer import Scorer, Scores
 from recbole_vq.progress import in_batches
+from recbole_vq.search.index import Found
+from recbole_vq.search.ranks import tie_counts
+
+_FEW_ITEMS = 2**15
+"""Up to this many, all scores cost little more than the best few."""
 
 
 def rank_with(
@@ -27,9 +32,15 @@ def rank_with(
     if offered is None:
         offered = np.ones(loader.dataset.item_num - 1, dtype=bool)
     depth = len(offered) if collector.register.need("rec.meanrank") else max(collector.topk)
+    by_lists = len(offered) > _FEW_ITEMS and loader.candidates is None and not collector.needs_scores
     for rows in in_batches(len(loader.users), min(loader.step, scorer.batch_size), "Ranking"):
-        scores = _scores(loader, scorer, rows, offered, depth)
-        collector.eval_batch_collect(torch.from_numpy(scores), None, *pair_tensors(loader.positives[rows]))
+        hidden, positives = item_lists(loader.hidden[rows]), loader.positives[rows]
+        scored = scorer.shortlist(loader.queries(rows), offered, hidden)
+        if by_lists and _settles(found := scored.top(2 * depth, offered, hidden), depth):
+            collector.collect_ranks(*_places_in(found, positives))
+        else:
+            scores = _scores(loader, scored, rows, offered, depth)
+            collector.eval_batch_collect(torch.from_numpy(scores), None, *pair_tensors(positives))
     metrics = TieAwareEvaluator(config).evaluate(collector.get_data_struct())
     assert collector.ranks is not None
     return metrics, collector.ranks
@@ -40,10 +51,24 @@ def item_lists(matrix: csr_matrix) -> list[np.ndarray]:
     return np.split(matrix.indices.astype(np.int64) - 1, matrix.indptr[1:-1])
 
 
-def _scores(loader: RankingLoader, scorer: Scorer, rows: slice, offered: np.ndarray, depth: int) -> np.ndarray:
+def _settles(found: Found, depth: int) -> bool:
+    """Whether each list holds every item that ties for a place within `depth`."""
+    last = found.scores[:, -1]
+    return found.scores.shape[1] > depth and bool(((found.scores[:, depth - 1] > last) | np.isneginf(last)).all())
+
+
+def _places_in(found: Found, positives: csr_matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows of the held-out items, and their `tie_counts` within the lists."""
+    rows, columns = pairs(positives)
+    # A last column of -inf stands for the items that are not listed.
+    scores = np.pad(found.scores, ((0, 0), (0, 1)), constant_values=-np.inf)
+    listed = np.pad(found.items[rows] == columns[:, None] - 1, ((0, 0), (0, 1)), constant_values=True)
+    return rows, *tie_counts(scores, rows, listed.argmax(1))
+
+
+def _scores(loader: RankingLoader, scored: Scores, rows: slice, offered: np.ndarray, depth: int) -> np.ndarray:
     """[rows, 1 + items]: column 0 is RecBole's padding, and an item that is not ranked has -inf."""
-    queries, hidden = loader.queries(rows), loader.hidden[rows]
-    scored = scorer.shortlist(queries, offered, item_lists(hidden))
+    hidden = loader.hidden[rows]
     scores = np.full(hidden.shape, -np.inf, dtype=np.float32)
     if loader.candidates is None:
         scores[:, 1:] = scored.leading(depth)

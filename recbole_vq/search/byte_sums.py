@@ -13,7 +13,7 @@ from numba.extending import intrinsic
 from recbole_vq.search.shuffles import by_avx2, by_neon, by_vbmi
 
 LANES = 64
-_RAISED = 0.6
+_RAISED = 0.5
 _NIBBLES_PER_BYTE = 17
 """The sum of this many entries of four bits still fits in a byte."""
 _AHEAD = 4096
@@ -169,4 +169,6 @@ def _prefetch(builder: Any, address: Any) -> None:
     flag, ahead = ir.IntType(32), builder.gep(builder.bitcast(address, cgutils.voidptr_t), [cgutils.intp_t(_AHEAD)])
     kind = ir.FunctionType(ir.VoidType(), [ahead.type, flag, flag, flag])
     # For reading, into every cache, as data.
-    builder.call(cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [ahead, *map(flag, (0, 3, 1))])
+    builder.call(
+        cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0"), [ahead, *map(flag, (0, 3, 1))]
+    )

@@ -21,7 +21,7 @@ from recbole_vq.search.heap import offer
 from recbole_vq.search.index import ScannedIndex, in_blocks, place_among
 
 _EASING = 16
-"""A scan reads one position more after a block that it could not dismiss, and one fewer after this many that it could."""
+"""A scan reads one position more after a block that it could not dismiss early, and one fewer after this many."""
 
 
 class Lookups(NamedTuple):

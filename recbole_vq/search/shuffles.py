@@ -70,7 +70,9 @@ def _loaded(builder: Any, table: Any, count: int, width: int) -> list[Any]:
 
 
 def _split(builder: Any, vector: Any, width: int) -> list[Any]:
-    return [_lanes(builder, vector, vector, range(first, first + width)) for first in range(0, vector.type.count, width)]
+    return [
+        _lanes(builder, vector, vector, range(first, first + width)) for first in range(0, vector.type.count, width)
+    ]
 
 
 def _joined(builder: Any, parts: list[Any]) -> Any:

@@ -5,6 +5,8 @@ from planted import SMALL, build
 
 from recbole_vq import RecboleVQError, VQRecPlus
 from recbole_vq.evaluation.breakdown import by_group, tie_range
+from recbole_vq.evaluation.scoring import rank_with
+from recbole_vq.families.scorer import DenseScores, Scorer
 from recbole_vq.search import standings
 from recbole_vq.search.index import Shifts
 from recbole_vq.search.ranks import UNRANKED
@@ -76,6 +78,27 @@ def test_products_give_what_a_matrix_of_scores_gives(ring, exclude_seen, monkeyp
         trainer.model.network.items.table.fill_(np.nan)
     with pytest.raises(RecboleVQError, match="NaN score"):
         report(trainer)
+
+
+@pytest.mark.parametrize(("levels", "topk"), [(30, [1, 10]), (2, [3]), (30, [40])])
+def test_a_scorers_lists_give_what_all_its_scores_give(ring, levels, topk, monkeypatch):
+    """With two levels, ties run past the end of the lists."""
+    config, (_, _, test), _ = build("MostPop", **ring, topk=topk, eval_args={"split": {"RS": [0.5, 0.1, 0.4]}})
+    matrix = np.float32(np.random.default_rng(0).integers(levels, size=(150, 40)))
+
+    class Fixed(Scorer):
+        def score(self, queries):
+            return DenseScores(matrix[[query.user for query in queries]], np.arange(40))
+
+    def report():
+        metrics, ranks = rank_with(test, Fixed(), offered=np.arange(40) % 9 > 0)
+        return metrics, tie_range(config, ranks), by_group(config, test, ranks)
+
+    expected = report()
+    monkeypatch.setattr("recbole_vq.evaluation.scoring._FEW_ITEMS", 0)
+    if topk == [1, 10]:
+        monkeypatch.setattr(DenseScores, "dense", None)
+    assert report() == expected
 
 
 def test_a_subclass_with_its_own_scores_is_judged_by_them(ring):

@@ -1,4 +1,5 @@
 import os
+import platform
 import subprocess
 import sys
 
@@ -75,6 +76,22 @@ def test_the_byte_bound_loses_no_item_among_near_ties(outlier):
     np.testing.assert_array_equal(found.items, np.argsort(-scores, kind="stable")[:, :50])
 
 
+@pytest.mark.parametrize(("mean", "biased"), [(0, True), (0, False), (-1, True)])
+def test_blocks_that_are_dismissed_early_hold_none_of_the_best(mean, biased, route):
+    """Most biases are far below the best, and a few of those items have codes that make up for it."""
+    random = np.random.default_rng(0)
+    codes = random.integers(256, size=(30_000, 8), dtype=np.uint8)
+    tables = (mean + random.standard_normal((3, 8, 256))).astype(np.float32)
+    scales, biases = random.uniform(0.8, 1.2, 30_000), random.exponential(2, 30_000)
+    planted = np.argsort(biases)[::1000]
+    codes[planted] = tables.argmax(2)[np.arange(30) % 3]
+    index = CodeIndex(codes, scales, biases, np.arange(30_000))
+    found = index.search(Lookups(tables, biased), 20, allowed=np.ones(30_000, dtype=bool), shifts=no_shifts(3))
+    scores = tables[:, np.arange(8), codes].sum(2) * scales + biased * biases
+    np.testing.assert_array_equal(found.items, np.argsort(-scores)[:, :20])
+    assert np.isin(found.items, planted[:15]).any(1).all()
+
+
 def test_bit_scores_are_those_of_faiss():
     codes = np.random.default_rng(0).integers(256, size=(20_000, 8), dtype=np.uint8)
     peer = faiss.IndexBinaryFlat(64)
@@ -87,39 +104,45 @@ def test_bit_scores_are_those_of_faiss():
 def test_an_index_gives_its_codes_back_and_holds_little_else():
     codes = np.random.default_rng(0).integers(256, size=(5120, 32), dtype=np.uint8)
     items, zeros = np.array([5119, 0, 700]), np.zeros(5120)
+    # An index of item codes also refers to the caller's own array of them.
     for index, stored, size in [
-        (CodeIndex(codes, zeros, zeros, zeros), codes, 44),
+        (CodeIndex(codes, zeros, zeros, zeros), codes, 48 + 32),
         (BitIndex(codes[:, :8], zeros), codes[:, :8], 12),
     ]:
         np.testing.assert_array_equal(index.codes(items), stored[items])
-        assert index.nbytes == size * 5120
+        assert size * 5120 <= index.nbytes < (size + 0.25) * 5120
 
 
 @pytest.mark.parametrize(
     ("processor", "features", "instruction"),
-    [("generic", "", None), ("x86-64-v3", "", "avx2.pshuf.b"), ("x86-64-v4", "+avx512vbmi", "vpermi2var")],
+    [("generic", "", "neon.tbl4")]
+    if platform.machine().lower() in ("aarch64", "arm64")
+    else [("generic", "", None), ("x86-64-v3", "", "avx2.pshuf.b"), ("x86-64-v4", "+avx512vbmi", "vpermi2var")],
 )
 def test_the_bound_holds_and_is_tight_on_each_kind_of_processor(processor, features, instruction):
-    if instruction and not llvmlite.binding.get_host_cpu_features().get(features[1:] or "avx2"):
+    if processor != "generic" and not llvmlite.binding.get_host_cpu_features().get(features[1:] or "avx2"):
         pytest.skip("This processor lacks the instruction.")
     script = f"""
 import numba, numpy as np
 from recbole_vq.search.byte_sums import byte_sums, round_up
-kernel = numba.njit(lambda table, blocks, out: byte_sums(table, blocks, 2, out))
+kernel = numba.njit(lambda table, blocks, order, start, stop, out: byte_sums(table, blocks, 2, order, start, stop, out))
 random = np.random.default_rng(0)
-for positions in (1, 16, 17, 32, 300):
+for positions in (1, 17, 18, 40, 300):
     blocks = random.integers(256, size=(3, positions, 64), dtype=np.uint8)
     # A few distinct values in the upper part of the range, so that an entry read from the wrong place shows.
     table = random.choice(np.float32([-1, 0.5, 1, 2, 3]), (positions, 256), p=[0.02, 0.2, 0.2, 0.2, 0.38])
-    small, out = np.empty((positions, 256), dtype=np.uint8), np.empty(64, dtype=np.uint16)
-    base, step = round_up(table, small)
-    kernel(small, blocks, out)
+    small, out = np.empty((positions, 256), dtype=np.uint8), np.zeros(64, dtype=np.uint16)
+    order, bases = np.empty(positions, dtype=np.intp), np.empty(positions + 1, dtype=np.float32)
+    step = round_up(table, small, order, bases)
     entries = np.take_along_axis(table, blocks[2], axis=1)
-    excess = base + step * out - entries.sum(0)
-    assert (excess >= 0).all(), positions
-    assert (excess <= step * positions + 1.6 * (entries < 0).sum(0) + 0.2).all() and step < 0.2, positions
+    for start, stop in (0, positions // 9), (positions // 9, positions):
+        kernel(small, blocks, order, start, stop, out)
+        read = entries[order[:stop]]
+        excess = bases[stop] + step * out - read.sum(0) - 3 * (positions - stop)
+        assert (excess >= 0).all(), positions
+        assert (excess <= step * stop + 1.6 * (read < 0).sum(0) + 0.2).all() and step < 0.2, positions
 code = kernel.inspect_llvm(kernel.signatures[0])
-assert next((name for name in ("vpermi2var", "avx2.pshuf.b") if name in code), None) == {instruction!r}
+assert next((name for name in ("vpermi2var", "avx2.pshuf.b", "neon.tbl4") if name in code), None) == {instruction!r}
 """
     machine = {"NUMBA_CPU_NAME": processor, "NUMBA_CPU_FEATURES": features}
     subprocess.run([sys.executable, "-c", script], env=os.environ | machine, check=True)
