@@ -57,7 +57,10 @@ def _connected(lists: Lists, asked: Asked, scheduler: str) -> Iterator[Columns]:
             raise RecboleVQError(
                 "Worker after worker died on the same lists. Each needs the memory to hold the model: see their logs."
             ) from error
-        except (CancelledError, CommClosedError) as error:
+        except Exception as error:
+            # A client that has lost its scheduler fails in a different way at each call.
+            if client.status == "running" and not isinstance(error, CancelledError | CommClosedError):
+                raise
             raise RecboleVQError(f"The Dask scheduler at {scheduler} was lost. Run the command again.") from error
 
 

@@ -26,8 +26,10 @@ LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "scheduler_
 def client(tmp_path_factory):
     """Of two workers, each a process that is started again if it dies."""
     place = {**LOOPBACK, "local_directory": str(tmp_path_factory.mktemp("workers"))}
+    # By default the cluster gives a worker up if it is not back in 15 seconds, which a busy machine can take.
+    patient = {"distributed.deploy.lost-worker-timeout": "1h", "distributed.admin.tick.interval": "1s"}
     with (
-        dask.config.set({"distributed.worker.profile.enabled": False, "distributed.admin.tick.interval": "1s"}),
+        dask.config.set({**patient, "distributed.worker.profile.enabled": False}),
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **place) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
@@ -132,6 +134,18 @@ def test_it_waits_for_a_worker_and_ends_with_the_scheduler(shop, caplog):
         with pytest.raises(RecboleVQError, match="was lost"):
             waiting.result()
     assert "no worker yet" in caplog.text
+
+
+def test_a_scheduler_that_is_lost_between_two_tables_is_named(shop, monkeypatch):
+    monkeypatch.setattr("recbole_vq.serving.cluster._LISTS_PER_TASK", 1)
+    with dask.config.set({"distributed.comm.timeouts.connect": "5s"}):
+        with distributed.LocalCluster(
+            n_workers=1, threads_per_worker=1, processes=False, protocol="tcp", **LOOPBACK
+        ) as cluster:
+            frames = recbole_vq.load(shop).recommend_all(at_most_per="Brand:2", scheduler=cluster.scheduler_address)
+            next(frames)
+        with pytest.raises(RecboleVQError, match="was lost"):
+            list(frames)
 
 
 def test_mistakes_are_named_before_any_connection(shop, monkeypatch):
