@@ -1,7 +1,6 @@
 """Training a packed model in several processes, each on its share of every batch, under DistributedDataParallel."""
 
 from collections.abc import Iterator
-from functools import cache
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -34,7 +33,6 @@ def shared_trainer(trainer_class: type[Any]) -> type[Any]:
     return _mixed(_Leading, trainer_class) if current_team() else trainer_class
 
 
-@cache
 def _mixed(role: type, trainer_class: type) -> type[Any]:
     return type(trainer_class.__name__, (role, trainer_class), {"alone": trainer_class})
 
