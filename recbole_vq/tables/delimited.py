@@ -5,6 +5,7 @@ import io
 from collections import deque
 from collections.abc import Collection, Iterator, Sequence
 from itertools import chain, islice
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -111,7 +112,7 @@ class DelimitedTable(GridTable):
                 while waiting:
                     yield waiting.popleft()
 
-        quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+        quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
         reader = csv.reader(lines(), delimiter=self._separator, quoting=quoting, skipinitialspace=True, strict=True)
         last = above = first - 1
         try:

@@ -69,7 +69,9 @@ class GridTable(Table):
         held: Row | None = None
         for row in self._rows():
             if isinstance(row, PlainRows):
-                yield from [held, row] if held else [row]
+                if held:
+                    yield held
+                yield row
                 held = None
                 continue
             cells = row[2]
