@@ -1,4 +1,7 @@
-"""What the log says about one history, for `ranker/evidence.py`. `slots` and `sums` are as in `kernels/tallies.py`."""
+"""What the log says about one history, for `ranker/evidence.py`. `slots` and `sums` are as in `kernels/tallies.py`.
+
+These call the kernels of other files, whose changes numba's cache does not notice. Delete `__pycache__` after one.
+"""
 
 import numpy as np
 from numba.extending import register_jitable

@@ -7,7 +7,8 @@ Only the newest events of a source are walked, and its counts are scaled up for 
 import numpy as np
 from numba.extending import register_jitable
 
-from recbole_vq.kernels.links import AFTER, BEFORE, ITEM, NONE
+from recbole_vq.kernels.ahead import ask_for_range
+from recbole_vq.kernels.links import AFTER, BEFORE, FIELDS, ITEM, NONE
 from recbole_vq.kernels.postings import BY, EVENT
 from recbole_vq.kernels.tallies import Tally, add, drained, kernel, mark, unmark
 
@@ -16,6 +17,7 @@ CHANNELS = ("follows", "precedes", "beside", "shared", "next", "transition")
 FOLLOWS, PRECEDES, BESIDE, SHARED, NEXT, TRANSITION = range(len(CHANNELS))
 _CHANNELS = len(CHANNELS)
 _SHARED_STRENGTH = np.float32(0.1)
+_AHEAD = 3
 _ONE = np.float32(1)
 
 Steps = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
@@ -34,17 +36,29 @@ def walk_around(
 ) -> Steps:
     """The `reach` liked events after and before each of the sources' newest, of which each has its own limit."""
     (nodes, baskets, weights, user_counts, item_counts), (entries, firsts) = log, newest
-    room = 0
+    edges = np.zeros(len(sources) + 1, np.int64)
     for place in range(len(sources)):
-        room += 2 * reach * min(item_counts[sources[place]], limits[place])
+        edges[place + 1] = edges[place] + min(item_counts[sources[place]], limits[place])
+    events, users, room = np.empty(edges[-1], np.int64), np.empty(edges[-1], np.int64), 2 * reach * edges[-1]
+    for place in range(len(sources)):
+        for nth in range(edges[place], edges[place + 1]):
+            entry = firsts[place] + nth - edges[place]
+            events[nth], users[nth] = entries[entry, EVENT], entries[entry, BY]
     starts, scales = np.zeros(len(sources) + 1, np.int64), np.empty(len(sources), np.float32)
     items, lags = np.empty(room, np.uint32), np.empty(room, np.int8)
     closeness, beside = np.empty(room, np.float32), np.empty(room, np.bool_)
     size = 0
     for place in range(len(sources)):
-        walked = min(item_counts[sources[place]], limits[place])
-        for entry in range(firsts[place], firsts[place] + walked):
-            event, user = entries[entry, EVENT], entries[entry, BY]
+        walked = edges[place + 1] - edges[place]
+        for nth in range(edges[place], edges[place + 1]):
+            # One user's events mostly lie together.
+            soon = min(nth + _AHEAD, len(events) - 1)
+            around = min(reach, user_counts[users[soon]] - 1)
+            low, high = events[soon] - around, events[soon] + around + 1
+            ask_for_range(nodes, FIELDS * low, FIELDS * high)
+            ask_for_range(baskets, low, high)
+            ask_for_range(weights, low, high)
+            event, user = events[nth], users[nth]
             close = np.float32(1 / np.sqrt(user_counts[user]))
             for way in range(0 if user == skipped_user else 2):
                 link, sign = (BEFORE, -1) if way else (AFTER, 1)
@@ -127,6 +141,9 @@ def transitions(
     for place in range(len(sources)):
         walked, count = min(item_counts[sources[place]], limit), 0
         for entry in range(firsts[place], firsts[place] + walked):
+            later = np.int64(entries[min(entry + _AHEAD, firsts[place] + walked - 1), EVENT])
+            ask_for_range(nodes, FIELDS * later, FIELDS * (later + 10))
+            ask_for_range(weights, later, later + 10)
             other, lag = nodes[entries[entry, EVENT], AFTER], 0
             while other != NONE and lag < len(lag_weights):
                 at = np.uint32(other)

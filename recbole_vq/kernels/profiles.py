@@ -2,9 +2,13 @@
 
 import numpy as np
 
-from recbole_vq.kernels.links import BEFORE, ITEM, NONE
+from recbole_vq.kernels.ahead import ask_for_range
+from recbole_vq.kernels.links import BEFORE, FIELDS, ITEM, NONE
 from recbole_vq.kernels.postings import BY, EVENT
 from recbole_vq.kernels.tallies import Tally, add, drained, kernel
+
+_EXPECTED = 16
+"""Of a user's events, the processor is told of this many ahead. It foresees the rest itself."""
 
 
 @kernel
@@ -73,10 +77,16 @@ def products_with(
     """By user: the product with the vector (`items`, `values`), over each item's `limit` `newest` events."""
     entries, firsts = newest
     met, size = np.empty(min(len(items) * limit, len(sums)) + 1, np.int64), 0
+    own = np.empty(min(limit, len(entries)), np.float32)
     for place in range(len(items)):
-        first, value = firsts[place], values[place]
-        for entry in range(np.uint64(first), np.uint64(first + min(item_counts[items[place]], limit))):
-            size = add(sums, met, size, entries[entry, BY], value * shares[np.uint32(entries[entry, EVENT])])
+        soon = min(place + 1, len(items) - 1)
+        ask_for_range(entries, 2 * firsts[soon], 2 * (firsts[soon] + min(item_counts[items[soon]], limit)))
+        first, count = np.uint64(firsts[place]), np.uint64(min(item_counts[items[place]], limit))
+        # These lie far apart. A loop that only fetches them waits for many at once.
+        for at in range(count):
+            own[at] = shares[np.uint32(entries[first + at, EVENT])]
+        for at in range(count):
+            size = add(sums, met, size, entries[first + at, BY], values[place] * own[at])
     return drained(sums, met, size)
 
 
@@ -93,6 +103,10 @@ def sum_of_vectors(
     """By item: the vectors of `users` times `factors`, over each user's newest `limit` events."""
     met, size = np.empty(min(len(users) * limit, len(sums)) + 1, np.int64), 0
     for place in range(len(users)):
+        # One user's events mostly lie together.
+        end = np.int64(last[users[min(place + 2, len(users) - 1)]]) + 1
+        ask_for_range(nodes, FIELDS * (end - _EXPECTED), FIELDS * end)
+        ask_for_range(shares, end - _EXPECTED, end)
         event, factor, walked = last[users[place]], factors[place], 0
         while event != NONE and walked < limit:
             at = np.uint32(event)

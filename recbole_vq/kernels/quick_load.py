@@ -2,9 +2,12 @@
 
 Before it looks in its cache, numba imports all that it could need to compile, SciPy's linear algebra included. That is
 a third of the time of a cold `recommend`. Our compiled kernels need only its runtime, and on a miss the compiler sets
-itself up anyway.
+itself up anyway. It also lists the symbols of each kernel that it loads, which doubles the time and later serves only
+functions that are recursive or passed as values. We have none.
 """
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -22,9 +25,20 @@ def load_kernels_quickly() -> None:
         if module.startswith("recbole_vq."):
             try:
                 rtsys.initialize(context)
-                return self._load_overload(signature, context)
+                with _symbols_unlisted(context.codegen()._engine):
+                    return self._load_overload(signature, context)
             except (AttributeError, TypeError, OSError):
                 pass
         return usual(self, signature, context)
 
     Cache.load_overload = load_overload  # type: ignore[method-assign, assignment]
+
+
+@contextmanager
+def _symbols_unlisted(engine: Any) -> Iterator[None]:
+    """What is looked up during a load is what was just loaded. numba's compiler lock is held meanwhile."""
+    engine._load_defined_symbols, engine.is_symbol_defined = lambda module: None, lambda name: True
+    try:
+        yield
+    finally:
+        del engine._load_defined_symbols, engine.is_symbol_defined

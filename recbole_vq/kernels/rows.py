@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from recbole_vq.kernels.ahead import ask_for_range
 from recbole_vq.kernels.tallies import Tally, add, drained, kernel
 
 Matrix = tuple[np.ndarray, np.ndarray, np.ndarray]
@@ -17,7 +18,10 @@ def sum_of_rows(matrix: Matrix, rows: np.ndarray, factors: np.ndarray, sums: np.
         steps += starts[min(row + 1, last)] - starts[min(row, last)]
     met, size = np.empty(steps, np.int64), 0
     for place in range(len(rows)):
-        row, factor = rows[place], factors[place]
+        row, factor, following = rows[place], factors[place], rows[min(place + 1, len(rows) - 1)]
+        first, end = starts[min(following, last)], starts[min(following + 1, last)]
+        ask_for_range(columns, first, end)
+        ask_for_range(values, first, end)
         for at in range(starts[min(row, last)], starts[min(row + 1, last)]):
             size = add(sums, met, size, columns[np.uint64(at)], factor * values[np.uint64(at)])
     return drained(sums, met, size)

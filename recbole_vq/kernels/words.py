@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from recbole_vq.kernels.ahead import ask_for_range
 from recbole_vq.kernels.tallies import kernel
 
 UNMADE = -1
@@ -25,6 +26,9 @@ def word_cosines(
         for item in some:
             if lengths[item] == UNMADE:
                 return np.zeros((0, len(items)), np.float32)
+            first = item * words.shape[1]
+            ask_for_range(words, first, first + lengths[item])
+            ask_for_range(weights, first, first + lengths[item])
     sums, size = np.zeros((1 + len(sources) * words.shape[1], len(shares)), np.float32), 0
     for place in range(len(sources)):
         source = sources[place]

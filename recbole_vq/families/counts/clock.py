@@ -18,7 +18,7 @@ class Clock:
         log = self._log
         if self._counted < len(log) and self._longest < np.inf:
             if not self._leaves_pauses(log.times[self._counted :]):
-                self._find_pauses(np.unique(log.times))
+                self._find_pauses(np.sort(log.times))
             self._range = min(self._range[0], log.times[self._counted :].min()), log.latest
             self._counted = len(log)
         return self._edges
