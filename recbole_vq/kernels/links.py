@@ -106,21 +106,3 @@ def events_up_to(nodes: np.ndarray, last: int) -> np.ndarray:
     for place in range(count - 1, -1, -1):
         events[place], event = event, nodes[event, BEFORE]
     return events
-
-
-@numba.njit(cache=True, nogil=True)
-def newest_events(nodes: np.ndarray, newest: np.ndarray, counts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The first `counts` events of the chains that begin at `newest`, end to end, and where each chain's begin.
-
-    Every step of a chain waits for memory, so all chains take a step in turn, and wait together.
-    """
-    starts, longest = np.zeros(len(counts) + 1, dtype=np.int64), 0
-    for chain, count in enumerate(counts):
-        starts[chain + 1], longest = starts[chain] + count, max(longest, count)
-    events, current = np.empty(starts[-1], dtype=np.int32), newest.copy()
-    for step in range(longest):
-        for chain, count in enumerate(counts):
-            if step < count:
-                events[starts[chain] + step] = current[chain]
-                current[chain] = nodes[current[chain], OLDER]
-    return events, starts

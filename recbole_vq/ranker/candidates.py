@@ -5,7 +5,6 @@ from functools import cache
 import numpy as np
 
 from recbole_vq.kernels.evidence import leaders_of_all
-from recbole_vq.kernels.tallies import EVERY_KEY, NOTHING
 from recbole_vq.ranker.evidence import Evidence
 
 FEW_ITEMS = 500
@@ -24,10 +23,10 @@ _SHARES = (
 
 def choose(evidence: Evidence, from_model: np.ndarray, listable: np.ndarray) -> np.ndarray:
     """Sorted: the model's best, the counts' best, what sells, and the user's own. `listable` [items] is bool."""
-    if np.count_nonzero(listable) <= FEW_ITEMS:
+    if (count := np.count_nonzero(listable)) <= FEW_ITEMS:
         return np.flatnonzero(listable)
-    plan, sales = evidence.counters.plan, evidence.sales
-    selling = (EVERY_KEY, sales[0]), (EVERY_KEY, sales[1]) if len(sales) > 1 else NOTHING
+    plan, barred = evidence.counters.plan, len(evidence.log.item_counts) - int(count) + len(evidence.profile[0])
+    selling = evidence.selling.tallies(barred + plan.candidates)
     tallies = evidence.pair_strengths, evidence.recent_ease, evidence.ease, evidence.neighbours, *selling
     counts = _counts(plan.candidates, plan.without)
     items = leaders_of_all(

@@ -1,5 +1,6 @@
 """What the log says about one history: the counts from which candidates and their features both come."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -14,7 +15,7 @@ from recbole_vq.families.materials import Materials
 from recbole_vq.kernels import evidence as kernels
 from recbole_vq.kernels.evidence import LAG_WEIGHTS, SOURCES
 from recbole_vq.kernels.pairs import add_pair_counts
-from recbole_vq.kernels.tallies import NOTHING
+from recbole_vq.kernels.tallies import EVERY_KEY, NOTHING, Tally, leaders
 from recbole_vq.ranker.buyers import Buyers
 from recbole_vq.ranker.plan import Plan
 from recbole_vq.ranker.words import Words
@@ -26,19 +27,46 @@ _WALKED, _FEWEST_WALKED = 400 * 0.75 ** np.arange(SOURCES), 16
 the very last item says little about a whole basket."""
 HALF_LIVES = (1 / 256, 1 / 32, 1 / 4)
 """As shares of the log's span."""
+_BEST_SELLERS = 1024
 _NO_BASKETS, _EQUALLY_STRONG = np.zeros(0, dtype=np.int64), np.ones(SOURCES, dtype=np.float32)
+
+
+class Selling:
+    """What sells at one moment. `sales` has an array [items] for each half-life."""
+
+    def __init__(self, sales: Sequence[Sales], time: float | None, slots: np.ndarray, *, is_shared: bool) -> None:
+        self.sales = tuple([each.at(time) for each in sales])
+        self.total = float(self.sales[len(sales) // 2].sum())
+        self._all = self._best = (EVERY_KEY, self.sales[0]), (EVERY_KEY, self.sales[1]) if len(sales) > 1 else NOTHING
+        if is_shared and len(self.sales[0]) > 8 * _BEST_SELLERS:
+            short, long = (leaders(tally, _BEST_SELLERS, np.zeros(0, dtype=bool), slots) for tally in self._all)
+            self._best = (short, self._all[0][1][short]), (long, self._all[1][1][long])
+
+    def tallies(self, depth: int) -> tuple[Tally, Tally]:
+        """By the two shortest half-lives, for a caller that reads no further than the `depth` best items."""
+        return self._best if depth <= _BEST_SELLERS else self._all
 
 
 class Reading:
     """The arrays that kernels read, for the log as it stands. Fetching them takes longer than some counts."""
 
-    def __init__(self, log: EventLog, profiles: Profiles) -> None:
+    def __init__(self, log: EventLog, profiles: Profiles, sales: Sequence[Sales]) -> None:
         reader, self.shape = log.view(Reader), _shape(log)
         self.postings, (self.slots, self.sums, self.other_sums) = reader.postings(), reader.scratch()
         self.weighed, self.item_counts = profiles.weighed(), log.item_counts
         self.for_pairs = log.nodes, log.baskets, log.weights, log.user_counts, log.item_counts, log.newest_of_item
         self.for_neighbours = log.nodes, log.item_counts, log.newest_of_item, log.last_of_user
         self.for_context = log.nodes, log.weights, log.item_counts, log.view(Buyers).counts(), log.last_of_user
+        self._sales, self._latest = sales, log.latest if log.timed else -np.inf
+
+    def selling(self, time: float | None) -> Selling:
+        if time is None or time >= self._latest:
+            return self._selling_now
+        return Selling(self._sales, time, self.slots, is_shared=False)
+
+    @cached_property
+    def _selling_now(self) -> Selling:
+        return Selling(self._sales, None, self.slots, is_shared=True)
 
 
 class Counters:
@@ -62,7 +90,7 @@ class Counters:
 
     def reading(self) -> Reading:
         if self._reading is None or self._reading.shape != _shape(self.log):
-            self._reading = Reading(self.log, self.profiles)
+            self._reading = Reading(self.log, self.profiles, self.sales)
         return self._reading
 
 
@@ -70,7 +98,7 @@ class Evidence:
     """For a history that has more than dislikes. A count whose group is left out is `NOTHING`.
 
     `latest`, `ages`, `shares` and `profile` come from `read_history`, and `steps`, `mixes` and `pair_strengths`
-    from `read_pairs`. `sales` has an array [items] for each half-life.
+    from `read_pairs`.
     """
 
     def __init__(self, counters: Counters, query: Query) -> None:
@@ -94,7 +122,7 @@ class Evidence:
         if "neighbours" not in without:
             users = reading.for_neighbours, reading.postings, reading.weighed
             self.neighbours = kernels.read_neighbours(*users, *scratch, self.profile, self.user)
-        self.sales = tuple([sales.at(query.time) for sales in counters.sales])
+        self.selling = reading.selling(query.time)
 
     @cached_property
     def unseen(self) -> np.ndarray:

@@ -117,8 +117,8 @@ def _words(evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
 def _clock(evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
     if not evidence.log.timed:
         return ()
-    all_sales = float(evidence.sales[1].sum())
-    kernels.fill_clock(evidence.sales, all_sales, _clock_of(evidence), evidence.ages, items, out)
+    selling = evidence.selling
+    kernels.fill_clock(selling.sales, selling.total, _clock_of(evidence), evidence.ages, items, out)
     return _CLOCK
 
 

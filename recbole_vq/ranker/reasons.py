@@ -87,7 +87,7 @@ def _words(evidence: Evidence, items: np.ndarray) -> Told:
 
 def _selling(evidence: Evidence, items: np.ndarray) -> Told:
     """Only for an item that sells better than the average one."""
-    sales = evidence.sales[len(evidence.sales) // 2]
+    sales = evidence.selling.sales[len(evidence.selling.sales) // 2]
     reason = SELLING if evidence.log.timed else POPULAR
     return [reason if above else None for above in sales[items] > sales.mean()]
 

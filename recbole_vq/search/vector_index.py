@@ -9,6 +9,9 @@ import numpy as np
 from recbole_vq.kernels.sequence import dot
 from recbole_vq.search.index import Index
 
+_FEW_QUERIES = 8
+_EVERY_ITEM = np.zeros(0, dtype=np.int64)
+
 
 class Probes(NamedTuple):
     """vectors: float32 [queries, hidden]. `biased` says whether the items' biases count."""
@@ -26,9 +29,9 @@ class VectorIndex(Index):
         self._scales, self._biases = scales.astype(np.float32), biases.astype(np.float32)
 
     def scores(self, queries: Probes) -> np.ndarray:
-        if len(queries.vectors) == 1:
-            # As quick as BLAS, whose threads would only be in the way of a server's.
-            return self.scores_of(queries, 0, np.arange(len(self)))[None]
+        if len(queries.vectors) <= _FEW_QUERIES:
+            # Quicker than BLAS, whose threads would only be in the way of a server's.
+            return _scores_of(queries.vectors, self.vectors, self._scales, self._biases, queries.biased, _EVERY_ITEM)
         scores = queries.vectors @ self.vectors.T
         copies, originals = self._twins
         scores[:, copies] = scores[:, originals]
@@ -38,9 +41,10 @@ class VectorIndex(Index):
         return scores
 
     def scores_of(self, queries: Probes, row: int, items: np.ndarray) -> np.ndarray:
-        out = np.empty(len(items), dtype=np.float32)
-        _scores_of(queries.vectors[row], self.vectors, self._scales, self._biases, queries.biased, items, out)
-        return out
+        if not len(items):
+            return np.zeros(0, dtype=np.float32)
+        query = queries.vectors[row : row + 1]
+        return _scores_of(query, self.vectors, self._scales, self._biases, queries.biased, items)[0]
 
     @cached_property
     def _twins(self) -> tuple[np.ndarray, np.ndarray]:
@@ -54,15 +58,14 @@ class VectorIndex(Index):
 
 @numba.njit(cache=True, nogil=True)
 def _scores_of(
-    query: np.ndarray,
-    vectors: np.ndarray,
-    scales: np.ndarray,
-    biases: np.ndarray,
-    biased: bool,
-    items: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    for at, item in enumerate(items):
-        out[at] = dot(query, vectors[item]) * scales[item]
-        if biased:
-            out[at] += biases[item]
+    queries: np.ndarray, vectors: np.ndarray, scales: np.ndarray, biases: np.ndarray, biased: bool, items: np.ndarray
+) -> np.ndarray:
+    """[queries, items]. Each item's vector is read once."""
+    out = np.empty((len(queries), len(items) or len(vectors)), dtype=np.float32)
+    for at in range(out.shape[1]):
+        item = items[at] if len(items) else at
+        for row in range(len(queries)):
+            out[row, at] = dot(queries[row], vectors[item]) * scales[item]
+            if biased:
+                out[row, at] += biases[item]
+    return out

@@ -30,8 +30,7 @@ def add_lists_and_events(app: FastAPI, worker: Worker) -> None:
     async def recommend(body: bodies.Question) -> dict[str, Any]:
         """One list. With no history to go by, it is what sells now."""
         await worker.follower.catch_up(body.user)
-        # In the event loop: the model makes one list at a time, so a thread would only add its own cost.
-        return {"items": worker.service.answer(**vars(body))}
+        return {"items": await worker.answerer.answer(vars(body))}
 
     @app.post("/events", response_model=bodies.Receipt)
     async def record_events(body: bodies.NewEvents) -> dict[str, int]:

@@ -6,6 +6,7 @@ import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
+from recbole_vq.server.answering import Answerer
 from recbole_vq.server.encoder import Encoder
 from recbole_vq.server.following import Follower
 from recbole_vq.server.metrics import Metrics
@@ -21,7 +22,7 @@ class Worker:
     def __init__(self, plan: Plan) -> None:
         self.plan, self.service = plan, Service(plan.folder)
         self.follower, self.writer = Follower(self.service, plan.shared), Writer(self.service)
-        self.encoder, self.metrics = Encoder(), Metrics(plan.shared)
+        self.answerer, self.encoder, self.metrics = Answerer(self.service), Encoder(), Metrics(plan.shared)
         # Kernels are loaded, or compiled, at their first call.
         self.service.warm_up()
         for user in [None, *(row["user_id"] for row in self.service.find_users("", 1))]:

@@ -1,20 +1,24 @@
-"""A model folder for a server: one request at a time, in plain lists and dicts, with no pandas."""
+"""A model folder for a server: in plain lists and dicts, with no pandas."""
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from recbole_vq.errors import DataError, SettingsError
+from recbole_vq.errors import DataError, RecboleVQError, SettingsError
 from recbole_vq.serving import changes, lookup
 from recbole_vq.serving.asking import Options, histories
 from recbole_vq.serving.catalogue import Finder, Id, Ids, numbers_of, one_id
 from recbole_vq.serving.description import describe
 from recbole_vq.serving.draft import Draft
-from recbole_vq.serving.lists import NO_ITEMS, Request
+from recbole_vq.serving.lists import NO_ITEMS, Listed, Lists, Request
 from recbole_vq.serving.recording import record
+from recbole_vq.serving.served import Served
 from recbole_vq.serving.source import Source
+
+Rows = list[dict[str, Any]]
 
 
 class Service:
@@ -41,30 +45,36 @@ class Service:
         **options: Any,
     ) -> list[dict[str, Any]]:
         """One list, under the options of `Recommender.recommend`. A user whom the model lacks has no history."""
-        served, finder, chosen = self.source.served, Finder(unknown, quiet=True), Options(**options)
-        if isinstance(chosen.deny, Mapping):
-            raise SettingsError("deny takes ids, not a mapping. Pass a list.")
-        state = served.state
+        question = {"user": user, "history": history, "similar_to": similar_to, "unknown": unknown}
+        [outcome] = self.answer_each([question | options])
+        if isinstance(outcome, RecboleVQError):
+            raise outcome
+        return outcome
+
+    def answer_each(self, questions: Sequence[Mapping[str, Any]]) -> list[Rows | RecboleVQError]:
+        """`answer` for each one's arguments, which are plain lists and dicts. A bad one gets its error as its result.
+
+        Those with the same options share one pass of the model, most of whose time goes to reading its weights.
+        """
+        served = self.source.served
+        outcomes: list[Rows | RecboleVQError] = [[] for _ in questions]
+        groups: list[_Group] = []
         with served.lock:
-            lists = chosen.lists(served, finder)
-            if similar_to is None:
-                number = -1 if user is None else int(numbers_of(state.users, [one_id(user, "user")])[0])
-                fresh = NO_ITEMS if history is None else histories(served, finder, [history])[0]
-                [listed] = lists.next_items([Request(number, fresh)])
-            elif user is not None or history is not None:
-                raise SettingsError("similar_to goes with neither a user nor a history. Leave them out.")
-            elif len(sources := finder.find(state.items, one_id(similar_to, "similar_to"), "similar_to")):
-                [listed] = lists.similar_items(sources)
-            else:
-                return []
-        rows: list[dict[str, Any]] = []
-        for place, (item, score) in enumerate(zip(listed.items.tolist(), listed.scores.tolist(), strict=True)):
-            rows.append({"item_id": state.items.ids[item], "score": score})
-            if state.has_text:
-                rows[-1]["text"] = state.texts[item]
-            if lists.explain:
-                rows[-1]["reasons"] = listed.reasons[place]
-        return rows
+            for place, question in enumerate(questions):
+                try:
+                    options, lists, asked = _read(served, **question)
+                    if not isinstance(asked, Request):
+                        outcomes[place] = _rows(lists, lists.similar_items(asked)[0]) if len(asked) else []
+                    elif group := next((each for each in groups if each.takes(options)), None):
+                        group.requests[place] = asked
+                    else:
+                        groups.append(_Group(options, lists, {place: asked}))
+                except RecboleVQError as error:
+                    outcomes[place] = error
+            for _, lists, requests in groups:
+                for place, listed in zip(requests, lists.next_items([*requests.values()]), strict=True):
+                    outcomes[place] = _rows(lists, listed)
+        return outcomes
 
     def record(self, events: Sequence[Mapping[str, Any]]) -> int:
         """Store all of `events` or none, and return how many were new. Unknown users and items are added.
@@ -119,3 +129,47 @@ class Service:
         served = self.source.served
         with served.lock:
             return describe(served.state)
+
+
+class _Group(NamedTuple):
+    """`requests` are by their place among the questions."""
+
+    options: Options
+    lists: Lists
+    requests: dict[int, Request]
+
+    def takes(self, options: Options) -> bool:
+        return len(self.requests) < self.lists.batch_size and options == self.options
+
+
+def _read(
+    served: Served,
+    *,
+    user: Id | None = None,
+    history: Ids | None = None,
+    similar_to: Id | None = None,
+    unknown: str = "skip",
+    **options: Any,
+) -> tuple[Options, Lists, Request | np.ndarray]:
+    """Last comes a request, or the item to find the like of, if the model has it."""
+    finder, chosen, state = Finder(unknown, quiet=True), Options(**options), served.state
+    if isinstance(chosen.deny, Mapping):
+        raise SettingsError("deny takes ids, not a mapping. Pass a list.")
+    lists = chosen.lists(served, finder)
+    if similar_to is None:
+        number = -1 if user is None else int(numbers_of(state.users, [one_id(user, "user")])[0])
+        return chosen, lists, Request(number, NO_ITEMS if history is None else histories(served, finder, [history])[0])
+    if user is not None or history is not None:
+        raise SettingsError("similar_to goes with neither a user nor a history. Leave them out.")
+    return chosen, lists, finder.find(state.items, one_id(similar_to, "similar_to"), "similar_to")
+
+
+def _rows(lists: Lists, listed: Listed) -> Rows:
+    state, rows = lists.served.state, []
+    for place, (item, score) in enumerate(zip(listed.items.tolist(), listed.scores.tolist(), strict=True)):
+        rows.append({"item_id": state.items.ids[item], "score": score})
+        if state.has_text:
+            rows[-1]["text"] = state.texts[item]
+        if lists.explain:
+            rows[-1]["reasons"] = listed.reasons[place]
+    return rows

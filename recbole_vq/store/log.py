@@ -141,11 +141,6 @@ class EventLog:
         """The numbers of a user's events, oldest first."""
         return links.events_up_to(self._nodes, int(self.last_of_user[user]))
 
-    def newest_events(self, items: np.ndarray, limits: np.ndarray | int) -> tuple[np.ndarray, np.ndarray]:
-        """The numbers of each item's newest events, at most `limits`, end to end; and where each item's begin."""
-        counts = np.minimum(self.item_counts[items].astype(np.int64), limits)
-        return links.newest_events(self._nodes, self.newest_of_item[items], counts)
-
     def history(self, user: int) -> Events:
         return self.events(self.numbers_of(user))
 

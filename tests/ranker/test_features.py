@@ -77,6 +77,17 @@ def test_every_feature_and_candidate(full):
         check(counters, formulas, query)
 
 
+@pytest.mark.parametrize("barred", [0, 10, 90])
+def test_a_large_catalogue_keeps_its_best_sellers_apart_and_gives_the_same_candidates(barred, monkeypatch):
+    monkeypatch.setattr("recbole_vq.ranker.evidence._BEST_SELLERS", 80)
+    events, materials, plan = made(full=True)
+    query, formulas = Query(materials.log.history(149), 149), Formulas(events, materials, plan)
+    formulas.ask(query)
+    listable = np.argsort(np.argsort(-formulas.sales[1])) >= barred
+    found = choose(Evidence(Counters(materials, plan), query), np.arange(0), listable)
+    assert found.tolist() == formulas.candidates(listable).tolist()
+
+
 def test_they_stay_exact_as_events_arrive_in_any_order():
     events, materials, plan = made(full=True, logged=4000)
     counters, log = Counters(materials, plan), materials.log

@@ -46,6 +46,19 @@ def test_an_answer_is_the_list_of_recommend(shop):
     assert service.answer(user="nobody", history=["nothing"]) == service.answer(history=[]) == service.answer()
 
 
+def test_questions_that_are_asked_together_each_get_their_own_answer(shop):
+    service, users = Service(shop), [{"user": user} for user in EARLY["Customer"].unique()[:4]]
+    others = [{"history": ["p1"], "k": 3}, {"similar_to": "p2"}, {}, {"user": USER, "where": "brand:Acme"}]
+    others += [user | {"at_most_per": "brand:1"} for user in users[:2]]
+    questions = [*users[:2], *others, *users[2:]]
+    first, bad, *rest = service.answer_each([questions[0], {"user": USER, "k": 0}, *questions[1:]])
+    assert "k cannot be 0" in str(bad)
+    for question, rows in zip(questions, [first, *rest], strict=True):
+        alone = service.answer(**question)
+        assert [row["item_id"] for row in rows] == [row["item_id"] for row in alone] != []
+        assert [row["score"] for row in rows] == pytest.approx([row["score"] for row in alone], abs=1e-4)
+
+
 def test_what_an_event_leaves_out_is_filled_in(shop):
     service, before = Service(shop), time.time()
     times = ["2024-04-01T19:33:20Z", "2024-04-01T21:33:20+02:00", datetime(2024, 4, 1, 19, 33, 20), "1712000000"]
