@@ -5,12 +5,12 @@ datasets: [Scientific]
 baseline: SASRec
 settings: {exclude_seen: False, topk: [10, 50]}
 models:
-  # Of the test users, 99% have at most 20 earlier items, and RecBole pads every row to the full length.
-  SASRec: &recbole {MAX_ITEM_LIST_LENGTH: 20, train_batch_size: 256, learning_rate: 0.003, stopping_step: 3, epochs: 30}
-  BERT4Rec: {<<: *recbole, learning_rate: 0.001, stopping_step: 5, epochs: 60}
+  # Of the test users, nine in ten have at most 10 earlier items, and RecBole pads every row to the full length.
+  SASRec: &recbole {MAX_ITEM_LIST_LENGTH: 10, train_batch_size: 256, learning_rate: 0.003, stopping_step: 3, epochs: 30}
+  BERT4Rec: {<<: *recbole, learning_rate: 0.002, stopping_step: 4, epochs: 40}
   # The authors' files hold one text per item and no categories, so its first words serve as the attributes.
-  FDSA: {<<: *recbole, selected_features: [text], seq_len: {text: 20}}
-  S3Rec: {<<: *recbole, item_attribute: text, seq_len: {text: 3}, pretrain_epochs: 5}
+  FDSA: {<<: *recbole, selected_features: [text], seq_len: {text: 10}}
+  S3Rec: {<<: *recbole, item_attribute: text, seq_len: {text: 3}, pretrain_epochs: 3}
   RecGURU:
   ZESRec:
   UniSRec:

@@ -3,6 +3,8 @@
 import json
 import logging
 import re
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -184,3 +186,8 @@ def test_dien_gets_another_item_beside_each_of_a_history(ring):
     assert ((batch["neg_item_id_list"] > 0) == real).all()
     assert (batch["neg_item_id_list"] != batch["item_id_list"])[real].all()
     assert 0 < trainer.fit(train, valid)[0] <= 1
+
+
+def test_naming_a_sequential_model_leaves_torchs_slow_checks_off():
+    script = "import recbole_vq, torch; recbole_vq.Config('SASRec'); assert not torch.is_anomaly_enabled()"
+    subprocess.run([sys.executable, "-c", script], check=True)

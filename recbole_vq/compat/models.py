@@ -8,6 +8,8 @@ from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
 
+import torch
+
 from recbole_vq.checks import recbole_folder
 from recbole_vq.errors import SettingsError
 from recbole_vq.schema.settings import Count, DropoutRate, Positive, Settings, Whole
@@ -68,7 +70,9 @@ def import_recbole_model(name: str) -> type:
         placeholder = sys.modules["kmeans_pytorch"] = ModuleType("kmeans_pytorch")
         vars(placeholder)["kmeans"] = _kmeans_is_missing
     try:
-        return getattr(import_module(recbole_model_names()[name]), name)
+        # SINE, which comes with every sequential model, switches on a check that slows all of the process's training.
+        with torch.autograd.set_detect_anomaly(torch.is_anomaly_enabled()):
+            return getattr(import_module(recbole_model_names()[name]), name)
     finally:
         if missing:
             del sys.modules["kmeans_pytorch"]
