@@ -30,6 +30,7 @@ def sampled_loss(
     """An estimate of `catalogue_loss` from the batch's own items and `samples` uniform draws.
 
     Each negative is weighted by the inverse of its chance to be among them, given `total` training interactions.
+    For a target, the items of its own sequence are there for certain, and count once.
     """
     size = len(catalogue.counts)
     drawn = torch.randint(size, (samples,), device=targets.device)
@@ -37,7 +38,21 @@ def sampled_loss(
     candidates = candidates[catalogue.counts[candidates] > 0]
     events = (packed.items > 0).sum() + ((packed.items > 0) & (packed.positions == 0)).sum()
     expected = samples / size + catalogue.counts[candidates] * (events / total)
-    return _softmax(network, catalogue, packed, targets, candidates, -(-torch.expm1(-expected)).log())[0].mean()
+    log_weights = -(-torch.expm1(-expected)).log()
+    certain = _of_own_sequence(packed, targets, candidates)
+    return _softmax(network, catalogue, packed, targets, candidates, log_weights, certain)[0].mean()
+
+
+def _of_own_sequence(packed: Packed, targets: Tensor, candidates: Tensor) -> tuple[Tensor, Tensor]:
+    """Each pair of a target's number and the column of an item that its sequence holds, earlier or later."""
+    owners = (packed.positions.flatten() == 0).cumsum(0) - 1
+    items, sequences = torch.cat([packed.items.flatten(), targets]), torch.cat([owners, owners[packed.readout]])
+    columns = torch.searchsorted(candidates, items).clamp_max(len(candidates) - 1)
+    found = candidates[columns] == items
+    holds = torch.zeros(int(owners[-1]) + 1, len(candidates), dtype=torch.bool, device=targets.device)
+    holds[sequences[found], columns[found]] = True
+    rows, columns = holds[owners[packed.readout]].nonzero().T
+    return rows, columns
 
 
 def contrastive_loss(
@@ -67,9 +82,11 @@ def _softmax(
     targets: Tensor,
     candidates: Tensor,
     log_weights: Tensor | None = None,
+    certain: tuple[Tensor, Tensor] | None = None,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Cross-entropy of `targets` among the sorted `candidates`, in which a negative counts exp(log_weight) times.
 
+    The `certain` rows and columns count once; by default a row's target and its items with a history term.
     Returns the losses [T], the queries [T, hidden] and the targets' unit vectors [T, hidden].
     """
     # Each item is embedded once a step: the candidates first, then whatever else the histories hold.
@@ -92,10 +109,10 @@ def _softmax(
     if log_weights is None:
         bias = item_scores
     else:
-        # A row's target and the items with a history term are present for certain, so they count once.
-        pairs = (torch.cat([rows, history.rows]) * len(candidates) + torch.cat([columns, history.columns])).unique()
-        certain = pairs % len(candidates)
-        corrections.append(Corrections(pairs // len(candidates), certain, -log_weights[certain]))
+        if certain is None:
+            pairs = (torch.cat([rows, history.rows]) * len(candidates) + torch.cat([columns, history.columns])).unique()
+            certain = pairs // len(candidates), pairs % len(candidates)
+        corrections.append(Corrections(*certain, -log_weights[certain[1]]))
         bias = item_scores + log_weights
     losses = cross_entropy(queries, units, bias, columns, *corrections)
     return losses, queries, units.index_select(0, columns)

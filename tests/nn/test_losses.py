@@ -86,6 +86,16 @@ def test_sampled_loss_estimates_the_full_one():
     assert torch.stack(draws).mean().item() == pytest.approx(exact, abs=0.15)
 
 
+@torch.no_grad()
+def test_a_sequences_own_items_count_once_in_the_sampled_loss():
+    """The state is like its last item, so that one rare item is nearly all of the softmax."""
+    network, catalogue, packed = setting("VQRec", items=3000)
+    network.temperature = 0.02
+    network.encoder.forward = lambda vectors, packed: vectors.flatten(0, 1)[packed.readout]
+    sampled = losses.sampled_loss(network, catalogue, packed, TARGETS, samples=30, total=float(catalogue.counts.sum()))
+    assert sampled.item() == pytest.approx(losses.catalogue_loss(network, catalogue, packed, TARGETS).item(), abs=0.5)
+
+
 def test_a_pretraining_step_embeds_only_its_own_items():
     network, catalogue, packed = setting("VQRec", items=100_000)
     embedded = []
