@@ -16,15 +16,17 @@ hidden_dropout_prob: 0.5
 attn_dropout_prob: 0.2
 layer_norm_eps: 1.0e-12
 initializer_range: 0.02
+position_scale: 0.05        # position vectors start at this share of that range, and learn at this share of the rate
 temperature: 0.1            # a score is a cosine over this
 
 # Training
 train_neg_sample_args: ~
 train_batch_size: 1024      # targets per step
 learning_rate: 0.003
+dense_rate_limit: 0.001     # the top rate of the sequence encoder, and of a map from text vectors; ~ for none
 stopping_step: 3
 window_stride: ~            # how far each window of a long history advances; by default MAX_ITEM_LIST_LENGTH
 weight_averaging: 0.3       # judge and keep an average of the weights over about this share of the latest steps
-sampled_softmax_above: 8000 # a catalogue with more items gets a sampled softmax
-softmax_samples: 2048       # uniform negatives per step, besides the batch's own items
+sampled_softmax_above: 3000 # a catalogue with more items gets a sampled softmax
+softmax_samples: 512        # uniform negatives per step, besides the batch's own items
 enable_amp: auto            # multiply in bfloat16; auto does so where the hardware has instructions for it

@@ -10,6 +10,7 @@ item_index: ~               # an OPQ32,IVF1,PQ32x8 faiss index to take the quant
 random_codes: False         # deal the codes out to the items at random
 
 table_initializer_range: 0.02
+table_rate_factor: 1.0      # the tables learn up to this many times faster: once for every 25,000 training events
 
 # Pre-training
 pretrain_loss: contrastive  # the paper's; or softmax, the loss of ordinary training

@@ -13,7 +13,9 @@ order_noise: 2.5            # every second batch has its events moved by about t
 
 hidden_dropout_prob: 0.4
 learning_rate: 0.002
-stopping_step: 2
+table_rate_factor: 8.0
+dense_rate_limit: 0.002
+stopping_step: 1
 
 pretrain_loss: softmax
 fresh_tables: True

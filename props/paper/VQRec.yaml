@@ -13,6 +13,9 @@ temperature: 0.07
 table_initializer_range: 0.02
 train_batch_size: 2048
 learning_rate: 0.001
+table_rate_factor: 1.0
+position_scale: 1.0
+dense_rate_limit: ~
 stopping_step: 10
 window_stride: 1
 weight_averaging: 0.0

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 
 from recbole_vq.nn.code_embedding import CodeEmbedding
-from recbole_vq.nn.encoders import ENCODERS, block_causal_mask
+from recbole_vq.nn.encoders import ENCODERS, TransformerEncoder, block_causal_mask
 from recbole_vq.nn.packing import Packed, earlier_slots
 from recbole_vq.nn.softmax import Corrections
 from recbole_vq.nn.unit import unit
@@ -48,6 +48,8 @@ class SequenceNetwork(nn.Module):
                 nn.init.normal_(module.weight, std=settings["initializer_range"])
             if isinstance(module, nn.Linear) and module.bias is not None:
                 nn.init.zeros_(module.bias)
+        if isinstance(self.encoder, TransformerEncoder):
+            self.encoder.positions.weight.data *= settings.get("position_scale", 1.0)
 
     def queries(self, vectors: Tensor, packed: Packed) -> Tensor:
         """[wanted, hidden]: s / (τ |s|) + a h / |h|, where `packed.items` index the item vectors [items, hidden]."""

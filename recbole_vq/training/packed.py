@@ -1,5 +1,6 @@
 """The trainer of the text models: packed batches, mixed precision, weight averaging and the stages of transfer."""
 
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ from recbole_vq.evaluation.products import collect_product_ranks, ranks_by_produ
 from recbole_vq.nn.precision import mixed_precision
 from recbole_vq.training.base import ProtocolTrainer
 from recbole_vq.training.checkpoint import load_checkpoint
+
+_EVENTS_PER_RATE = 25_000
 
 
 class PackedTrainer(ProtocolTrainer):
@@ -37,12 +40,31 @@ class PackedTrainer(ProtocolTrainer):
     def _build_optimizer(self, **options: Any) -> torch.optim.Optimizer:
         named = dict(self.model.named_parameters())
         logits = [named.pop(name) for name in list(named) if name.endswith("alignment.logits")]
-        groups: list[dict[str, Any]] = [{"params": list(named.values())}]
+        by_rate: dict[float, list[Tensor]] = {}
+        for name, parameter in named.items():
+            by_rate.setdefault(self._rate_of(name), []).append(parameter)
+        groups: list[dict[str, Any]] = [{"params": parameters, "lr": rate} for rate, parameters in by_rate.items()]
         if logits:
             groups.append({"params": logits, "lr": self.config["alignment_learning_rate"], "weight_decay": 0.0})
         if self.learner.lower() in ("adam", "adamw"):
             groups = [{**group, "fused": True} for group in groups]
         return super()._build_optimizer(params=groups, **options)
+
+    def _rate_of(self, name: str) -> float:
+        """Adam moves every weight by about its rate a step, and what that does to a history's state differs by part.
+
+        A table row is one of many in an item's mean, so it moves an item little. A position, or a dense layer's whole
+        row, moves every state the same way. If those outrun the items, all histories get one state and learning stalls.
+        """
+        config, rate = self.config, self.learning_rate
+        if name == "network.items.table":
+            # Quick tables would learn a small log by heart.
+            return rate * min(config["table_rate_factor"] or 1.0, max(1.0, self.model.interactions / _EVENTS_PER_RATE))
+        of_an_adaptor = name.startswith("network.items.") and self.model.item_inputs.is_floating_point()
+        if not (of_an_adaptor or name.startswith(("network.encoder.", "shuffled_head."))):
+            return rate
+        rate = min(rate, config["dense_rate_limit"] or rate)
+        return rate * config["position_scale"] if name == "network.encoder.positions.weight" else rate
 
     def _run_epoch(self, train_data: Any, epoch_idx: int, show_progress: bool = False) -> float:
         aligning = epoch_idx < self._alignment_epochs
@@ -67,7 +89,7 @@ class PackedTrainer(ProtocolTrainer):
     def _loss(self, batch: Interaction) -> Tensor:
         with mixed_precision(self.device, self.config["enable_amp"]):
             losses = self.model.calculate_loss(batch)
-        return sum(losses[1:], losses[0]) if isinstance(losses, tuple) else losses
+        return reduce(torch.add, losses) if isinstance(losses, tuple) else losses
 
     def _choose_parameters(self, aligning: bool) -> None:
         """Stage 1 trains the permutations alone; stage 2 all else, less a pre-trained encoder if that is frozen.

@@ -8,6 +8,8 @@ import pytest
 from released import MODELS, RELEASE, assert_includes, assert_same_lists, recorded, stored
 
 import recbole_vq
+from recbole_vq.config.first_release import RETUNED
+from recbole_vq.settings import read_settings
 
 
 def contents(folder):
@@ -93,6 +95,16 @@ def test_a_killed_run_resumes_to_the_result_of_a_whole_one(killed, whole):
     assert losses[0] == pytest.approx(losses[1], rel=1e-3)
     assert_includes(run.test, expected["test"])
     assert_same_lists(recbole_vq.load(folder / "model"), lists_of_the_weights(whole))
+
+
+def test_a_killed_run_resumes_with_the_flags_that_began_it():
+    """Defaults have changed since, and the command names none of them."""
+    folder = stored("dataset", "runs/killed")
+    recorded_settings = read_settings(folder / "settings.yaml")
+    flags = {key: value for key, value in recorded_settings.items() if key not in RETUNED}
+    del flags["ENTITY_ID_FIELD"]
+    run = recbole_vq.train(**flags, output=str(folder), resume=True)
+    assert_includes(run.test, recorded("results/VQRecPlus")["test"])
 
 
 def lists_of_the_weights(name):

@@ -49,6 +49,8 @@ class PackedTrainingSettings(Settings):
     hidden_dropout_prob: DropoutRate
     attn_dropout_prob: DropoutRate
     initializer_range: NonNegative
+    position_scale: Share
+    dense_rate_limit: Positive | None
     window_stride: Count | None
     weight_averaging: Share
     sampled_softmax_above: int | None
@@ -75,6 +77,7 @@ class CodeSettings(Settings):
     item_index: Annotated[str | None, Trait.PATH, Trait.INPUT]
     random_codes: bool
     table_initializer_range: NonNegative
+    table_rate_factor: Positive
 
 
 class PretrainingSettings(Settings):
