@@ -6,7 +6,7 @@ from recbole_vq.cli.arguments import comma_list, is_first_process, parse_setting
 
 def main(argv: list[str]) -> None:
     parser = settings_parser("pretrain", "Pre-train one model on several data sets, for use with --pretrained.")
-    parser.add_argument("--model", help="VQRec or VQRecPlus")
+    parser.add_argument("--model", help="VQRec or VQRecPlus; or VQRank, for its ranker")
     parser.add_argument("--datasets", metavar="A,B,C", type=comma_list, help="data sets under --data_path")
     settings = parse_settings(parser, argv)
     run = recbole_vq.pretrain(**settings)

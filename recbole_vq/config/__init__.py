@@ -14,6 +14,7 @@ from recbole.utils import ModelType
 from recbole_vq.checks import check_like_default, check_name, known_keys
 from recbole_vq.compat.models import RecBoleModelSettings, recbole_name
 from recbole_vq.config.device import choose_device
+from recbole_vq.config.first_release import implied_by
 from recbole_vq.config.inheritance import inherited_settings, keys_fixed_by_pretraining
 from recbole_vq.config.lookup import OUR_MODELS, is_own, library_class, model_class, model_reference
 from recbole_vq.config.profile import SHARED_GROUPS, profile_of
@@ -28,6 +29,8 @@ from recbole_vq.config.relevance import (
 )
 from recbole_vq.config.translation import OLD_KEYS, translate
 from recbole_vq.errors import SettingsError
+from recbole_vq.ranker.pretrained import FILE as RANKER_FILE
+from recbole_vq.ranker.pretrained import PretrainedRanker
 from recbole_vq.schema.settings import Role, Trait, refuse
 from recbole_vq.settings import Source, is_plain, layers_of, merge, parse_value, read_settings
 from recbole_vq.store.folder import read_info
@@ -59,7 +62,7 @@ class Config(recbole.config.Config):
         *,
         quiet: bool = False,
     ) -> None:
-        self._layers = layers_of(config_file_list, config_dict)
+        self._layers = [implied_by(layer) | layer for layer in layers_of(config_file_list, config_dict)]
         self.notes: list[str] = []
         super().__init__(model, dataset)
         if not quiet:
@@ -118,6 +121,10 @@ class Config(recbole.config.Config):
         pretrained = parse_value("pretrained", written.get("pretrained"), None)
         if not isinstance(pretrained, str | None):
             raise refuse("pretrained", pretrained, "a model folder")
+        if pretrained and Path(pretrained, RANKER_FILE).is_file():
+            # Such a folder holds a ranker and no model.
+            self._layers.append({"pretrained": None, "pretrained_ranker": pretrained, "ranker": True})
+            model, pretrained = model or written.get("model") or "VQRank", None
         self._source = read_info(Path(pretrained)) if pretrained else None
         if model := model or written.get("model"):
             kind = model_class(model)
@@ -204,6 +211,8 @@ class Config(recbole.config.Config):
             check_like_default(key, settings[key], self.defaults[key])
         if not hasattr(self.model_class, "input_type") and settings.get("loss_type", "CE") not in ("CE", "BPR"):
             raise refuse("loss_type", settings["loss_type"], "CE or BPR")
+        if settings["ranker"] and settings.get("pretrained_ranker"):
+            PretrainedRanker.load(settings["pretrained_ranker"])
         if settings["log_wandb"] and find_spec("wandb") is None:
             raise SettingsError("log_wandb needs a package: pip install wandb")
 

@@ -16,6 +16,7 @@ from recbole_vq.errors import SettingsError
 from recbole_vq.experiment.export import folder_content
 from recbole_vq.experiment.fitting import fit_model
 from recbole_vq.experiment.inputs import input_digest
+from recbole_vq.experiment.ranker_pretraining import pretrain_ranker
 from recbole_vq.experiment.result import Run, describe_protocol, describe_training
 from recbole_vq.experiment.run import train
 from recbole_vq.experiment.run_folder import run_folder
@@ -40,7 +41,7 @@ def pretrain(
     """Pre-train one model on several data sets. Launch with torchrun to share the work.
 
     Args:
-        model: VQRec or VQRecPlus with item codes, or RecGURU.
+        model: VQRec or VQRecPlus with item codes, RecGURU, or VQRank, of which the ranker alone is pre-trained.
         datasets: Names of folders under `data_path`. RecGURU takes a source and a target.
         config_files: YAML files of settings, later ones winning.
         **settings: Any setting of `train`. These win over `config_files`.
@@ -57,13 +58,13 @@ def pretrain(
         if len(names) != 2:
             raise SettingsError(f"{config['model']} takes two data sets, as in --datasets=SOURCE,TARGET.")
         return train(model, dataset=names[1], config_files=files, **{**settings, "source_dataset": names[0]})
+    if config["ranker"]:
+        return pretrain_ranker(config, names)
     if not issubclass(config.model_class, VQRec) or config["item_embedding"] == "ids":
-        raise SettingsError(f"{config['model']} cannot be pre-trained here. Use VQRec, VQRecPlus or RecGURU.")
+        raise SettingsError(f"{config['model']} cannot be pre-trained here. Use VQRank, VQRec, VQRecPlus or RecGURU.")
     for key in ("item_index", "refit"):
         if config[key]:
             raise SettingsError(f"{key} belongs to a run on one data set. Leave it out of pre-training.")
-    if config["ranker"]:
-        logger.warning("The setting ranker is ignored in pre-training. A run with --pretrained fits its own.")
 
     require_shareable(config)
     with run_folder(config, datasets=names) as folder:

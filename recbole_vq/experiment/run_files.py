@@ -7,12 +7,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from recbole_vq.errors import SettingsError
+from recbole_vq.ranker.pretrained import FILE
 from recbole_vq.settings import read_settings
 from recbole_vq.store.manifest import MANIFEST
 
 SETTINGS, RESULT, LOG, PER_USER = "settings.yaml", "result.json", "log.txt", "per_user.npz"
 MODEL, CHECKPOINTS = "model", "checkpoints"
 DATA_DIGEST, INPUT_DIGEST = "checkpoints/data.txt", "checkpoints/inputs.txt"
+RANKER = f"{MODEL}/{FILE}"
+"""All that the model folder of a pre-trained ranker holds."""
 MARK = ".run"
 """Written before any other file, so that what a failed run left is known to be a run's."""
 
@@ -42,7 +45,7 @@ def run_files(folder: Path) -> Iterator[Path]:
         name = re.split("[:.]", str(read_settings(folder / SETTINGS).get("model")))[-1]
         patterns += [f"{draft}{name}{kind}.pth" for draft in ("", ".*.") for kind in ("", ".progress")]
     checkpoints = [path for pattern in patterns for path in sorted((folder / CHECKPOINTS).rglob(pattern))]
-    others = [folder / name for name in (RESULT, PER_USER, DATA_DIGEST, INPUT_DIGEST, LOG, SETTINGS)]
+    others = [folder / name for name in (RESULT, RANKER, PER_USER, DATA_DIGEST, INPUT_DIGEST, LOG, SETTINGS)]
     return (path for path in [*checkpoints, *others] if path.is_file())
 
 

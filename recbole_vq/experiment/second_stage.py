@@ -2,34 +2,30 @@
 
 import logging
 import time
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from recbole_vq.data.ranking_loader import RankingLoader
-from recbole_vq.data.rehearsals import rehearsals
 from recbole_vq.data.split import Stage
 from recbole_vq.evaluation.metrics import TIE_AWARE
-from recbole_vq.evaluation.scoring import item_lists, rank_with
+from recbole_vq.evaluation.scoring import rank_with
+from recbole_vq.experiment.ranker_lists import counted_parts, gather, plan_for, rehearse, traits_of, with_parts
 from recbole_vq.experiment.yardsticks import merit, rule_scorer, rule_settings
 from recbole_vq.families.counts.ease import SparseEASE
 from recbole_vq.families.counts.family import RULES
 from recbole_vq.families.materials import Arrays, Materials
 from recbole_vq.families.registry import build_scorer
 from recbole_vq.families.scorer import Scorer
-from recbole_vq.progress import in_batches, with_progress
-from recbole_vq.ranker.candidates import choose
-from recbole_vq.ranker.evidence import Counters, Evidence
-from recbole_vq.ranker.features import describe
-from recbole_vq.ranker.fitting import FITTED_GROUPS, FOLDS, fit_folds
-from recbole_vq.ranker.lists import Gathering, Lists
+from recbole_vq.ranker.fitting import FOLDS, fit_folds
+from recbole_vq.ranker.lists import Lists
 from recbole_vq.ranker.network import Network
 from recbole_vq.ranker.plan import Plan
+from recbole_vq.ranker.pretrained import PretrainedRanker
 from recbole_vq.ranker.scorer import RankedScorer
 from recbole_vq.ranker.settings import RankerSettings
 from recbole_vq.ranker.stage import with_ranker
-from recbole_vq.ranker.words import word_rarities
 from recbole_vq.store.log import EventLog
 
 logger = logging.getLogger(__name__)
@@ -67,24 +63,29 @@ def fit_second_stage(
     config: Any, materials: Materials, valid: RankingLoader, alone: dict[str, float], ease: Arrays | None = None
 ) -> SecondStage:
     """`materials` hold the training rows only, and `alone` is the model's own result on `valid`."""
-    started, own_arrays = time.perf_counter(), materials.arrays
-    words = word_rarities(materials.items.texts) if any(materials.items.texts) else {}
-    parts = {**(ease or SparseEASE.fit(materials.log, rule_settings())), "ranker": words}
-    materials = replace(materials, arrays={**own_arrays, **parts})
-    networks = fit_networks(config, materials, valid)
+    started, parts = time.perf_counter(), counted_parts(materials, ease)
+    counted = with_parts(materials, parts)
+    most = config["ranker_lists"] if config["fit_ranker"] else _HEAT_USERS
+    if len(valid.users) > most and not config["valid_users"]:
+        valid = RankingLoader(config, valid.dataset, Stage.VALID, sample=most)
+        alone = rank_with(valid, build_scorer(materials))[0]
+    networks = (fit_networks if config["fit_ranker"] else _pretrained_networks)(config, counted, valid)
 
-    results = {MODEL: alone} | ({RANKER: networks.valid} if networks.folds else {})
-    results |= _yardsticks(config, materials, valid, max(merit(config, result) for result in results.values()))
-    served = max(results, key=lambda name: merit(config, results[name]))
-    _announce(config, served, results)
+    served, results = RANKER, {RANKER: networks.valid}
+    if valid:
+        results = {MODEL: alone} | (results if networks.folds else {})
+        results |= _yardsticks(config, counted, valid, max(merit(config, result) for result in results.values()))
+        served = max(results, key=lambda name: merit(config, results[name]))
+        _announce(config, served, results)
     if served == RANKER:
-        parts["ranker"] = {**words, **Network.mean_of(networks.folds)._asdict(), "plan": networks.plan.as_array()}
+        network = Network.mean_of(networks.folds)._asdict()
+        parts = {**parts, "ranker": {**parts["ranker"], **network, "plan": networks.plan.as_array()}}
     elif served == MODEL:
         parts = {}
     else:
-        parts["ranker"] = {"plan": networks.plan.model_copy(update={"served": served}).as_array()}
+        parts = {**parts, "ranker": {"plan": networks.plan.model_copy(update={"served": served}).as_array()}}
 
-    materials = replace(materials, arrays={**own_arrays, **parts})
+    materials = with_parts(materials, parts)
     facts = {
         "served": served,
         "valid_targets_among_candidates": round(networks.among_candidates, 6),
@@ -95,64 +96,52 @@ def fit_second_stage(
 
 
 def fit_networks(config: Any, materials: Materials, valid: RankingLoader) -> Networks:
-    """`materials` already hold SparseEASE's weights and the words' rarities."""
+    """`materials` already hold the `counted_parts`."""
     settings = RankerSettings.of(config.final_config_dict)
     sample = RankingLoader(config, valid.dataset, Stage.VALID, sample=settings.ranker_lists)
-    plan = Plan.of(materials, settings, rule_settings(), sample.positives.nnz / len(sample.users))
-    first = build_scorer(materials)
-    folds: list[Network] = []
-
-    def never_saw(user: int) -> Network:
-        return folds[user % FOLDS]
-
-    gathered, candidates = _gather(sample, RankedScorer(first, materials, plan, never_saw))
+    plan, first = plan_for(materials, sample), build_scorer(materials)
+    gathered, candidates = gather(sample, first, materials, plan)
     if not len(gathered):
         return Networks(plan, [], {}, 0.0)
     lists = gathered.lists()
     plan = plan.model_copy(update={"features": lists.names})
-    rehearsed = _rehearse(valid, materials, plan, settings.ranker_rehearsals - len(sample.users))
-    folds += fit_folds(lists, rehearsed, settings, config["seed"])
-    scorer = RankedScorer(first, materials, plan, never_saw)
-    if all(metric.lower() in TIE_AWARE for metric in config["metrics"]):
+    starts = None
+    if settings.pretrained_ranker:
+        traits = traits_of(config, materials, plan, valid.dataset)
+        starts = PretrainedRanker.load(settings.pretrained_ranker).networks_for(traits, lists.names)
+    rehearsed = rehearse(valid, materials, plan, settings.ranker_rehearsals - len(sample.users))
+    folds = fit_folds(lists, rehearsed, settings, config["seed"], starts)
+    scorer = RankedScorer(first, materials, plan, lambda user: folds[user % FOLDS])
+    metrics = _held_out_metrics(valid, scorer, lists, candidates)
+    return Networks(plan, folds, metrics, int(lists.wanted.sum()) / sample.positives.nnz)
+
+
+def _pretrained_networks(config: Any, materials: Materials, valid: RankingLoader) -> Networks:
+    plan, first = plan_for(materials, valid), build_scorer(materials)
+    ranker = PretrainedRanker.load(config["pretrained_ranker"])
+    traits = traits_of(config, materials, plan, valid.dataset)
+    plan = plan.model_copy(update={"features": ranker.features_for(traits)})
+    folds = ranker.networks_for(traits, plan.features)
+    if not valid:
+        return Networks(plan, folds, {}, 0.0)
+    network = Network.mean_of(folds)
+    gathered, candidates = gather(valid, first, materials, plan)
+    lists = gathered.lists() if len(gathered) else None
+    metrics = _held_out_metrics(valid, RankedScorer(first, materials, plan, lambda user: network), lists, candidates)
+    return Networks(plan, folds, metrics, int(lists.wanted.sum()) / valid.positives.nnz if lists else 0.0)
+
+
+def _held_out_metrics(
+    valid: RankingLoader, scorer: RankedScorer, lists: Lists | None, candidates: dict[int, np.ndarray]
+) -> dict[str, float]:
+    """Without finding again the `candidates` and `lists` that were gathered."""
+    if all(metric.lower() in TIE_AWARE for metric in valid.config["metrics"]):
         # These read only the targets' ranks, so the order of a list that holds none does not matter.
         scorer.answered = {user: (items, np.zeros(len(items), dtype=np.float32)) for user, items in candidates.items()}
-    for user, features in zip(lists.users.tolist(), np.split(lists.features, lists.lengths.cumsum()), strict=False):
-        scorer.answered[user] = candidates[user], never_saw(user)(features.T.astype(np.float32))
-    return Networks(plan, folds, rank_with(valid, scorer)[0], int(lists.wanted.sum()) / sample.positives.nnz)
-
-
-def _gather(loader: RankingLoader, scorer: RankedScorer) -> tuple[Gathering, dict[int, np.ndarray]]:
-    """The lists to fit on, and each user's candidates. A list with no target among them has nothing to teach."""
-    gathering, candidates = Gathering(), {}
-    allowed = np.ones(len(scorer.tie_order), dtype=bool)
-    for rows in in_batches(len(loader.users), scorer.batch_size, "Finding candidates"):
-        queries = loader.queries(rows)
-        scores = scorer.shortlist(queries, allowed, item_lists(loader.hidden[rows]))
-        for row, (query, targets) in enumerate(zip(queries, item_lists(loader.positives[rows]), strict=True)):
-            evidence, items = scores.candidates(row)
-            candidates[query.user], wanted = items, _among(items, targets)
-            if wanted.any():
-                gathering.add(query.user, scores.features(row, evidence, items), wanted, len(targets))
-    return gathering, candidates
-
-
-def _among(items: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    return (items[:, None] == targets).any(1)
-
-
-def _rehearse(valid: RankingLoader, materials: Materials, plan: Plan, count: int) -> Lists | None:
-    """Further lists for a log with few users, whose targets are training rows that no count in them has seen."""
-    if count <= 0:
-        return None
-    counters = Counters(materials, plan.model_copy(update={"without": (*plan.without, *FITTED_GROUPS)}))
-    gathering, everything = Gathering(plan.features), np.ones(len(materials.items), dtype=bool)
-    for query, targets in with_progress([*rehearsals(valid.dataset, count, valid.config["seed"])], "Rehearsing"):
-        evidence = Evidence(counters, query)
-        items = choose(evidence, targets[:0], evidence.unseen if valid.config["exclude_seen"] else everything)
-        wanted = _among(items, targets)
-        if wanted.any():
-            gathering.add(query.user, describe(evidence, items, None), wanted, len(targets))
-    return gathering.lists() if len(gathering) else None
+    if lists:
+        for user, features in zip(lists.users.tolist(), np.split(lists.features, lists.lengths.cumsum()), strict=False):
+            scorer.answered[user] = candidates[user], scorer.network_for(user)(features.T.astype(np.float32))
+    return rank_with(valid, scorer)[0]
 
 
 def _yardsticks(config: Any, materials: Materials, valid: RankingLoader, best: float) -> dict[str, dict[str, float]]:

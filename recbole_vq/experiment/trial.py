@@ -64,8 +64,8 @@ def train_and_validate(
     stage = None
     if config["ranker"] and hasattr(config.model_class, "family"):
         materials = materials_of(config, trainer.model, train.dataset, valid.histories.training_log())
-        if materials and valid:
-            stage = fit_second_stage(config, materials, valid, trainer.best_valid_result)
+        if materials and (valid or not config["fit_ranker"]):
+            stage = fit_second_stage(config, materials, valid, trainer.best_valid_result or {})
         else:
             logger.warning("The setting ranker is ignored: it needs validation data, and a model that can be served.")
     return Trial(config, train.dataset, trainer, stage)

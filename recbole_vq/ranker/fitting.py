@@ -46,11 +46,20 @@ class Scale(NamedTuple):
         inner = inner * self.inverse
         return [linear * self.inverse, inner, bias - inner @ self.mean, outer]
 
+    def standardised(self, network: Network) -> list[Tensor]:
+        """The reverse of `raw`."""
+        linear, inner, bias, outer = (torch.tensor(part) for part in network[2:])
+        spread = torch.where(self.inverse > 0, 1 / self.inverse, 0)
+        return [linear * spread, inner * spread, bias + inner @ self.mean, outer]
 
-def fit_folds(lists: Lists, rehearsed: Lists | None, settings: RankerSettings, seed: int) -> list[Network]:
+
+def fit_folds(
+    lists: Lists, rehearsed: Lists | None, settings: RankerSettings, seed: int, starts: list[Network] | None = None
+) -> list[Network]:
     """Network k never sees the `lists` of users whose number is k modulo `FOLDS`, so its scores of them are held out.
 
-    Each first learns from `rehearsed`, which lacks the features that have seen its targets.
+    Each goes on from its own of `starts`. It first learns from `rehearsed`, which lacks the features that have seen
+    its targets.
     """
     scale, share = Scale.of(lists.features), 1.0
     if rehearsed:
@@ -65,7 +74,10 @@ def fit_folds(lists: Lists, rehearsed: Lists | None, settings: RankerSettings, s
         torch.manual_seed(seed)
         for fold in range(FOLDS):
             stage = f"Ranker {fold + 1}/{FOLDS}"
-            weights = _start(lists.names, settings.ranker_hidden_size, from_model=rehearsed is None)
+            if starts:
+                weights = [part.requires_grad_() for part in scale.standardised(starts[fold])]
+            else:
+                weights = _start(lists.names, settings.ranker_hidden_size, from_model=rehearsed is None)
             if rehearsed:
                 steps = _steps(rehearsed, np.arange(len(rehearsed.users)), passes / 2, seed + fold)
                 _fit(weights, scale._replace(inverse=scale.inverse * known), rehearsed, steps, rate, stage)

@@ -1,15 +1,17 @@
 """The settings of the second stage. `props/Ranker.yaml` has their defaults."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from recbole_vq.schema.settings import Count, Positive, Settings, Whole
+from recbole_vq.schema.settings import Count, Positive, Settings, Trait, Whole
 
 Group = Literal["model", "pairs", "ease", "neighbours", "words", "clock", "own", "attributes"]
 
 
 class RankerSettings(Settings):
+    pretrained_ranker: Annotated[str | None, Trait.PATH]
+    fit_ranker: bool
     ranker_candidates: Annotated[int, Field(ge=10, le=5000)]
     ranker_hidden_size: Annotated[int, Field(ge=1, le=4096)]
     ranker_passes: Annotated[int, Field(ge=1, le=1000)]
@@ -17,3 +19,9 @@ class RankerSettings(Settings):
     ranker_lists: Count
     ranker_rehearsals: Whole
     ranker_without: list[Group]
+
+    @model_validator(mode="after")
+    def _has_weights(self) -> Self:
+        if not (self.fit_ranker or self.pretrained_ranker):
+            raise ValueError("fit_ranker=False needs a ranker to use. Leave pretrained_ranker out, or name one.")
+        return self

@@ -1,0 +1,14 @@
+# The ranker that comes with the package. docs/data.md has each source's recipe and credit.
+#   recbole-vq pretrain --config_files=benchmarks/bundled_ranker.yaml --output=runs/ranker
+#   cp runs/ranker/model/ranker.safetensors recbole_vq/ranker/
+model: VQRank
+datasets:
+  - yoochoose      # sessions with repeats and times
+  - TaFeng         # baskets with repeats, in order
+  - Food           # long histories with text and times
+  - amazon-book    # no order
+  - Health         # short histories with text and times
+  - Games
+epochs: 3
+ranker_passes: 5
+pretrained_ranker: ~

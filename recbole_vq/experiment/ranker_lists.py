@@ -1,0 +1,98 @@
+"""What a ranker learns from: candidates with their features, for a run's validation targets and for earlier ones."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from recbole_vq.data.ranking_loader import RankingLoader
+from recbole_vq.data.rehearsals import rehearsals
+from recbole_vq.evaluation.scoring import item_lists
+from recbole_vq.experiment.yardsticks import rule_settings
+from recbole_vq.families.counts.ease import SparseEASE
+from recbole_vq.families.materials import Arrays, Materials
+from recbole_vq.families.scorer import Scorer
+from recbole_vq.progress import in_batches, with_progress
+from recbole_vq.ranker.candidates import choose
+from recbole_vq.ranker.evidence import Counters, Evidence
+from recbole_vq.ranker.features import describe
+from recbole_vq.ranker.fitting import FITTED_GROUPS
+from recbole_vq.ranker.lists import Gathering, Lists
+from recbole_vq.ranker.network import Network
+from recbole_vq.ranker.plan import Plan
+from recbole_vq.ranker.pretrained import Traits
+from recbole_vq.ranker.scorer import RankedScorer
+from recbole_vq.ranker.settings import RankerSettings
+from recbole_vq.ranker.words import word_rarities
+
+
+def counted_parts(materials: Materials, ease: Arrays | None = None) -> Arrays:
+    """What a ranker needs of a log besides its network: the words' rarities, and SparseEASE's weights unless given."""
+    words = word_rarities(materials.items.texts) if any(materials.items.texts) else {}
+    return {**(ease or SparseEASE.fit(materials.log, rule_settings())), "ranker": words}
+
+
+def with_parts(materials: Materials, parts: Arrays) -> Materials:
+    return replace(materials, arrays={**materials.arrays, **parts})
+
+
+def plan_for(materials: Materials, loader: RankingLoader) -> Plan:
+    targets = loader.positives.nnz / len(loader.users) if loader else 1
+    return Plan.of(materials, RankerSettings.of(loader.config.final_config_dict), rule_settings(), targets)
+
+
+def traits_of(config: Any, materials: Materials, plan: Plan, dataset: Any) -> Traits:
+    log, events = materials.log, dataset.events()
+    timed = log.timed and "clock" not in plan.without
+    if timed:
+        first_times = events.times[np.diff(events.users, prepend=-1) > 0]
+        timed = bool(np.mean(first_times == first_times.min()) < 0.5)
+    return Traits(
+        text=any(materials.items.texts) and "words" not in plan.without,
+        timed=timed,
+        ordered=dataset.order != "RO",
+        trained=config["epochs"] > 0 or not getattr(config.model_class, "reads_text", False),
+        targets=float(np.log(plan.targets)),
+        density=float(np.log(len(log) / np.count_nonzero(log.item_counts))),
+    )
+
+
+def gather(
+    loader: RankingLoader, first: Scorer, materials: Materials, plan: Plan
+) -> tuple[Gathering, dict[int, np.ndarray]]:
+    """The lists to fit on, and each user's candidates. A list with no target among them has nothing to teach."""
+    scorer = RankedScorer(first, materials, plan, _no_network)
+    gathering, candidates = Gathering(plan.features), {}
+    allowed = np.ones(len(scorer.tie_order), dtype=bool)
+    for rows in in_batches(len(loader.users), scorer.batch_size, "Finding candidates"):
+        queries = loader.queries(rows)
+        scores = scorer.shortlist(queries, allowed, item_lists(loader.hidden[rows]))
+        for row, (query, targets) in enumerate(zip(queries, item_lists(loader.positives[rows]), strict=True)):
+            evidence, items = scores.candidates(row)
+            candidates[query.user], wanted = items, _among(items, targets)
+            if wanted.any():
+                gathering.add(query.user, scores.features(row, evidence, items), wanted, len(targets))
+    return gathering, candidates
+
+
+def rehearse(valid: RankingLoader, materials: Materials, plan: Plan, count: int) -> Lists | None:
+    """Further lists for a log with few users, whose targets are training rows that no count in them has seen."""
+    if count <= 0:
+        return None
+    counters = Counters(materials, plan.model_copy(update={"without": (*plan.without, *FITTED_GROUPS)}))
+    gathering, everything = Gathering(plan.features), np.ones(len(materials.items), dtype=bool)
+    for query, targets in with_progress([*rehearsals(valid.dataset, count, valid.config["seed"])], "Rehearsing"):
+        evidence = Evidence(counters, query)
+        items = choose(evidence, targets[:0], evidence.unseen if valid.config["exclude_seen"] else everything)
+        wanted = _among(items, targets)
+        if wanted.any():
+            gathering.add(query.user, describe(evidence, items, None), wanted, len(targets))
+    return gathering.lists() if len(gathering) else None
+
+
+def _no_network(user: int) -> Network:
+    raise AssertionError("Gathering scores no list.")
+
+
+def _among(items: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    return (items[:, None] == targets).any(1)

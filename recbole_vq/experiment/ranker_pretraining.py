@@ -1,0 +1,115 @@
+"""Fitting one ranker across many logs, each seen at several sizes, under a trained model and an untrained one."""
+
+import logging
+import time
+from collections.abc import Sequence
+from tempfile import TemporaryDirectory
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from recbole_vq.config import Config
+from recbole_vq.data.preparation import create_dataset, training_loader, validation_loader
+from recbole_vq.errors import DataError, SettingsError
+from recbole_vq.experiment.choices import choose
+from recbole_vq.experiment.export import materials_of
+from recbole_vq.experiment.fitting import fit_model
+from recbole_vq.experiment.ranker_lists import counted_parts, gather, plan_for, traits_of, with_parts
+from recbole_vq.experiment.result import Run, peak_memory_mb
+from recbole_vq.experiment.run_files import RANKER
+from recbole_vq.experiment.run_folder import run_folder
+from recbole_vq.families.registry import build_scorer
+from recbole_vq.ranker.fitting import fit_folds
+from recbole_vq.ranker.lists import Lists
+from recbole_vq.ranker.pooling import pooled
+from recbole_vq.ranker.pretrained import PretrainedRanker, Traits
+from recbole_vq.ranker.settings import RankerSettings
+from recbole_vq.training.processes import refuse_several
+
+logger = logging.getLogger(__name__)
+
+_USERS = 3000
+"""The validation users of one view, unless `valid_users` is given."""
+
+
+class View(NamedTuple):
+    """`share` of the users are trained on and counted. `by_event` holds out single events where nobody repeats any."""
+
+    share: float
+    trained: bool
+    by_event: bool
+
+
+VIEWS = (View(1.0, False, True), View(0.25, True, True), View(0.3, False, False), View(0.04, True, False))
+
+
+def pretrain_ranker(config: Config, names: Sequence[str]) -> Run:
+    """Its model folder holds the ranker alone."""
+    refuse_several("Pre-training a ranker")
+    for key in ("refit", "pretrained", "item_index"):
+        if config[key]:
+            raise SettingsError(f"{key} belongs to a run on one data set. Leave it out of pre-training.")
+    started = time.perf_counter()
+    protocols = {name: _protocol(config, name) for name in names}
+    with run_folder(config, datasets=names) as folder:
+        found = {(name, view): source_lists(config, name, protocols[name], view) for name in names for view in VIEWS}
+        sources = {key: source for key, source in found.items() if source}
+        if not sources:
+            raise DataError(f"No validation target of {config['dataset']} is among its candidates. Add larger logs.")
+        lists = pooled([*sources.values()], config["seed"])
+        folds = fit_folds(lists, None, RankerSettings.of(config.final_config_dict), config["seed"])
+        (folder.work / RANKER).parent.mkdir(exist_ok=True)
+        PretrainedRanker(lists.names, folds).save(folder.work / RANKER)
+        views = [
+            {"dataset": name, "train_share": view.share, "lists": len(own.users), **traits._asdict()}
+            for (name, view), (own, traits) in sources.items()
+        ]
+        result: dict[str, Any] = {"model": config["model"], "seed": config["seed"], "sources": views}
+        result |= {"valid": {}, "test": {}, "valid_by_domain": {}, "test_by_domain": {}}
+        result |= {"seconds": {"total": round(time.perf_counter() - started, 3)}, "peak_memory_mb": peak_memory_mb()}
+        folder.publish(None, result)
+    return Run(folder.path, result)
+
+
+def source_lists(config: Config, name: str, protocol: dict[str, Any], view: View) -> tuple[Lists, Traits] | None:
+    """None if no target is among its candidates."""
+    logger.info(f"{name}: {view.share:.0%} of the users, under {'a trained' if view.trained else 'an untrained'} model")
+    settings = protocol | {"valid_users": _USERS}
+    if view.by_event and protocol.get("exclude_seen"):
+        settings.pop("split_by", None)
+    settings |= config.given | {"train_share": view.share * config["train_share"], "resume": False}
+    with TemporaryDirectory() as scratch:
+        settings |= {"checkpoint_dir": scratch, "output": None} | ({} if view.trained else {"epochs": 0})
+        own = Config(config.model_class, name, [settings], quiet=True)
+        dataset = create_dataset(own)
+        valid = validation_loader(own, dataset)
+        try:
+            train = training_loader(own, dataset)
+        except DataError:
+            if view.share == 1:
+                raise
+            return None
+        model = fit_model(own, train, valid if view.trained else None).model
+    materials = materials_of(own, model, train.dataset, valid.histories.training_log())
+    if materials is None or not valid:
+        raise SettingsError(f"A ranker needs a model that can be served, and validation data, which {name} may lack.")
+    materials = with_parts(materials, counted_parts(materials))
+    plan = plan_for(materials, valid)
+    gathered, _ = gather(valid, build_scorer(materials), materials, plan)
+    if not len(gathered):
+        return None
+    lists = gathered.lists()
+    # A log of baskets would otherwise outweigh the rest, as each of its lists has several targets.
+    weighted = lists._replace(targets=lists.targets * np.float32(plan.targets))
+    return weighted, traits_of(own, materials, plan, dataset)
+
+
+def _protocol(config: Config, name: str) -> dict[str, Any]:
+    """The split, and whether earlier items are hidden, as `fit` would choose them."""
+    events = create_dataset(config.derive(name)).events()
+    columns = {"item_id": events.items, "timestamp": events.times, "basket_id": events.baskets}
+    rows = pd.DataFrame({field: values for field, values in columns.items() if values is not None})
+    choices = choose(rows.assign(user_id=pd.Categorical(events.users)), in_order=False, given=config.given)
+    chosen = (choices[subject].settings for subject in ("split", "repeats") if subject in choices)
+    return {key: value for settings in chosen for key, value in settings.items()}

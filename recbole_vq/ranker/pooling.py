@@ -1,0 +1,33 @@
+"""Lists from several logs as one set, to pre-train a ranker on."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from recbole_vq.ranker.lists import Lists
+from recbole_vq.ranker.pretrained import TRAIT_NAMES, Traits
+
+_HIDING = 0.25
+"""The share of a log's lists in which its text is hidden, and the share in which its times are."""
+
+
+def pooled(sources: Sequence[tuple[Lists, Traits]], seed: int) -> Lists:
+    """Some lists lose their log's text or times, so that those vary apart from all else about a log."""
+    names = sorted({name for lists, traits in sources for name in lists.names if traits.shows(name)})
+    features = np.zeros((sum(len(lists.wanted) for lists, _ in sources), len(names) + len(TRAIT_NAMES)), np.float16)
+    random, start = np.random.default_rng(seed), 0
+    for lists, traits in sources:
+        block = features[start : start + len(lists.wanted)]
+        start += len(block)
+        for column, name in enumerate(lists.names):
+            if traits.shows(name):
+                block[:, names.index(name)] = lists.features[:, column]
+        has_text, has_times = (random.random((2, len(lists.lengths))) >= _HIDING).repeat(lists.lengths, axis=1)
+        for text, timed in np.ndindex(2, 2):
+            rows = np.flatnonzero((has_text == text) & (has_times == timed))
+            shown = traits._replace(text=traits.text and bool(text), timed=traits.timed and bool(timed))
+            block[np.ix_(rows, [column for column, name in enumerate(names) if not shown.shows(name)])] = 0
+            block[rows, len(names) :] = shown
+    per_list = (lists[2:] for lists, _ in sources)
+    wanted, lengths, targets, users = (np.concatenate(part) for part in zip(*per_list, strict=True))
+    return Lists((*names, *TRAIT_NAMES), features, wanted, lengths, targets, users)

@@ -1,0 +1,109 @@
+"""A ranker that was fitted across many logs: which features it reads, its file, and its networks for one log."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+import safetensors.numpy
+from safetensors import SafetensorError
+
+from recbole_vq.errors import SettingsError
+from recbole_vq.files import replacing
+from recbole_vq.ranker.network import Network
+
+FILE = "ranker.safetensors"
+BUNDLED = "bundled"
+# These depend on one log's own columns or habits, or on the scale of one kind of model.
+_NOT_SHARED = (
+    "attributes.",
+    "model.score",
+    "model.unit",
+    "own.count_of.",
+    "own.last_is.",
+    "own.last_weight",
+    "own.of_",
+    "own.since_",
+    "own.weight",
+)
+
+
+class Traits(NamedTuple):
+    """What kind of log and first stage a list comes from. The networks read these beside each candidate's features.
+
+    `timed` is False where times only number each user's events. `targets` is the log of a list's mean number of
+    targets, and `density` that of an item's mean number of events.
+    """
+
+    text: bool
+    timed: bool
+    ordered: bool
+    trained: bool
+    targets: float
+    density: float
+
+    def shows(self, name: str) -> bool:
+        """Whether a pre-trained ranker reads this feature of such a log."""
+        meaningful = {"words": self.text, "clock": self.timed, "model": self.trained or self.text}
+        return meaningful.get(name.partition(".")[0], True) and not name.startswith(_NOT_SHARED)
+
+
+TRAIT_NAMES = tuple(f"log.{name}" for name in Traits._fields)
+
+
+@dataclass(frozen=True)
+class PretrainedRanker:
+    """A network for each fold, on the features `names`, which end with `TRAIT_NAMES`."""
+
+    names: tuple[str, ...]
+    folds: Sequence[Network]
+
+    @classmethod
+    def load(cls, source: str | Path) -> Self:
+        """From `BUNDLED`, the model folder that `pretrain` wrote, or the file in it."""
+        path = Path(__file__).with_name(FILE) if source == BUNDLED else Path(source)
+        path = path / FILE if path.is_dir() else path
+        try:
+            stored = safetensors.numpy.load_file(path)
+            names = tuple(stored["names"].tobytes().decode().split())
+            parts = [stored[part].astype(np.float32) for part in Network._fields]
+            ranker = cls(names, [Network(*fold) for fold in zip(*parts, strict=True)])
+            if not all(np.isfinite(fold(np.zeros((len(names), 1)))) for fold in ranker.folds):
+                raise ValueError("a weight is not a number")
+        except (OSError, SafetensorError, KeyError, ValueError) as error:
+            raise SettingsError(
+                f"{source} holds no pre-trained ranker ({error}). Name the model folder that "
+                f"`pretrain --model=VQRank` wrote, or {BUNDLED}."
+            ) from error
+        return ranker
+
+    def save(self, path: Path) -> None:
+        parts = zip(Network._fields, zip(*self.folds, strict=True), strict=True)
+        stored = {name: np.stack(of_folds).astype(np.float16) for name, of_folds in parts}
+        stored["names"] = np.frombuffer(" ".join(self.names).encode(), dtype=np.uint8)
+        with replacing(path) as draft:
+            draft.write_bytes(safetensors.numpy.save(stored))
+
+    def features_for(self, traits: Traits) -> tuple[str, ...]:
+        return tuple(name for name in self.names if name not in TRAIT_NAMES and traits.shows(name))
+
+    def networks_for(self, traits: Traits, names: Sequence[str]) -> list[Network]:
+        """Networks on the features `names`, in which `traits`, and 0 for each absent feature, are constants."""
+        read = {*self.features_for(traits)}
+        rows = [row for row, name in enumerate(names) if name in read]
+        columns = [self.names.index(names[row]) for row in rows]
+        constants = np.zeros(len(self.names), dtype=np.float32)
+        constants[-len(traits) :] = traits
+
+        def rearranged(weights: np.ndarray) -> np.ndarray:
+            moved = np.zeros((*weights.shape[:-1], len(names)), dtype=np.float32)
+            moved[..., rows] = weights[..., columns]
+            return moved
+
+        networks = []
+        for low, high, linear, inner, bias, outer in self.folds:
+            held = constants.clip(low, high)
+            held[columns] = 0
+            networks.append(Network(*map(rearranged, (low, high, linear, inner)), bias + inner @ held, outer))
+        return networks
