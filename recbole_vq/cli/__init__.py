@@ -1,6 +1,8 @@
 """The command line. Each command is a module with `main(argv)`, which imports heavy libraries only after parsing."""
 
+import atexit
 import difflib
+import gc
 import logging
 import os
 import sys
@@ -33,6 +35,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run one command and return the exit status: 2 for a user's mistake, 130 for Ctrl-C."""
     arguments = list(sys.argv[1:] if argv is None else argv)
     command = arguments.pop(0) if arguments and not arguments[0].startswith("-") else "train"
+    if argv is None and command == "recommend":
+        # Searching the libraries' objects for garbage, as they load and again at exit, is a sixth of a short run.
+        gc.set_threshold(200_000)
+        atexit.register(gc.freeze)
     logger, console = logging.getLogger("recbole_vq"), logging.StreamHandler()
     logger.setLevel(logging.INFO)
     logger.addHandler(console)

@@ -2,15 +2,17 @@
 
 Before it looks in its cache, numba imports all that it could need to compile, SciPy's linear algebra included. That is
 a third of the time of a cold `recommend`. Our compiled kernels need only its runtime, and on a miss the compiler sets
-itself up anyway. It also lists the symbols of each kernel that it loads, which doubles the time and later serves only
-functions that are recursive or passed as values. We have none.
+itself up anyway. It also parses each kernel's bitcode and lists its symbols, which takes as long as the rest of a load,
+and memory. The bitcode is needed only to compile a caller, and the list only for a function that is recursive or passed
+as a value, of which we have none.
 """
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
+from llvmlite import binding
 from numba.core.caching import Cache
 from numba.core.runtime import rtsys
 
@@ -25,7 +27,7 @@ def load_kernels_quickly() -> None:
         if module.startswith("recbole_vq."):
             try:
                 rtsys.initialize(context)
-                with _symbols_unlisted(context.codegen()._engine):
+                with _bitcode_put_off(context.codegen()):
                     return self._load_overload(signature, context)
             except (AttributeError, TypeError, OSError):
                 pass
@@ -35,10 +37,20 @@ def load_kernels_quickly() -> None:
 
 
 @contextmanager
-def _symbols_unlisted(engine: Any) -> Iterator[None]:
-    """What is looked up during a load is what was just loaded. numba's compiler lock is held meanwhile."""
-    engine._load_defined_symbols, engine.is_symbol_defined = lambda module: None, lambda name: True
+def _bitcode_put_off(codegen: Any) -> Iterator[None]:
+    """numba's compiler lock is held meanwhile. Any symbol that is looked up is one that was just loaded."""
+    usual, engine, nothing = codegen.unserialize_library, codegen._engine, binding.parse_assembly("").as_bitcode()
+
+    def unserialize_library(state: tuple[str, str, Any]) -> Any:
+        name, kind, data = state
+        if kind != "object" or not hasattr(codegen._library_class, "_get_module_for_linking"):
+            return usual(state)
+        library = usual((name, kind, (data[0], nothing)))
+        library._get_module_for_linking = cache(partial(binding.parse_bitcode, data[1]))
+        return library
+
+    codegen.unserialize_library, engine.is_symbol_defined = unserialize_library, lambda name: True
     try:
         yield
     finally:
-        del engine._load_defined_symbols, engine.is_symbol_defined
+        del codegen.unserialize_library, engine.is_symbol_defined

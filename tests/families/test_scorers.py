@@ -12,7 +12,7 @@ from recbole_vq.families.registry import build_scorer, family_of
 from recbole_vq.families.scorer import Reason
 from recbole_vq.search import index
 
-MANY = 700
+MANY = 1100
 """More items than the tables have rows, so that codes are searched as codes."""
 CASES = {
     "few codes": lambda **given: sequence(**PLUS, **given)[0],

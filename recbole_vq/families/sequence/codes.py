@@ -61,9 +61,9 @@ class CodeScorer(SequenceScorer):
 
     def _space(self, materials: Materials, priority: np.ndarray) -> ItemSpace:
         self._codes, tables = materials.arrays["items"]["codes"], _tables(materials.arrays)
-        if len(self._codes) > tables.shape[0] * tables.shape[1]:
+        if len(self._codes) > 2 * tables.shape[0] * tables.shape[1]:
             return CodeSpace(self._codes, tables, CodeFamily().norms(materials.arrays), self.biases, priority)
-        # The vectors of so few items are smaller than the tables, and so quicker to multiply by.
+        # The vectors of so few items are at most twice the size of the tables, and quicker to search.
         vectors = _vectors(tables, self._codes)
         return VectorSpace(vectors, norms(vectors), self.biases, priority)
 
