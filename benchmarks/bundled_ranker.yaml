@@ -1,4 +1,5 @@
 # The ranker that comes with the package. docs/data.md has each source's recipe and credit.
+#   python benchmarks/invented_shops.py
 #   recbole-vq pretrain --config_files=benchmarks/bundled_ranker.yaml --output=runs/ranker
 #   cp runs/ranker/model/ranker.safetensors recbole_vq/ranker/
 model: VQRank
@@ -9,6 +10,8 @@ datasets:
   - amazon-book    # no order
   - Health         # short histories with text and times
   - Games
+  - InventedWholesale
+  - InventedPantry
 epochs: 3
-ranker_passes: 5
+ranker_passes: 4
 pretrained_ranker: ~
