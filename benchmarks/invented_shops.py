@@ -1,4 +1,4 @@
-"""Invented shops' logs with baskets, repeats, seasons and titles, for the bundled ranker: no public source has all four."""
+"""Invented logs with baskets, repeats, seasons and titles, for the bundled ranker: no other source has all four."""
 
 import argparse
 from pathlib import Path
@@ -10,11 +10,28 @@ import pandas as pd
 import recbole_vq
 
 _YEAR = 365 * 86_400
-_THINGS = (
-    "mug candle towel basket lamp soap notebook plate cushion bottle brush hook tray clock rug jar bag vase".split()
-)
-_STYLES = "red blue green white oak steel linen striped floral vintage".split()
-_SIZES = "mini small medium large deluxe plain folding round square tall".split()
+_THINGS = [
+    "mug",
+    "candle",
+    "towel",
+    "basket",
+    "lamp",
+    "soap",
+    "notebook",
+    "plate",
+    "cushion",
+    "bottle",
+    "brush",
+    "hook",
+    "tray",
+    "clock",
+    "rug",
+    "jar",
+    "bag",
+    "vase",
+]
+_STYLES = ["red", "blue", "green", "white", "oak", "steel", "linen", "striped", "floral", "vintage"]
+_SIZES = ["mini", "small", "medium", "large", "deluxe", "plain", "folding", "round", "square", "tall"]
 
 
 class Shop(NamedTuple):

@@ -1,52 +1,65 @@
-"""What each group of the ranker's features is worth: fit it again without each, on a finished run's own first stage."""
+"""What each group of the ranker's features is worth, on a finished run's first stage and validation targets.
+
+Every ranker is fitted from nothing and without rehearsals, and all but the last on the same candidates.
+"""
 
 import argparse
-import json
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import get_args
 
 from recbole_vq.config import Config
 from recbole_vq.data.preparation import create_dataset, validation_loader
-from recbole_vq.experiment.fitting import changed
-from recbole_vq.experiment.second_stage import RANKER, fit_networks
+from recbole_vq.experiment.ranker_lists import gather, plan_for
+from recbole_vq.experiment.second_stage import RANKER, held_out_metrics
 from recbole_vq.experiment.trial import train_and_validate
 from recbole_vq.families.materials import Materials
-from recbole_vq.ranker.plan import Plan
-from recbole_vq.ranker.settings import Group
+from recbole_vq.families.registry import build_scorer
+from recbole_vq.ranker.fitting import FOLDS, fit_folds
+from recbole_vq.ranker.scorer import RankedScorer
+from recbole_vq.ranker.settings import Group, RankerSettings
 from recbole_vq.store.folder import read_folder
+
+_PLAIN = {"pretrained_ranker": None, "ranker_rehearsals": 0}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", type=Path, nargs="+", help="folders of runs that serve a ranker, and were not refitted")
-    for run in parser.parse_args().runs:
-        ablate(run)
+    parser.add_argument("--users", type=int, default=8500, help="validation users at most")
+    arguments = parser.parse_args()
+    for run in arguments.runs:
+        scores = ablate(run, arguments.users)
+        for label, score in scores.items():
+            print(f"{run.name:<12}{label:<24}{score:.4f}  {score / scores['all'] - 1:+.1%}", flush=True)
 
 
-def ablate(run: Path) -> None:
-    config = Config(config_file_list=[run / "settings.yaml"], quiet=True)
-    dataset, content = create_dataset(config), read_folder(run / "model")
-    valid, info = validation_loader(config, dataset), content.info
-    log = valid.histories.training_log()
+def ablate(run: Path, users: int) -> dict[str, float]:
+    """Validation NDCG@10."""
+    config = Config(None, None, [run / "settings.yaml"], {**_PLAIN, "valid_users": users}, quiet=True)
+    valid, content = validation_loader(config, create_dataset(config)), read_folder(run / "model")
+    info, log = content.info, valid.histories.training_log()
     materials = Materials(
         info["kind"], info["model"], info["settings"], content.arrays, content.items, content.tie_order, log
     )
-    whole = json.loads((run / "result.json").read_text(encoding="utf-8"))["ranker"]["valid"][RANKER]["ndcg@10"]
+    plan, first = plan_for(materials, valid), build_scorer(materials)
+    gathered, candidates = gather(valid, first, materials, plan)
+    lists = gathered.lists()
 
-    def report(label: str, metrics: dict[str, float]) -> None:
-        print(f"{run.name:<12}{label:<24}{metrics['ndcg@10']:.4f}  {metrics['ndcg@10'] / whole - 1:+.1%}", flush=True)
+    def without(group: str | None) -> float:
+        kept = [column for column, name in enumerate(lists.names) if name.partition(".")[0] != group]
+        fewer = lists._replace(names=tuple(lists.names[at] for at in kept), features=lists.features.take(kept, axis=1))
+        folds = fit_folds(fewer, None, RankerSettings.of(config.final_config_dict), config["seed"])
+        scorer = RankedScorer(first, materials, plan, lambda user: folds[user % FOLDS])
+        return held_out_metrics(valid, scorer, fewer, candidates)["ndcg@10"]
 
-    report("validation NDCG@10", {"ndcg@10": whole})
-    used = {name.partition(".")[0] for name in Plan.from_array(content.arrays["ranker"]["plan"]).features}
-    for group in filter(used.__contains__, get_args(Group)):
-        report(f"without {group}", fit_networks(changed(config, ranker_without=[group]), materials, valid).valid)
-    report("without rehearsals", fit_networks(changed(config, ranker_rehearsals=0), materials, valid).valid)
+    used = {name.partition(".")[0] for name in lists.names}
+    scores = {"all": without(None)} | {f"without {group}": without(group) for group in get_args(Group) if group in used}
     with TemporaryDirectory() as scratch:
         untrained = config.derive(epochs=0, checkpoint_dir=scratch)
         stage = train_and_validate(untrained, create_dataset(untrained)).stage
     assert stage
-    report("an untrained model", stage.facts["valid"][RANKER])
+    return scores | {"an untrained model": stage.facts["valid"][RANKER]["ndcg@10"]}
 
 
 if __name__ == "__main__":

@@ -112,7 +112,7 @@ def fit_networks(config: Any, materials: Materials, valid: RankingLoader) -> Net
     rehearsed = rehearse(valid, materials, plan, settings.ranker_rehearsals - len(sample.users))
     folds = fit_folds(lists, rehearsed, settings, config["seed"], starts)
     scorer = RankedScorer(first, materials, plan, lambda user: folds[user % FOLDS])
-    metrics = _held_out_metrics(valid, scorer, lists, candidates)
+    metrics = held_out_metrics(valid, scorer, lists, candidates)
     return Networks(plan, folds, metrics, int(lists.wanted.sum()) / sample.positives.nnz)
 
 
@@ -127,11 +127,11 @@ def _pretrained_networks(config: Any, materials: Materials, valid: RankingLoader
     network = Network.mean_of(folds)
     gathered, candidates = gather(valid, first, materials, plan)
     lists = gathered.lists() if len(gathered) else None
-    metrics = _held_out_metrics(valid, RankedScorer(first, materials, plan, lambda user: network), lists, candidates)
+    metrics = held_out_metrics(valid, RankedScorer(first, materials, plan, lambda user: network), lists, candidates)
     return Networks(plan, folds, metrics, int(lists.wanted.sum()) / valid.positives.nnz if lists else 0.0)
 
 
-def _held_out_metrics(
+def held_out_metrics(
     valid: RankingLoader, scorer: RankedScorer, lists: Lists | None, candidates: dict[int, np.ndarray]
 ) -> dict[str, float]:
     """Without finding again the `candidates` and `lists` that were gathered."""
