@@ -122,5 +122,5 @@ def test_the_readme(capsys):
         run(arguments)
     printed = capsys.readouterr().out
     assert len(found) >= 2
-    assert "the best simple rule" in printed
+    assert "the best of 3 simple rules" in printed
     assert printed.count("Written to") == 2

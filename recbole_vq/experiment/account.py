@@ -23,7 +23,7 @@ def scores_text(result: Mapping[str, Any]) -> str:
     if stage and stage["served"] != "model":
         rows["without the ranker"] = stage["test_without"]
     if yardstick := result.get("yardstick"):
-        rows[f"{yardstick['model']}, the best simple rule"] = yardstick["test"]
+        rows[f"{yardstick['model']}, the best of 3 simple rules"] = yardstick["test"]
     names = [name for name in result["test"] if name.startswith(("recall", "ndcg"))] or [*result["test"]]
     head = f"On {result['protocol']['test_users']:,} held-out users"
     width = max(map(len, [head, *rows]))
