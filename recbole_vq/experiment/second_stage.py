@@ -33,6 +33,8 @@ logger = logging.getLogger(__name__)
 RANKER, MODEL = "ranker", "model"
 _HEAT_USERS, _WITHIN_REACH = 1500, 0.8
 """A yardstick is scored on all validation users only if, on this many, it reaches this share of the ranker's score."""
+_FEW_USERS = 500
+"""Fewer cannot undo a pre-trained start that does not suit their log, so a ranker is fitted from nothing too."""
 
 
 @dataclass(frozen=True)
@@ -105,15 +107,21 @@ def fit_networks(config: Any, materials: Materials, valid: RankingLoader) -> Net
         return Networks(plan, [], {}, 0.0)
     lists = gathered.lists()
     plan = plan.model_copy(update={"features": lists.names})
-    starts = None
+    starts: list[list[Network] | None] = []
     if settings.pretrained_ranker:
         traits = traits_of(config, materials, plan, valid.dataset)
-        starts = PretrainedRanker.load(settings.pretrained_ranker).networks_for(traits, lists.names)
+        starts.append(PretrainedRanker.load(settings.pretrained_ranker).networks_for(traits, lists.names))
+    if not starts or len(sample.users) < _FEW_USERS:
+        starts.append(None)
     rehearsed = rehearse(valid, materials, plan, settings.ranker_rehearsals - len(sample.users))
-    folds = fit_folds(lists, rehearsed, settings, config["seed"], starts)
-    scorer = RankedScorer(first, materials, plan, lambda user: folds[user % FOLDS])
-    metrics = held_out_metrics(valid, scorer, lists, candidates)
-    return Networks(plan, folds, metrics, int(lists.wanted.sum()) / sample.positives.nnz)
+
+    def fitted(start: list[Network] | None) -> Networks:
+        folds = fit_folds(lists, rehearsed, settings, config["seed"], start)
+        scorer = RankedScorer(first, materials, plan, lambda user: folds[user % FOLDS])
+        metrics = held_out_metrics(valid, scorer, lists, candidates)
+        return Networks(plan, folds, metrics, int(lists.wanted.sum()) / sample.positives.nnz)
+
+    return max(map(fitted, starts), key=lambda networks: merit(config, networks.valid))
 
 
 def _pretrained_networks(config: Any, materials: Materials, valid: RankingLoader) -> Networks:

@@ -73,6 +73,18 @@ def test_fitting_starts_from_the_pretrained_ranker(logs):
     assert started > 2 * from_nothing
 
 
+def test_a_start_that_does_not_suit_a_small_log_is_dropped(logs, tmp_path):
+    good = PretrainedRanker.load(BUNDLED)
+    backwards = [fold._replace(linear=-9 * fold.linear, outer=-9 * fold.outer) for fold in good.folds]
+    PretrainedRanker(good.names, backwards).save(tmp_path / "bad.safetensors")
+    settings = {**SHOP, **logs, "ranker_rehearsals": 0, "ranker_passes": 2}
+    bad, none = (
+        recbole_vq.train("MostPop", pretrained_ranker=source, **settings).result["ranker"]["valid"]["ranker"]
+        for source in (str(tmp_path / "bad.safetensors"), None)
+    )
+    assert bad == none
+
+
 def test_a_logs_networks_score_as_the_pretrained_ones_do():
     ranker, random = PretrainedRanker.load(BUNDLED), np.random.default_rng(0)
     names = ["attributes.same.brand", "words.0", *reversed(ranker.features_for(TRAITS)[3:])]

@@ -89,7 +89,7 @@ def test_a_rehearsal_cannot_see_its_target(monkeypatch):
     noise = walks(lambda _, random: random.integers(400), users=300, length=9)
     noise["product"] = [f"p{int(item[1:]) % 400}" for item in noise["product"]]
     noise["when"] //= 3
-    train(noise, ranker_rehearsals=2000, ranker_passes=1, exclude_seen=False)
+    train(noise, ranker_rehearsals=2000, ranker_passes=1, pretrained_ranker=None, exclude_seen=False)
     [(lists, features)] = seen
     features = features.astype(float)
     gaps = (features[lists.wanted].mean(0) - features.mean(0)) / (features.std(0) + 1e-9)
