@@ -4,24 +4,29 @@
 
 Each folder's catalogue is grown with crosses of its own items: a new item takes every byte of its code from one of two
 random real items, and its popularity from the first. With `--real_codes` it takes the first one's whole code, so the
-scores are spread as real ones are. The queries are the folder's real users, and any ranker is left out.
+scores are spread as real ones are. With `--titles`, item codes are those of the real titles in other .item files, and
+then of those titles' vectors with noise added. The queries are the folder's real users, and any ranker is left out.
 
 Our time is the whole call, from user ids to a table, with their earlier items hidden. The peers are handed a finished
 query vector, hide nothing and return item numbers.
 """
 
 import argparse
+import csv
 import statistics
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import faiss
 import numpy as np
+import pandas as pd
 import torch
 
+from recbole_vq.codes.quantiser import Quantiser
+from recbole_vq.codes.text import TextEncoder
 from recbole_vq.families.learned import LearnedScorer
 from recbole_vq.families.registry import build_scorer, family_of
 from recbole_vq.kernels.threads import thread_count
@@ -37,6 +42,8 @@ K = 10
 BATCH = 256
 SINGLE_QUERIES = 15
 ROUNDS = 3
+NOISE = 0.3
+"""Its length, as a share of the spread of the titles' vectors."""
 
 Search = Callable[[np.ndarray], object]
 """Takes rows of the sampled users."""
@@ -48,21 +55,24 @@ def main() -> None:
     parser.add_argument("--items", type=int, default=1_000_000)
     parser.add_argument("--one_query", action="store_true", help="leave the batches out")
     parser.add_argument("--real_codes", action="store_true", help="repeat the real codes, and cross none")
+    parser.add_argument("--titles", type=Path, nargs="+", default=[], metavar="ITEM_FILE")
     given = parser.parse_args()
     threads = thread_count()
     torch.set_num_threads(threads)
     faiss.omp_set_num_threads(threads)
     for folder in given.folders:
-        content = grown(read_folder(folder), given.items, crosses=not given.real_codes)
+        content = grown(read_folder(folder), given.items, crosses=not given.real_codes, titles=given.titles)
         measure(content, threads, batches=not given.one_query)
 
 
-def grown(content: ModelFolder, size: int, *, crosses: bool) -> ModelFolder:
+def grown(content: ModelFolder, size: int, *, crosses: bool, titles: Sequence[Path] = ()) -> ModelFolder:
     random, real = np.random.default_rng(0), content.arrays["items"]
     count, width = real["codes"].shape
     first, second = (np.append(np.arange(count), random.integers(count, size=size - count)) for _ in range(2))
     items = {name: real[name][first] for name in ("codes", "training_counts")}
-    if crosses:
+    if titles:
+        items["codes"][count:] = codes_of_titles(content, titles, size - count)
+    elif crosses:
         from_second = random.integers(2, size=(size, width), dtype=bool)
         items["codes"] = np.where(from_second, real["codes"][second], items["codes"])
     arrays = {part: own for part, own in content.arrays.items() if part != "ranker"}
@@ -75,6 +85,18 @@ def grown(content: ModelFolder, size: int, *, crosses: bool) -> ModelFolder:
     )
     materials = materials_in(content)
     return replace(content, arrays=family_of(materials.family).with_derived(materials))
+
+
+def codes_of_titles(content: ModelFolder, files: Sequence[Path], size: int) -> np.ndarray:
+    tables = (pd.read_csv(file, sep="\t", quoting=csv.QUOTE_NONE, dtype=str) for file in files)
+    titles = pd.concat(table["title:token_seq"] for table in tables).dropna().unique().tolist()
+    vectors = TextEncoder(**content.info["text_encoder"]).encode(titles)
+    quantiser, random = Quantiser.from_tensors(content.arrays["quantiser"]), np.random.default_rng(0)
+    codes, spread = [quantiser.encode(vectors)], NOISE * vectors.std(0).mean()
+    while len(codes) * len(vectors) < size:
+        codes.append(quantiser.encode(vectors + spread * random.standard_normal(vectors.shape, dtype=np.float32)))
+    print(f"{len(titles):,} real titles")
+    return np.concatenate(codes)[:size]
 
 
 def measure(content: ModelFolder, threads: int, *, batches: bool) -> None:
@@ -149,11 +171,12 @@ def best_ms(searches: dict[str, Search], calls: list[np.ndarray]) -> dict[str, f
 
 
 def median_ms(search: Search, calls: list[np.ndarray]) -> float:
-    seconds = []
+    # On one thread, CPU time leaves out what a shared machine spends on others.
+    clock, seconds = time.perf_counter if thread_count() > 1 else time.process_time, []
     for rows in calls:
-        started = time.perf_counter()
+        started = clock()
         search(rows)
-        seconds.append(time.perf_counter() - started)
+        seconds.append(clock() - started)
     return 1000 * statistics.median(seconds)
 
 
