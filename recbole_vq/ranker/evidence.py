@@ -32,7 +32,10 @@ _NO_BASKETS, _EQUALLY_STRONG = np.zeros(0, dtype=np.int64), np.ones(SOURCES, dty
 
 
 class Selling:
-    """What sells at one moment. `sales` has an array [items] for each half-life."""
+    """What sells at one moment. `sales` has an array [items] for each half-life.
+
+    If many lists share the moment and the catalogue is large, its best-sellers are found once.
+    """
 
     def __init__(self, sales: Sequence[Sales], time: float | None, slots: np.ndarray, *, is_shared: bool) -> None:
         self.sales = tuple([each.at(time) for each in sales])
@@ -70,7 +73,7 @@ class Reading:
 
 
 class Counters:
-    """What all queries share."""
+    """What all queries share. Their kernels borrow the log's scratch space, so threads must take turns."""
 
     def __init__(self, materials: Materials, plan: Plan) -> None:
         self.log, items, self.plan = materials.log, materials.items, plan
@@ -111,14 +114,12 @@ class Evidence:
         self.latest, self.ages, self.shares, self.profile = history
         self.sources = self.latest[:SOURCES]
         walk = reading.for_pairs, reading.postings, counters.walked, (reading.sums, reading.other_sums)
-        self.steps, self.mixes, self.pair_strengths = kernels.read_pairs(
-            *walk, self.sources, self.strengths(), self.user
-        )
+        pairs = kernels.read_pairs(*walk, self.sources, self.strengths(), self.user)
+        self.steps, self.mixes, self.pair_strengths = pairs
         self.ease = self.recent_ease = self.neighbours = NOTHING
         if "ease" not in without:
-            self.ease, self.recent_ease = kernels.read_ease(
-                counters.ease, *scratch, self.events, self.ages, self.profile
-            )
+            scores = kernels.read_ease(counters.ease, *scratch, self.events, self.ages, self.profile)
+            self.ease, self.recent_ease = scores
         if "neighbours" not in without:
             users = reading.for_neighbours, reading.postings, reading.weighed
             self.neighbours = kernels.read_neighbours(*users, *scratch, self.profile, self.user)

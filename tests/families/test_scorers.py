@@ -13,7 +13,7 @@ from recbole_vq.families.scorer import Reason
 from recbole_vq.search import index
 
 MANY = 1100
-"""More items than the tables have rows, so that codes are searched as codes."""
+"""More than twice as many items as the tables have rows, so that codes are searched as codes."""
 CASES = {
     "few codes": lambda **given: sequence(**PLUS, **given)[0],
     "many codes": lambda **given: sequence(items=MANY, **PLUS, **given)[0],
