@@ -41,10 +41,10 @@ class Pace:
             return MOST_JUDGED_USERS
         cost = _LISTS_PER_USER * seconds_per_user()
         left = self._seconds_left(self._minutes)
-        if (lacking := FEWEST_JUDGED_USERS * cost - left) > 0:
+        if left < FEWEST_JUDGED_USERS * cost:
             logger.warning(
-                f"--minutes={self._minutes:g} is too short for this log by about {lacking / 60:.1f}. The fit goes on "
-                f"with the fewest users that it can be judged on, {FEWEST_JUDGED_USERS}."
+                f"--minutes={self._minutes:g} is too short for this log. The fit goes on with the fewest users that it "
+                f"can be judged on, {FEWEST_JUDGED_USERS}, and may end late."
             )
         return min(max(int(left / cost), FEWEST_JUDGED_USERS), MOST_JUDGED_USERS)
 
