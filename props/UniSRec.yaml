@@ -2,3 +2,4 @@
 
 n_exps: 8                   # experts in the adaptor
 adaptor_dropout_prob: 0.2
+dense_rate_limit: 0.003

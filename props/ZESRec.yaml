@@ -2,3 +2,4 @@
 
 learning_rate: 0.001
 hidden_dropout_prob: 0.3
+dense_rate_limit: 0.003

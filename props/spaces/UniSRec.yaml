@@ -1,5 +1,5 @@
 # What `recbole-vq tune --model=UniSRec` searches.
-learning_rate: {low: 3.0e-4, high: 1.0e-2, log: True}
+learning_rate: {low: 3.0e-4, high: 3.0e-3, log: True}
 temperature: {low: 0.03, high: 0.2, log: True}
 hidden_dropout_prob: {low: 0.1, high: 0.7, step: 0.1}
 attn_dropout_prob: {low: 0.0, high: 0.5, step: 0.1}

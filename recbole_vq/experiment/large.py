@@ -128,7 +128,7 @@ def _held_out(config: Config, whole: WholeLog) -> tuple[SampledDataset, np.ndarr
     known = np.ones(len(events), dtype=bool) if events.weights is None else events.weights >= 0
     known[start + judged.held_out()] = False
     if judged.test_cutoffs:
-        known &= events.times < judged.test_cutoffs[Stage.VALID]
+        known &= events.times < judged.test_cutoffs[Stage.VALID]  # type: ignore[operator]
     return judged, known
 
 

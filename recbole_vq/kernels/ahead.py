@@ -9,8 +9,11 @@ from numba.extending import intrinsic
 
 _LINE = 64
 
+_intrinsic: Any = intrinsic
+"""Callers leave out the first argument, which numba's own annotations do not say."""
 
-@intrinsic
+
+@_intrinsic
 def ask_for_range(typing_context: Any, array: Any, start: Any, stop: Any) -> Any:
     """The entries of a contiguous array, counted flat. It is harmless beyond the array's ends. For kernels only."""
 

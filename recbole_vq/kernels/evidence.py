@@ -124,7 +124,7 @@ def read_neighbours(
     for at in range(len(nearest)):
         total += factors[at]
     for at in range(len(nearest)):
-        factors[at] = factors[at] / np.sqrt(squares[nearest[at]] + _TINY) / np.float32(max(total, _TINY))
+        factors[at] = factors[at] / np.sqrt(squares[nearest[at]] + _TINY) / np.float32(max(total, _TINY))  # type: ignore[arg-type]
     return sum_of_vectors(nodes, last_of_user, shares, nearest, factors, np.int64(_NEIGHBOUR_EVENTS), sums)
 
 

@@ -44,7 +44,7 @@ def fill_context(
     for age in ages:
         in_last += age == 0
     for row, count in enumerate((np.int64(item_counts[events[-1]]), len(ages), ages[0], in_last)):
-        _fill_row(out, 2 + row, _log1p(count))
+        _fill_row(out, 2 + row, _log1p(count))  # type: ignore[arg-type]
     _fill_row(out, 6, np.float32(1 - distinct / len(ages)))
 
 
@@ -130,7 +130,7 @@ def fill_own(places: np.ndarray, columns: np.ndarray, ages: np.ndarray, shares: 
         place, column = places[at], columns[at]
         if ages[place] != age:
             age = ages[place]
-            quickly, slowly, aged = 0.6 ** float(age), 0.9 ** float(age), 1 + _log1p(age)
+            quickly, slowly, aged = 0.6 ** float(age), 0.9 ** float(age), 1 + _log1p(age)  # type: ignore[assignment]
         out[1, column] += 1
         out[3, column] += age == 0
         out[4, column] += quickly
@@ -156,7 +156,7 @@ def fill_own_times(places: np.ndarray, columns: np.ndarray, clock: Clock, out: n
         if times[places[at]] != time:
             time = times[places[at]]
             since = max(now - time, 0.0) / unit
-            of_late, of_old, aged = np.exp2(-since / 16), np.exp2(-since / 64), 1 + _log1p(since)
+            of_late, of_old, aged = np.exp2(-since / 16), np.exp2(-since / 64), 1 + _log1p(since)  # type: ignore[assignment]
         column = columns[at]
         if not out[0, column]:
             out[1, column] = aged
@@ -174,7 +174,7 @@ def fill_above(values: np.ndarray, sources: np.ndarray, items: np.ndarray, out: 
     total, count = 0.0, 0
     for source in sources:
         if not np.isnan(values[source]):
-            total, count = total + _arcsinh(values[source]), count + 1
+            total, count = total + _arcsinh(values[source]), count + 1  # type: ignore[assignment]
     for column in range(len(items) if count else 0):
         above = _arcsinh(values[items[column]]) - total / count
         out[0, column] = 0 if np.isnan(above) else above

@@ -17,7 +17,7 @@ EVERY_KEY = np.zeros(0, dtype=np.int64)
 """In place of the keys, where there is a value for each."""
 NOTHING = EVERY_KEY, np.zeros(0, dtype=np.float32)
 
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+kernel = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)  # type: ignore[call-overload]
 
 _BLOCK = 32
 _LAST_KEY = 2**32 - 1
@@ -110,7 +110,7 @@ def leaders(tally: Tally, count: int, eligible: np.ndarray, slots: np.ndarray) -
             size, floor = count, np.int32(held[count - 1] >> 32)
     if size > count:
         _largest_first(held, size, count)
-    for place in range(min(size, count)):
+    for place in range(min(size, count)):  # type: ignore[assignment]
         held[place] = _LAST_KEY - (held[place] & _LAST_KEY)
     return held[: min(size, count)]
 

@@ -26,7 +26,7 @@ def pooled(sources: Sequence[tuple[Lists, Traits]], seed: int) -> Lists:
         for text, timed in np.ndindex(2, 2):
             rows = np.flatnonzero((has_text == text) & (has_times == timed))
             shown = traits._replace(text=traits.text and bool(text), timed=traits.timed and bool(timed))
-            block[np.ix_(rows, [column for column, name in enumerate(names) if not shown.shows(name)])] = 0
+            block[np.ix_(rows, [column for column, name in enumerate(names) if not shown.shows(name)])] = 0  # type: ignore[misc]
             block[rows, len(names) :] = shown
     per_list = (lists[2:] for lists, _ in sources)
     wanted, lengths, targets, users = (np.concatenate(part) for part in zip(*per_list, strict=True))

@@ -105,5 +105,6 @@ class PretrainedRanker:
         for low, high, linear, inner, bias, outer in self.folds:
             held = constants.clip(low, high)
             held[columns] = 0
-            networks.append(Network(*map(rearranged, (low, high, linear, inner)), bias + inner @ held, outer))
+            by_feature = map(rearranged, (low, high, linear, inner))
+            networks.append(Network._make([*by_feature, bias + inner @ held, outer]))
         return networks

@@ -81,7 +81,7 @@ def _offer_all(scores: np.ndarray, priority: np.ndarray, heap_scores: np.ndarray
                 worst = best[0]
         for last in range(len(best) - 1, -1, -1):
             worst, tag = best[0], tags[0]
-            offer(best[: max(last, 1)], tags[: max(last, 1)], best[last], tags[last], np.int32(0))
+            offer(best[: max(last, 1)], tags[: max(last, 1)], best[last], tags[last], np.int32(0))  # type: ignore[arg-type]
             best[last], tags[last] = worst, tag & (2**ITEM_BITS - 1) if tag != NO_TAG else 0
 
 

@@ -1,5 +1,6 @@
 """The trainer of the text models: packed batches, mixed precision, weight averaging and the stages of transfer."""
 
+import logging
 from functools import reduce
 from pathlib import Path
 from typing import Any
@@ -16,6 +17,8 @@ from recbole_vq.evaluation.products import collect_product_ranks, ranks_by_produ
 from recbole_vq.nn.precision import mixed_precision
 from recbole_vq.training.base import ProtocolTrainer
 from recbole_vq.training.checkpoint import load_checkpoint
+
+logger = logging.getLogger(__name__)
 
 _EVENTS_PER_RATE = 25_000
 
@@ -43,6 +46,8 @@ class PackedTrainer(ProtocolTrainer):
         by_rate: dict[float, list[Tensor]] = {}
         for name, parameter in named.items():
             by_rate.setdefault(self._rate_of(name), []).append(parameter)
+        if max(by_rate) < self.learning_rate:
+            logger.warning(f"dense_rate_limit holds every weight to a rate of {max(by_rate):g}. Raise it to go faster.")
         groups: list[dict[str, Any]] = [{"params": parameters, "lr": rate} for rate, parameters in by_rate.items()]
         if logits:
             groups.append({"params": logits, "lr": self.config["alignment_learning_rate"], "weight_decay": 0.0})
@@ -55,8 +60,11 @@ class PackedTrainer(ProtocolTrainer):
 
         A table row is one of many in an item's mean, so it moves an item little. A position, or a dense layer's whole
         row, moves every state the same way. If those outrun the items, all histories get one state and learning stalls.
+        Plain SGD has one rate, and so has a model that is not packed.
         """
         config, rate = self.config, self.learning_rate
+        if self.learner.lower() == "sgd" or config["position_scale"] is None:
+            return rate
         if name == "network.items.table":
             # Quick tables would learn a small log by heart.
             return rate * min(config["table_rate_factor"] or 1.0, max(1.0, self.model.interactions / _EVENTS_PER_RATE))

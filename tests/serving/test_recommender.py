@@ -143,12 +143,13 @@ def test_many_unknown_ids_get_one_warning_and_no_query_an_empty_table(served, ca
 
 def test_all_users_come_a_batch_at_a_time(served, monkeypatch):
     expected = served.model.recommend(users=[*served.histories], k=3)
-    monkeypatch.setattr(served.model._service.source.served.scorer(), "batch_size", 64)
-    searches, search = [], index.Index.search
-    monkeypatch.setattr(index.Index, "search", lambda *a, **options: searches.append(1) or search(*a, **options))
+    scorer = served.model._service.source.served.scorer()
+    monkeypatch.setattr(scorer, "batch_size", 64)
+    batches, score = [], scorer.score
+    monkeypatch.setattr(scorer, "score", lambda queries: batches.append(len(queries)) or score(queries))
     tables = served.model.recommend_all(k=3)
     first = next(tables)
-    assert (len(first), len(searches)) == (64 * 3, 1)
+    assert (len(first), batches) == (64 * 3, [64])
     assert_frame_equal(pd.concat([first, *tables], ignore_index=True), expected, atol=1e-4)
 
 

@@ -40,6 +40,11 @@ def test_so_is_that_of_the_models_on_vectors(baskets, model):
     assert gain(model, baskets, learning_rate=0.02, item_vectors="wide.npy") > 3
 
 
+def test_a_rate_that_no_weight_takes_is_named(baskets, caplog):
+    recbole_vq.train("ZESRec", **baskets, epochs=0, learning_rate=0.02)
+    assert "dense_rate_limit holds every weight to a rate of 0.003" in caplog.text
+
+
 def test_one_rate_for_all_parts_stalls(baskets):
     one_rate = {"position_scale": 1.0, "dense_rate_limit": None}
     assert gain("VQRec", baskets, learning_rate=0.02, quantiser="PQ", **one_rate) < 4
