@@ -21,6 +21,7 @@ from recbole_vq.training.checkpoint import load_checkpoint
 logger = logging.getLogger(__name__)
 
 _EVENTS_PER_RATE = 25_000
+_ADDED_TO_EVERY_ITEM = ("network.encoder.positions.weight", "network.items.shifts")
 
 
 class PackedTrainer(ProtocolTrainer):
@@ -72,7 +73,7 @@ class PackedTrainer(ProtocolTrainer):
         if not (of_an_adaptor or name.startswith(("network.encoder.", "shuffled_head."))):
             return rate
         rate = min(rate, config["dense_rate_limit"] or rate)
-        return rate * config["position_scale"] if name == "network.encoder.positions.weight" else rate
+        return rate * config["position_scale"] if name in _ADDED_TO_EVERY_ITEM else rate
 
     def _run_epoch(self, train_data: Any, epoch_idx: int, show_progress: bool = False) -> float:
         aligning = epoch_idx < self._alignment_epochs

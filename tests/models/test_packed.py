@@ -13,7 +13,7 @@ VARIANTS = [
     ("VQRec", {"sampled_softmax_above": 10, "softmax_samples": 8, "MAX_ITEM_LIST_LENGTH": 3, "window_stride": 2}),
     ("VQRecPlus", {}),
     ("VQRecPlus", {"item_embedding": "ids"}),
-    ("UniSRec", {}),
+    ("UniSRec", {"dense_rate_limit": None}),
     ("ZESRec", {}),
 ]
 
