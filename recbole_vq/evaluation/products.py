@@ -19,9 +19,10 @@ _USERS_AT_ONCE = 8192
 
 def ranks_by_products(model: PackedRecommender, loader: RankingLoader, collector: TieAwareCollector) -> bool:
     """Whether `collect_product_ranks` applies. A GPU is quicker at simply scoring everything."""
-    own_scores = getattr(model.full_sort_predict, "__func__", None) is not PackedRecommender.full_sort_predict
+    if getattr(model.full_sort_predict, "__func__", None) is not PackedRecommender.full_sort_predict:
+        return False
     in_float32 = model.item_counts.is_cpu and all(part.dtype == torch.float32 for part in model.parameters())
-    return in_float32 and loader.candidates is None and not own_scores and not collector.needs_scores
+    return in_float32 and loader.candidates is None and not collector.needs_scores
 
 
 @torch.no_grad()
