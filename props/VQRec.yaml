@@ -29,3 +29,4 @@ sinkhorn_temperature: 0.7
 sinkhorn_rounds: 3
 gumbel_noise: 1.0
 freeze_encoder: True        # stage 2 trains the item tables only
+also_from_scratch: False    # train from scratch too, and keep whichever validates better

@@ -20,3 +20,4 @@ stopping_step: 1
 pretrain_loss: softmax
 fresh_tables: True
 freeze_encoder: False
+also_from_scratch: True

@@ -17,6 +17,7 @@ from recbole_vq.evaluation.breakdown import by_group, tie_range, user_metrics
 from recbole_vq.evaluation.metrics import Ranks
 from recbole_vq.experiment.export import folder_content
 from recbole_vq.experiment.fitting import changed, fit_model
+from recbole_vq.experiment.from_scratch import is_checked, keep_the_better
 from recbole_vq.experiment.inputs import input_digest, pretraining_leaks
 from recbole_vq.experiment.result import Run, describe_protocol, describe_training
 from recbole_vq.experiment.run_files import PER_USER
@@ -86,9 +87,10 @@ def run(
             facts["dataset"]["fingerprint"] + facts["protocol"]["fingerprint"], input_digest(dataset)
         )
 
-        # The two trainings of a refitted model share the time.
-        timed = changed(config, minutes=config["minutes"] / 2) if config["minutes"] and config["refit"] else config
-        trial = train_and_validate(timed, dataset, on_validation)
+        trial = train_and_validate(_sharing_minutes(config), dataset, on_validation)
+        if is_checked(config) and trial.valid:
+            trial, dataset, choice = keep_the_better(trial, dataset)
+            facts |= choice
         tested, ranks = _test(trial, test_data)
         facts |= tested | (measure(trial, test_data) if measure else {})
         if per_user:
@@ -102,6 +104,12 @@ def run(
         )
         folder.publish(content, result)
     return Run(folder.path, result)
+
+
+def _sharing_minutes(config: Config) -> Config:
+    """Each of a run's trainings gets an equal part of the time."""
+    trainings = 1 + bool(config["refit"]) + is_checked(config)
+    return changed(config, minutes=config["minutes"] / trainings) if config["minutes"] and trainings > 1 else config
 
 
 def _test(trial: Trial, loader: RankingLoader) -> tuple[dict[str, Any], Ranks]:

@@ -15,6 +15,7 @@ from recbole_vq.data.dataset import InteractionDataset
 from recbole_vq.data.preparation import create_dataset, data_preparation, training_loader
 from recbole_vq.data.ranking_loader import require_test_rows
 from recbole_vq.errors import DataError, ModelFolderError, SettingsError
+from recbole_vq.experiment import from_scratch
 from recbole_vq.experiment.fitting import changed, restore_model
 from recbole_vq.experiment.identity import scoring_config
 from recbole_vq.experiment.result import describe_protocol
@@ -112,14 +113,18 @@ class _SavedRun:
             raise ModelFolderError(f"{folder} holds no finished run. If it was killed, finish it with --resume=True.")
         self._stored, given = read_settings(folder / "settings.yaml"), dict(settings)
         try:
-            self._trained_on = json.loads((folder / "result.json").read_bytes())["dataset"]["fingerprint"]
+            result = json.loads((folder / "result.json").read_bytes())
+            self._trained_on = result["dataset"]["fingerprint"]
             reference, _ = str(self._stored["model"]), self._stored["dataset"]
         except (ValueError, KeyError, TypeError) as error:
             raise ModelFolderError(f"The result.json or settings.yaml of {folder} is damaged. Train again.") from error
         if "datasets" in self._stored:
             raise ModelFolderError(f"{folder} is a pre-training run. Use its model folder, {folder / 'model'}.")
         kind = _named_class(reference, given.pop("model", None), folder)
-        self.weights = folder / "checkpoints" / f"{kind.__name__}.pth"
+        checkpoints = folder / "checkpoints"
+        if "pretraining" in result and not result["pretraining"]["kept"]:
+            checkpoints, self._stored["pretrained"] = checkpoints / from_scratch.CHECKPOINTS, None
+        self.weights = checkpoints / f"{kind.__name__}.pth"
         if not self.weights.is_file():
             raise ModelFolderError(f"{self.weights} is missing. Copy the run's folder again, or train again.")
         self.config = scoring_config(kind, self._stored, dataset, config_files, given)

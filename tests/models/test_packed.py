@@ -110,7 +110,8 @@ def test_pretraining_keeps_the_projection_fixed_when_it_goes_on_from_a_model(rin
     settings = {**SMALL, "data_path": ring["data_path"], "item_vectors": ring["item_vectors"], "epochs": 1}
     first = recbole_vq.pretrain("VQRecPlus", datasets=["ring"], **settings).output / "model"
     again = recbole_vq.pretrain(datasets=["ring"], pretrained=str(first), **settings).output / "model"
-    tuned = recbole_vq.train(dataset="ring", pretrained=str(first), **settings).output / "model"
+    tuned = recbole_vq.train(dataset="ring", pretrained=str(first), also_from_scratch=False, **settings)
+    tuned = tuned.output / "model"
     first, again, tuned = (load_file(next(folder.glob("weights-*"))) for folder in (first, again, tuned))
     assert {name for name in first if np.array_equal(first[name], again[name])} == {"items.projection"}
     assert not np.array_equal(first["items.projection"], tuned["items.projection"])

@@ -101,6 +101,7 @@ class FineTuningSettings(Settings):
     sinkhorn_rounds: Several
     gumbel_noise: NonNegative
     freeze_encoder: bool
+    also_from_scratch: bool
 
 
 class AdaptorSettings(Settings):
