@@ -20,6 +20,7 @@ from recbole_vq.serving.rules import attribute_name
 from recbole_vq.serving.source import Source
 from recbole_vq.store.content import ModelFolder
 from recbole_vq.store.erasing import erased, user_number
+from recbole_vq.store.folder import set_aside
 from recbole_vq.store.state import State
 from recbole_vq.tables.text import tidy
 
@@ -79,6 +80,8 @@ def remove_users(source: Source, users: Ids, unknown: str) -> None:
 
     source.rewrite(without)
     logger.info("Erased {:,} users, with {:,} events".format(*counts))
+    for copy in set_aside(source.folder):
+        logger.warning(f"{copy} is a damaged earlier model, which may still hold their events. Delete it.")
 
 
 def _on_offer(source: Source) -> int:

@@ -19,6 +19,8 @@ from recbole_vq.store.state import State
 
 logger = logging.getLogger(__name__)
 
+_ASIDE = "unreadable-"
+
 
 def read_info(folder: Path) -> dict[str, Any]:
     return read_manifest(folder.expanduser()).info
@@ -67,12 +69,17 @@ def _read_or_set_aside(folder: Path) -> ModelFolder | None:
     try:
         return read_folder(folder)
     except ModelFolderError as error:
-        aside = Path(tempfile.mkdtemp(prefix="unreadable-", dir=folder))
+        aside = Path(tempfile.mkdtemp(prefix=_ASIDE, dir=folder))
         for path in our_files(folder):
             shutil.copy2(path, aside)
         fault = str(error).partition(". ")[0]
         logger.warning(f"{fault}, so no changes are carried over from that model. Its files are kept in {aside}.")
         return None
+
+
+def set_aside(folder: Path) -> list[Path]:
+    """The copies of damaged models in `folder`."""
+    return sorted(folder.glob(f"{_ASIDE}*"))
 
 
 def remove_folder(folder: Path) -> None:

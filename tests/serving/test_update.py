@@ -271,6 +271,8 @@ def test_a_damaged_model_can_be_trained_over_and_its_files_are_kept(shop, caplog
     replace_model(shop, trained, keep_changes=True)
     assert stored_rows(shop) == exported_rows(EARLY) and "is truncated or damaged" in caplog.text
     assert files(next(shop.glob("unreadable-*"))) == before
+    recbole_vq.load(shop).remove_users(read_folder(shop).user_ids[:1])
+    assert f"{next(shop.glob('unreadable-*')).name} is a damaged earlier model" in caplog.text
 
 
 @pytest.mark.parametrize(
