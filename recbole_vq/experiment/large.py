@@ -5,7 +5,6 @@ are held out from a second sample, so the ranker is fitted and tested against th
 """
 
 import logging
-import time
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -24,13 +23,12 @@ from recbole_vq.evaluation.scoring import rank_with
 from recbole_vq.experiment.export import folder_content
 from recbole_vq.experiment.fitting import changed, fit_model
 from recbole_vq.experiment.inputs import input_digest
-from recbole_vq.experiment.pace import Pace
+from recbole_vq.experiment.pace import Pace, seconds_per_user, with_lists_of
 from recbole_vq.experiment.result import describe_protocol, describe_training
 from recbole_vq.experiment.run_folder import run_folder
 from recbole_vq.experiment.second_stage import fit_second_stage
-from recbole_vq.experiment.yardsticks import best_yardstick, rule_scorer, rule_settings
+from recbole_vq.experiment.yardsticks import best_yardstick, rule_settings
 from recbole_vq.families.counts.ease import SparseEASE
-from recbole_vq.families.counts.family import RULES
 from recbole_vq.families.materials import Arrays, Materials
 from recbole_vq.families.registry import build_scorer, family_of
 from recbole_vq.search.ranks import tie_order
@@ -48,7 +46,7 @@ _OF_RECBOLE_TABLES = (
     "item_inter_num_interval",
     "train_share",
 )
-_STOPPING_USERS, _TIMED_USERS = 5_000, 32
+_STOPPING_USERS = 5_000
 _EASE_WEIGHTS, _FEWEST_NEIGHBOURS = 2**23, 8
 """In a large log each weight takes thousands of steps."""
 
@@ -154,14 +152,14 @@ def _judge(
 ) -> tuple[dict[str, Any], Materials]:
     """The scores for the result, and the materials with the ranker, if the run has one."""
     model = build_scorer(materials)
-    users = pace.judged_users(lambda: _seconds_per_user(config, materials, judged))
+    users = pace.judged_users(lambda: seconds_per_user(config, materials, judged.part(Stage.TEST), Stage.TEST))
     logger.info(f"Up to {users:,} users each for validation and test")
     valid = _loader(config, judged, Stage.VALID, min(users, config["valid_users"] or users))
     test = _loader(config, judged, Stage.TEST, users)
     facts: dict[str, Any] = {"protocol": describe_protocol(test), "test": rank_with(test, model)[0]}
     facts["valid"] = rank_with(valid, model)[0] if len(valid.users) else {}
     if config["ranker"] and len(valid.users):
-        bounded = changed(config, **{key: min(config[key], users) for key in ("ranker_lists", "ranker_rehearsals")})
+        bounded = with_lists_of(config, users)
         stage = fit_second_stage(bounded, materials, valid, facts["valid"], ease={"ease": materials.arrays["ease"]})
         facts["ranker"] = stage.facts | {"test_without": facts["test"]}
         facts |= {"valid": stage.valid, "test": rank_with(test, stage.scorer)[0]}
@@ -169,18 +167,6 @@ def _judge(
     if config["yardsticks"]:
         facts["yardstick"] = best_yardstick(test, facts["test"])
     return facts, materials
-
-
-def _seconds_per_user(config: Config, materials: Materials, judged: SampledDataset) -> float:
-    """Of a list from the model and one from each counting model, after a first that makes what all lists share."""
-    names = RULES if config["ranker"] else ["Trending"]
-    scorers = [build_scorer(materials), *(rule_scorer(name, materials) for name in names)]
-    for users in (2, _TIMED_USERS):
-        loader = _loader(config, judged, Stage.TEST, users)
-        started = time.perf_counter()
-        for scorer in scorers:
-            rank_with(loader, scorer)
-    return (time.perf_counter() - started) / len(loader.users)
 
 
 def _loader(config: Config, judged: SampledDataset, stage: Stage, users: int) -> RankingLoader:

@@ -1,11 +1,20 @@
-"""Sharing out the `minutes` of a fit on a large log, which run from the start of the command."""
+"""Sharing out `minutes`: how many users a ranker has time for, and the stages of a fit on a large log."""
 
 import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
+from recbole_vq.data.ranking_loader import RankingLoader
+from recbole_vq.data.split import Stage
 from recbole_vq.data.whole_log import MOST_JUDGED_USERS
+from recbole_vq.evaluation.scoring import rank_with
+from recbole_vq.experiment.fitting import changed
+from recbole_vq.experiment.yardsticks import rule_scorer
+from recbole_vq.families.counts.family import RULES
+from recbole_vq.families.materials import Materials
+from recbole_vq.families.registry import build_scorer
 
 logger = logging.getLogger(__name__)
 
@@ -13,10 +22,41 @@ FEWEST_JUDGED_USERS = 500
 _TRAINING_SHARE, _LEAST_TRAINING_SHARE = 1 / 3, 1 / 20
 _LISTS_PER_USER = 4
 """Fitting the ranker, validating and testing cost at most this many times a list from every scorer."""
+_TIMED_USERS = 32
+_LISTS = ("ranker_lists", "ranker_rehearsals")
+
+
+def seconds_per_user(config: Any, materials: Materials, part: Any, stage: Stage) -> float:
+    """Of a list from the model and one from each counting model, after a first that makes what all lists share."""
+    names = RULES if config["ranker"] else ["Trending"]
+    scorers = [build_scorer(materials), *(rule_scorer(name, materials) for name in names)]
+    for users in (2, _TIMED_USERS):
+        loader = RankingLoader(config, part, stage, sample=users)
+        started = time.perf_counter()
+        for scorer in scorers:
+            rank_with(loader, scorer)
+    return (time.perf_counter() - started) / len(loader.users)
+
+
+def with_lists_of(config: Any, users: int) -> Any:
+    """A config whose ranker learns from the lists of at most so many users, rehearsals included."""
+    return changed(config, **{key: min(config[key], users) for key in _LISTS})
+
+
+def ranker_ending_by(deadline: float, config: Any, materials: Materials, valid: RankingLoader) -> Any:
+    """`config` with as many lists as can be fitted before `time.perf_counter` reaches `deadline`."""
+    cost = _LISTS_PER_USER * seconds_per_user(config, materials, valid.dataset, Stage.VALID)
+    users = max(int((deadline - time.perf_counter()) / cost), FEWEST_JUDGED_USERS)
+    if users < max(config[key] for key in _LISTS):
+        logger.info(f"To keep to --minutes, the ranker learns from at most {users:,} lists")
+    return with_lists_of(config, users)
 
 
 class Pace:
-    """Reading, counting and writing take what they take. Training and judging get the rest."""
+    """On a large log the minutes run from the start of the command.
+
+    Reading, counting and writing take what they take. Training and judging get the rest.
+    """
 
     def __init__(self, minutes: float | None) -> None:
         self._minutes, self.started = minutes, time.perf_counter()

@@ -107,8 +107,9 @@ def run(
 
 
 def _sharing_minutes(config: Config) -> Config:
-    """Each of a run's trainings gets an equal part of the time."""
-    trainings = 1 + bool(config["refit"]) + is_checked(config)
+    """Each of a run's trainings gets an equal part of the time, and fitting a ranker counts as one."""
+    in_a_trial = 2 if config["ranker"] and config["fit_ranker"] else 1
+    trainings = in_a_trial * (2 if is_checked(config) else 1) + bool(config["refit"])
     return changed(config, minutes=config["minutes"] / trainings) if config["minutes"] and trainings > 1 else config
 
 

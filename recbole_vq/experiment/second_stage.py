@@ -11,6 +11,7 @@ from recbole_vq.data.ranking_loader import RankingLoader
 from recbole_vq.data.split import Stage
 from recbole_vq.evaluation.metrics import TIE_AWARE
 from recbole_vq.evaluation.scoring import rank_with
+from recbole_vq.experiment.pace import ranker_ending_by
 from recbole_vq.experiment.ranker_lists import counted_parts, gather, plan_for, rehearse, traits_of, with_parts
 from recbole_vq.experiment.yardsticks import merit, rule_scorer, rule_settings
 from recbole_vq.families.counts.ease import SparseEASE
@@ -62,11 +63,21 @@ class Networks(NamedTuple):
 
 
 def fit_second_stage(
-    config: Any, materials: Materials, valid: RankingLoader, alone: dict[str, float], ease: Arrays | None = None
+    config: Any,
+    materials: Materials,
+    valid: RankingLoader,
+    alone: dict[str, float],
+    ease: Arrays | None = None,
+    seconds: float | None = None,
 ) -> SecondStage:
-    """`materials` hold the training rows only, and `alone` is the model's own result on `valid`."""
+    """`materials` hold the training rows only, and `alone` is the model's own result on `valid`.
+
+    With `seconds`, the ranker learns from as many lists as that time allows.
+    """
     started, parts = time.perf_counter(), counted_parts(materials, ease)
     counted = with_parts(materials, parts)
+    if seconds is not None and config["fit_ranker"]:
+        config = ranker_ending_by(started + seconds, config, counted, valid)
     most = config["ranker_lists"] if config["fit_ranker"] else _HEAT_USERS
     if len(valid.users) > most and not config["valid_users"]:
         valid = RankingLoader(config, valid.dataset, Stage.VALID, sample=most)

@@ -65,7 +65,9 @@ def train_and_validate(
     if config["ranker"] and hasattr(config.model_class, "family"):
         materials = materials_of(config, trainer.model, train.dataset, valid.histories.training_log())
         if materials and (valid or not config["fit_ranker"]):
-            stage = fit_second_stage(config, materials, valid, trainer.best_valid_result or {})
+            # The ranker has as long as the model had, and whatever the model left of that.
+            seconds = 2 * 60 * config["minutes"] - trainer.seconds if config["minutes"] else None
+            stage = fit_second_stage(config, materials, valid, trainer.best_valid_result or {}, seconds=seconds)
         else:
             logger.warning("The setting ranker is ignored: it needs validation data, and a model that can be served.")
     return Trial(config, train.dataset, trainer, stage)

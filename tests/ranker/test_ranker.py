@@ -11,7 +11,7 @@ import pytest
 from planted import SHOP_COLUMNS, shop_orders
 
 import recbole_vq
-from recbole_vq.experiment import second_stage
+from recbole_vq.experiment import pace, second_stage
 from recbole_vq.ranker.network import Network
 from recbole_vq.store.folder import read_folder
 
@@ -66,6 +66,22 @@ def test_it_learns_that_customers_buy_again_and_beats_every_yardstick(shop):
 def test_it_learns_that_users_never_come_back_and_what_comes_next():
     run = train(walks(lambda history, _: (history[-1] + 1) % ITEMS, users=800), exclude_seen=False)
     assert run.result["ranker"]["valid"]["ranker"]["ndcg@10"] > 0.85
+
+
+@pytest.mark.parametrize(("minutes", "seconds_a_list", "lists"), [(100, 1e-6, 800), (100, 2.5, 600), (1, 100, 500)])
+def test_minutes_bound_the_lists_that_the_ranker_learns_from(monkeypatch, minutes, seconds_a_list, lists):
+    """The ranker has the 100 minutes that MostPop leaves. A user costs four lists."""
+    gathered, gather = [], second_stage.gather
+
+    def counting(loader, *others):
+        gathered.append(len(loader.users))
+        return gather(loader, *others)
+
+    monkeypatch.setattr(second_stage, "gather", counting)
+    monkeypatch.setattr(pace, "seconds_per_user", lambda *_: seconds_a_list)
+    run = train(walks(lambda history, _: (history[-1] + 1) % ITEMS, users=800), minutes=minutes)
+    assert gathered == [pytest.approx(lists, rel=0.02)]
+    assert run.test["ndcg@10"] > 0.8
 
 
 def test_the_folder_scores_as_the_run_did(shop):
