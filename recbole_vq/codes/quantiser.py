@@ -17,6 +17,7 @@ CENTROIDS = 256
 _FIT_SAMPLE = 32_768
 _BLOCK = 16_384
 _QUICK = "QuickOPQ"
+_FLOOR = 0.01
 
 
 @dataclass(frozen=True)
@@ -95,7 +96,9 @@ def _fit(
         transform, offset, optimising = space.transform, space.offset, False
     else:
         mean = vectors.mean(0)
-        transform = np.pad(_whitener(vectors, whitening), ((0, 0), (0, width - vectors.shape[1])))
+        # Fully whitened, fewer vectors than dimensions all lie at right angles, and no item is like another.
+        floor = max(_FLOOR, (vectors.shape[1] / len(vectors)) ** 2) if kind == _QUICK else _FLOOR
+        transform = np.pad(_whitener(vectors, whitening, floor), ((0, 0), (0, width - vectors.shape[1])))
         # Too few items cannot determine a rotation; a random one still spreads the variance over the positions.
         optimising = kind != "PQ" and len(vectors) >= width
         if kind != "PQ" and not optimising:
@@ -116,13 +119,15 @@ def _random_rotation(width: int, seed: int) -> np.ndarray:
     return np.linalg.qr(np.random.default_rng(seed).standard_normal((width, width)))[0].astype(np.float32)
 
 
-def _whitener(vectors: np.ndarray, strength: float) -> np.ndarray:
-    """The symmetric matrix that scales each principal direction by its variance to the power -strength / 2."""
+def _whitener(vectors: np.ndarray, strength: float, floor: float) -> np.ndarray:
+    """The symmetric matrix that scales each principal direction by its variance to the power -strength / 2.
+
+    Each variance first gains `floor` times their mean, so that directions which hardly vary are not blown up.
+    """
     if not strength:
         return np.eye(vectors.shape[1], dtype=np.float32)
     centred = (vectors - vectors.mean(0)).astype(np.float64)
     variances, directions = np.linalg.eigh(centred.T @ centred / len(vectors))
-    # The floor keeps directions in which a small catalogue does not vary from being blown up.
-    scales = (variances.clip(0) + 0.01 * variances.mean() + 1e-12) ** (-strength / 2)
+    scales = (variances.clip(0) + floor * variances.mean() + 1e-12) ** (-strength / 2)
     scales /= np.sqrt((variances * scales**2).mean()) + 1e-12
     return ((directions * scales) @ directions.T).astype(np.float32)

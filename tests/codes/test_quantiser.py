@@ -150,3 +150,12 @@ def test_an_index_gives_the_codes_that_faiss_stored(tmp_path):
     quantiser, codes = read_index(tmp_path / "a.index")
     np.testing.assert_array_equal(codes, index.sa_encode(vectors))
     assert (quantiser.encode(vectors) == codes).mean() > 0.995
+
+
+@pytest.mark.parametrize("items", [40, 200])
+def test_whitening_keeps_the_topics_of_a_catalogue_with_fewer_items_than_dimensions(items):
+    random, topics = np.random.default_rng(0), np.arange(items) % 8
+    vectors = random.standard_normal((8, 256))[topics] + random.standard_normal((items, 256))
+    projected = fit(vectors, kind="QuickOPQ", whitening=1.0).project(vectors)
+    products = projected @ projected.T - 1e9 * np.eye(items)
+    assert (topics[products.argmax(1)] == topics).mean() > 0.95

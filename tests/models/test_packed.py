@@ -49,8 +49,8 @@ def test_the_real_pipeline_learns_from_titles(tmp_path):
         inter = ["user_id:token\titem_id:token\ttimestamp:float", *rows]
         files = write_files(tmp_path, "d", inter=inter, item=["item_id:token\ttitle:token_seq", *enumerate(titles)])
         options = {**files, **SMALL, "text_encoder": MINILM, "learning_rate": 0.01, "hidden_dropout_prob": 0.1}
-        # Whitening would set so few items equally far apart, and order noise blur what follows what.
-        options |= {"whitening": 0, "order_noise": 0, "code_positions": 32, "MAX_ITEM_LIST_LENGTH": 2}
+        # Order noise would blur what follows what.
+        options |= {"order_noise": 0, "code_positions": 32, "MAX_ITEM_LIST_LENGTH": 2}
         run = recbole_vq.train("VQRecPlus", **options, epochs=epochs, eval_step=20, popularity_term=False)
         return run.test["recall@10"]
 
@@ -100,7 +100,7 @@ def test_untrained_vqrecplus_follows_the_text_and_untrained_vqrec_cannot(tmp_pat
     ]
     files = write_files(tmp_path, "d", inter=["user_id:token\titem_id:token\ttimestamp:float", *rows])
     np.save("vectors.npy", random.standard_normal((10, 32)).repeat(10, 0) + 0.1 * random.standard_normal((100, 32)))
-    settings = {**files, "item_vectors": "vectors.npy", "epochs": 0, "topk": 5, "whitening": 0}
+    settings = {**files, "item_vectors": "vectors.npy", "epochs": 0, "topk": 5}
     # Five items of each user's topic are unseen, so only hiding the history makes room for the target.
     assert recbole_vq.train("VQRecPlus", **settings).test["recall@5"] > 0.9
     assert recbole_vq.train("VQRec", **settings).test["recall@5"] < 0.5
