@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from recbole_vq.codes.languages import warn_of_other_script
 from recbole_vq.codes.precomputed import read_index, read_vectors
 from recbole_vq.codes.quantiser import Quantiser, code_statistics, fit_quantiser
 from recbole_vq.codes.text import TextEncoder
@@ -57,6 +58,7 @@ class TextDataset(InteractionDataset):
             return self._precomputed_vectors()
         texts = item_texts(self, required=True)
         assert self.text_encoder
+        warn_of_other_script(self.text_encoder.name, texts)
         texts = [text or token for text, token in zip(texts, self.tokens(self.iid_field), strict=True)]
         return self.text_encoder.encode(texts, device=str(self.config["device"]))
 

@@ -1,0 +1,68 @@
+"""The manual's recipe for other languages, on a shop whose customers each keep to one department."""
+
+import re
+import shlex
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from planted import MINILM
+
+import recbole_vq
+from recbole_vq.cli import main
+from recbole_vq.codes.languages import MULTILINGUAL, warn_of_other_script
+
+# No two titles share a word, so only their meaning says which belong together.
+DEPARTMENTS = {
+    "fruit": "яблоки груши бананы апельсины 葡萄 草莓 桃子 樱桃 Pflaumen Zitronen",
+    "furniture": "диван кресло шкаф кровать 桌子 椅子 书架 沙发 Kommode Schreibtisch",
+    "clothes": "рубашка брюки платье куртка 裙子 袜子 毛衣 外套 Hose Mantel",
+    "instruments": "гитара скрипка барабан флейта 钢琴 小提琴 吉他 大提琴 Trompete Klavier",
+}
+RECIPE = re.search(r"```sh\n(recbole-vq fit .*?)```", (Path(__file__).parents[2] / "docs/models.md").read_text(), re.S)
+UNTRAINED = ["--model=VQRecPlus", "--epochs=0", "--popularity_term=False"]
+
+
+def write_orders():
+    random, rows = np.random.default_rng(0), []
+    for customer in range(60):
+        titles = random.choice([*DEPARTMENTS.values()][customer % 4].split(), 5, replace=False)
+        rows += [(f"c{customer}", title, 1_700_000_000 + 1000 * step, title) for step, title in enumerate(titles)]
+    pd.DataFrame(rows, columns=["customer", "product", "when", "title"]).to_csv("orders.csv", index=False)
+
+
+def share_in_own_department(folder):
+    model, found = recbole_vq.load(folder), []
+    for titles in map(str.split, DEPARTMENTS.values()):
+        found += [model.recommend(similar_to=title, k=3)["item_id"].isin(titles).mean() for title in titles]
+    return np.mean(found)
+
+
+def test_the_recipe_groups_items_by_meaning_where_the_default_cannot(caplog):
+    write_orders()
+    recipe = shlex.split(RECIPE[1].replace("\\\n", ""))[1:]
+    assert main([*recipe, *UNTRAINED]) == 0
+    assert "not Latin" not in caplog.text
+    assert main([*recipe[:-2], "--output=english", *UNTRAINED]) == 0
+    assert f"Pass --text_encoder={MULTILINGUAL}" in caplog.text
+    # Chance is 9 in 39.
+    assert share_in_own_department("shop/model") > 0.7 > 0.45 > share_in_own_department("english/model")
+
+    model = recbole_vq.load("shop/model")
+    model.add_items({"new": "saxofón"})
+    assert model.recommend(similar_to="new", k=3)["item_id"].isin(DEPARTMENTS["instruments"].split()).all()
+
+
+@pytest.mark.parametrize(
+    ("texts", "warned"),
+    [
+        (["Crème brûlée", "Größe 42", "Łódź"], False),
+        (["", "12"], False),
+        (["กาแฟ 250 g"], True),
+        (["赤いカップ XL"], True),
+    ],
+)
+def test_only_another_script_is_warned_of(caplog, texts, warned):
+    warn_of_other_script(MINILM, texts)
+    assert bool(caplog.messages) == warned
