@@ -41,7 +41,7 @@ class CodeEmbedding(nn.Module):
         """[D, 256, hidden]: the rows whose mean is an item's vector."""
         if self.projection is None:
             return self.aligned_table()
-        return torch.baddbmm(self.aligned_table(), self.centroids, self.projection)
+        return torch.bmm(self.centroids, self.projection).add_(self.aligned_table())
 
     def forward(self, codes: Tensor) -> Tensor:
         positions = codes.shape[1]

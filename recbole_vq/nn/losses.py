@@ -49,10 +49,14 @@ def _of_own_sequence(packed: Packed, targets: Tensor, candidates: Tensor) -> tup
     items, sequences = torch.cat([packed.items.flatten(), targets]), torch.cat([owners, owners[packed.readout]])
     columns = torch.searchsorted(candidates, items).clamp_max(len(candidates) - 1)
     found = candidates[columns] == items
-    holds = torch.zeros(int(owners[-1]) + 1, len(candidates), dtype=torch.bool, device=targets.device)
-    holds[sequences[found], columns[found]] = True
-    rows, columns = holds[owners[packed.readout]].nonzero().T
-    return rows, columns
+    pairs = (sequences[found] * len(candidates) + columns[found]).unique()
+    # Sorted, the pairs of each sequence lie together, and each of its targets takes that stretch.
+    wanted = owners[packed.readout] * len(candidates)
+    starts, stops = (torch.searchsorted(pairs, bound) for bound in (wanted, wanted + len(candidates)))
+    sizes = stops - starts
+    rows = torch.repeat_interleave(sizes)
+    places = torch.arange(len(rows), device=rows.device) + (stops - sizes.cumsum(0))[rows]
+    return rows, pairs[places] % len(candidates)
 
 
 def contrastive_loss(
