@@ -21,12 +21,13 @@ pretrained: ~               # a model folder to start from
 reuse_quantiser: False      # keep the pre-trained quantiser instead of fitting one to this catalogue
 keep_rotation: True         # a new quantiser keeps the pre-trained sub-spaces, and only its centroids are new
 fresh_tables: False         # a new quantiser gets untrained tables, with nothing to align
-align_codes: True           # stage 1: learn which pre-trained row each new centroid takes
+align_codes: True           # find which pre-trained rows each new centroid takes
 alignment_start: matched    # from the nearest pre-trained centroids; or random
-alignment_epochs: 1
+alignment_epochs: ~         # of stage 1, which learns a permutation; ~ blends the matched rows instead, or takes 1 from a random start
 alignment_learning_rate: 0.1
 sinkhorn_temperature: 0.7
 sinkhorn_rounds: 3
 gumbel_noise: 1.0
 freeze_encoder: True        # stage 2 trains the item tables only
+scale_table_rate: True      # the tables learn as many times faster as pre-training has made them larger
 also_from_scratch: False    # train from scratch too, and keep whichever validates better

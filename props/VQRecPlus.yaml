@@ -20,4 +20,5 @@ stopping_step: 1
 pretrain_loss: softmax
 fresh_tables: True
 freeze_encoder: False
+scale_table_rate: False
 also_from_scratch: True

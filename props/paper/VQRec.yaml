@@ -24,3 +24,4 @@ topk: [10, 50]
 keep_rotation: False
 alignment_start: random
 alignment_epochs: 5
+scale_table_rate: False

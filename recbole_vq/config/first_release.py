@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any
 
-RETUNED = ("quantiser", "softmax_samples", "sampled_softmax_above", "stopping_step")
+RETUNED = ("quantiser", "softmax_samples", "sampled_softmax_above", "stopping_step", "alignment_epochs")
 """Its settings that now have another default for some model."""
 # What that release did, where a setting that it lacked now has another default.
 _IMPLIED = {"dense_rate_limit": None, "position_scale": 1.0}
-_IMPLIED_FOR_CODES = {"table_rate_factor": 1.0, "also_from_scratch": False}
+_IMPLIED_FOR_CODES = {"table_rate_factor": 1.0, "scale_table_rate": False, "also_from_scratch": False}
 _ALWAYS_RECORDED = {"ENTITY_ID_FIELD", "recommend_seen", "weight_averaging", "sequence_encoder"}
 _RECORDED_SINCE = "yardsticks"
 

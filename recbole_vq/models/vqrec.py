@@ -11,7 +11,7 @@ from recbole_vq.codes.quantiser import CENTROIDS, Quantiser
 from recbole_vq.families.materials import Arrays
 from recbole_vq.families.sequence import settings as groups
 from recbole_vq.models.packed import PackedRecommender
-from recbole_vq.nn.alignment import Alignment, matching_logits
+from recbole_vq.nn.alignment import Alignment, blended_rows, matching_logits
 from recbole_vq.nn.code_embedding import CodeEmbedding
 from recbole_vq.nn.losses import contrastive_loss
 from recbole_vq.nn.network import SequenceNetwork, code_network
@@ -62,7 +62,7 @@ class VQRec(PackedRecommender):
         return {name: value.detach().cpu().numpy() for name, value in weights.items()}
 
     def _transfer(self, network: SequenceNetwork, source: Arrays, quantiser: Quantiser) -> None:
-        """Take the pre-trained weights and, for a new quantiser, set up the permutations that stage 1 learns."""
+        """Take the pre-trained weights and, for a new quantiser, give its centroids their rows, or set up stage 1."""
         settings = self.settings
         weights = {name: torch.tensor(array) for name, array in source["weights"].items()}
         fresh = settings["fresh_tables"] and not settings["reuse_quantiser"]
@@ -74,6 +74,9 @@ class VQRec(PackedRecommender):
         # Centroids can be matched only if both quantisers cut the same sub-spaces.
         if settings["alignment_start"] == "matched" and settings["keep_rotation"]:
             logits = matching_logits(quantiser.centroids, source["quantiser"]["centroids"])
+            if settings["alignment_epochs"] is None:
+                network.items.table.data = blended_rows(network.items.table.data, logits)
+                return
         else:
             logits = 0.01 * torch.randn(len(quantiser.centroids), CENTROIDS, CENTROIDS)
         network.items.alignment = Alignment(

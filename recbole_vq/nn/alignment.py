@@ -6,6 +6,8 @@ from torch import Tensor, nn
 
 from recbole_vq.codes.quantiser import CENTROIDS
 
+_BLEND_SHARPNESS = 0.75
+
 
 class Alignment(nn.Module):
     """Ê_k = Π_k E_k. Π_k is doubly stochastic while its logits [D, M, M] train, and a bijection at all other times."""
@@ -54,3 +56,11 @@ def matching_logits(new: np.ndarray, source: np.ndarray) -> Tensor:
     logits = torch.full((len(new), CENTROIDS, CENTROIDS), -float(distances.max()))
     logits[:, : new.shape[1], : source.shape[1]] = -distances
     return 4 * logits
+
+
+def blended_rows(table: Tensor, logits: Tensor) -> Tensor:
+    """For each new centroid, a mean of the rows of `table` [D, M, hidden], most of it from the nearest centroids.
+
+    A bijection must hand out every row, though a new catalogue lies near few of the source's centroids.
+    """
+    return (_BLEND_SHARPNESS * logits).softmax(-1) @ table

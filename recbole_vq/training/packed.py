@@ -35,7 +35,8 @@ class PackedTrainer(ProtocolTrainer):
         self.optimizer.register_step_post_hook(self._update_average)
         self._trainable = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
         self._alignment: Any = getattr(model.network.items, "alignment", None)
-        self._alignment_epochs = config["alignment_epochs"] if self._alignment is not None else 0
+        of_stage_one = 1 if config["alignment_epochs"] is None else config["alignment_epochs"]
+        self._alignment_epochs = of_stage_one if self._alignment is not None else 0
 
     def diagnostics(self) -> dict[str, Any]:
         inputs = self.model.item_inputs[1:]
@@ -68,12 +69,24 @@ class PackedTrainer(ProtocolTrainer):
             return rate
         if name == "network.items.table":
             # Quick tables would learn a small log by heart.
-            return rate * min(config["table_rate_factor"] or 1.0, max(1.0, self.model.interactions / _EVENTS_PER_RATE))
+            for_the_log = min(config["table_rate_factor"] or 1.0, max(1.0, self.model.interactions / _EVENTS_PER_RATE))
+            return rate * for_the_log * self._growth_of_tables()
         of_an_adaptor = name.startswith("network.items.") and self.model.item_inputs.is_floating_point()
         if not (of_an_adaptor or name.startswith(("network.encoder.", "shuffled_head."))):
             return rate
         rate = min(rate, config["dense_rate_limit"] or rate)
         return rate * config["position_scale"] if name in _ADDED_TO_EVERY_ITEM else rate
+
+    def _growth_of_tables(self) -> float:
+        """How many times larger pre-trained tables are than new ones.
+
+        Only an item vector's direction counts, so at one rate they would turn that many times more slowly.
+        """
+        config = self.config
+        fine_tuning = config["pretrained"] and not self.model.pretraining
+        if not (fine_tuning and config["scale_table_rate"] and config["table_initializer_range"]):
+            return 1.0
+        return max(1.0, float(self.model.network.items.table.detach().std()) / config["table_initializer_range"])
 
     def _run_epoch(self, train_data: Any, epoch_idx: int, show_progress: bool = False) -> float:
         aligning = epoch_idx < self._alignment_epochs

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -7,7 +8,7 @@ from planted import SMALL, build, write_ring
 
 import recbole_vq
 from recbole_vq import SettingsError
-from recbole_vq.store.folder import read_folder
+from recbole_vq.store.folder import read_folder, write_folder
 
 QUICK = {"learning_rate": 0.01, "hidden_dropout_prob": 0.1, "attn_dropout_prob": 0.0, "train_batch_size": 128}
 
@@ -34,6 +35,40 @@ def test_each_stage_changes_only_its_own_parameters(ring, source):
 
     _, (train, _, _), trainer = build(None, **ring, pretrained=source, align_codes=False, freeze_encoder=False)
     assert changed_by(trainer, train, 0) == {name for name, _ in trainer.model.network.named_parameters()}
+
+
+def test_a_new_centroid_starts_from_the_rows_of_the_nearest_pre_trained_ones(ring, source):
+    model = build(None, **ring, pretrained=source, seed=5)[2].model
+    arrays = read_folder(Path(source)).arrays
+    assert model.network.items.alignment is None
+    for position, new in enumerate(model.quantiser.centroids):
+        old = arrays["quantiser"]["centroids"][position]
+        distances = np.square(new[:, None] - old).sum(2)
+        shares = np.exp(-3 * distances / distances.min(1).mean())
+        expected = shares / shares.sum(1, keepdims=True) @ arrays["weights"]["items.table"][position, : len(old)]
+        np.testing.assert_allclose(model.network.items.table[position, : len(new)].detach(), expected, atol=1e-3)
+
+
+def test_centroids_that_cannot_be_matched_get_an_epoch_of_stage_one(ring, source):
+    _, (train, _, _), trainer = build(None, **ring, pretrained=source, keep_rotation=False, seed=5)
+    assert [changed_by(trainer, train, epoch) for epoch in (0, 1)] == [{"items.alignment.logits"}, {"items.table"}]
+
+
+def test_fine_tuning_does_not_depend_on_how_large_the_tables_have_grown(ring, source, tmp_path):
+    """Items and positions 8 times as large are the same model, since a layer norm and a cosine read them."""
+    content = read_folder(Path(source))
+    grown = {name: 8 * content.arrays["weights"][name] for name in ("items.table", "encoder.positions.weight")}
+    arrays = {**content.arrays, "weights": content.arrays["weights"] | grown}
+    write_folder(tmp_path / "grown", replace(content, arrays=arrays))
+
+    def losses(folder, **settings):
+        run = recbole_vq.train(
+            **ring, pretrained=folder, reuse_quantiser=True, epochs=3, learning_rate=0.01, **settings
+        )
+        return [epoch["loss"] for epoch in run.result["history"]]
+
+    assert losses(tmp_path / "grown") == pytest.approx(losses(source), rel=1e-4)
+    assert losses(tmp_path / "grown", scale_table_rate=False) != pytest.approx(losses(source), rel=1e-3)
 
 
 def test_stage_one_recovers_a_planted_permutation(ring, source):
@@ -68,7 +103,7 @@ def test_zero_shot_needs_the_codes_to_keep_their_meaning(ring, source):
 
 
 def test_the_saved_model_has_the_permutation_folded_in(ring, source):
-    tuned = recbole_vq.train(**ring, pretrained=source, epochs=2, seed=5)
+    tuned = recbole_vq.train(**ring, pretrained=source, epochs=2, seed=5, alignment_epochs=1)
     again = recbole_vq.train(**ring, pretrained=tuned.output / "model", epochs=0, reuse_quantiser=True)
     assert again.test == pytest.approx(tuned.test, abs=1e-5)
 

@@ -95,12 +95,13 @@ class FineTuningSettings(Settings):
     fresh_tables: bool
     align_codes: bool
     alignment_start: Literal["matched", "random"]
-    alignment_epochs: Whole
+    alignment_epochs: Whole | None
     alignment_learning_rate: Positive
     sinkhorn_temperature: Positive
     sinkhorn_rounds: Several
     gumbel_noise: NonNegative
     freeze_encoder: bool
+    scale_table_rate: bool
     also_from_scratch: bool
 
 
