@@ -1,26 +1,23 @@
 # VQRec pre-trained as pretraining.yaml says, against the same model from scratch, and the paper's ablations.
 title: Transfer of VQRec
 baseline: From scratch
+yardsticks: False
 settings:
   text_encoder: sentence-transformers/all-MiniLM-L6-v2
   exclude_seen: False
 datasets:
   Scientific: {seeds: 3}
-  Office:
+  Office: {seeds: 3}
   Instruments:
-  A fifth of Scientific: {dataset: Scientific, train_share: 0.2, eval_step: 2, stopping_step: 1}
-  A fifth of Office: {dataset: Office, train_share: 0.2, eval_step: 2, stopping_step: 1}
-  OnlineRetail: {epochs: 4}
+  OnlineRetail: {epochs: 6, valid_users: 4000}
+  Fifth: {dataset: Scientific, train_share: 0.2, eval_step: 2, stopping_step: 1}
 models:
   From scratch: {model: VQRec}
   Pre-trained: &pretrained {model: VQRec, pretrained: runs/pretrained/VQRec/model}
-  No fine-tuning: {<<: *pretrained, datasets: [Scientific], seeds: 1, epochs: 0, reuse_quantiser: True}
-  Source quantiser reused: {<<: *pretrained, datasets: [Scientific], seeds: 1, reuse_quantiser: True}
-  No alignment: {<<: *pretrained, datasets: [Scientific], seeds: 1, align_codes: False}
-  Matched centroids alone: {<<: *pretrained, datasets: [Scientific], seeds: 1, alignment_epochs: 0}
-  Stage 1 from a random start:
-    {<<: *pretrained, datasets: [Scientific], seeds: 1, keep_rotation: False, alignment_epochs: 5}
-  Random codes: {<<: *pretrained, datasets: [Scientific], seeds: 1, random_codes: True}
-  Transformer unfrozen: {<<: *pretrained, datasets: [Scientific], seeds: 1, freeze_encoder: False}
-  No synthetic negatives:
-    {model: VQRec, pretrained: runs/pretrained/VQRec-no-synthetic/model, datasets: [Scientific], seeds: 1}
+  Unfrozen: {<<: *pretrained, freeze_encoder: False, dense_rate_limit: 0.0003}
+  No fine-tuning: {<<: *pretrained, datasets: [Fifth], epochs: 0, reuse_quantiser: True}
+  Source quantiser reused: {<<: *pretrained, datasets: [Fifth], reuse_quantiser: True}
+  No alignment: {<<: *pretrained, datasets: [Fifth], align_codes: False}
+  Matched by a bijection: {<<: *pretrained, datasets: [Fifth], alignment_epochs: 0}
+  Stage 1 from a random start: {<<: *pretrained, datasets: [Fifth], keep_rotation: False, alignment_epochs: 5}
+  Random codes: {<<: *pretrained, datasets: [Fifth], random_codes: True}
