@@ -75,7 +75,7 @@ class VQRec(PackedRecommender):
         if settings["alignment_start"] == "matched" and settings["keep_rotation"]:
             logits = matching_logits(quantiser.centroids, source["quantiser"]["centroids"])
             if settings["alignment_epochs"] is None:
-                network.items.table.data = blended_rows(network.items.table.data, logits)
+                network.items.load_state_dict({"table": blended_rows(weights["items.table"], logits)}, strict=False)
                 return
         else:
             logits = 0.01 * torch.randn(len(quantiser.centroids), CENTROIDS, CENTROIDS)

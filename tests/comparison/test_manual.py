@@ -22,7 +22,7 @@ def test_the_files_mean_what_the_page_says():
     assert {entry.protocol.train_share for entry in plan.entries} == {0.25, 1}
     assert plan.with_yardsticks == {"Scientific", "a quarter"}
     assert len(read_space(Config("SASRec"), "space")) == 3
-    assert "VQRecPlus" in {entry.label for entry in make_plan(ROOT / "benchmarks" / "scientific.yaml", {}).entries}
+    assert "VQRecPlus" in {entry.label for entry in make_plan(ROOT / "benchmarks" / "vqrec_paper.yaml", {}).entries}
 
 
 def test_the_script_runs():
