@@ -9,7 +9,7 @@ models:
   SASRec: &recbole {MAX_ITEM_LIST_LENGTH: 10, train_batch_size: 256, learning_rate: 0.003, stopping_step: 3, epochs: 30}
   BERT4Rec: {<<: *recbole, learning_rate: 0.002, stopping_step: 4, epochs: 40}
   # The authors' files hold one text per item and no categories, so its first words serve as the attributes.
-  FDSA: {<<: *recbole, selected_features: [text], seq_len: {text: 10}}
+  FDSA: {<<: *recbole, selected_features: [text], seq_len: {text: 10}, epochs: 70}
   S3Rec: {<<: *recbole, item_attribute: text, seq_len: {text: 3}, pretrain_epochs: 3}
   RecGURU:
   ZESRec:

@@ -1,4 +1,5 @@
-# VQRecPlus with one part switched off at a time, and pre-trained as pretraining.yaml says.
+# VQRecPlus with one part switched off at a time, and pre-trained by
+#   recbole-vq pretrain --model=VQRecPlus --config_files=benchmarks/pretraining.yaml --epochs=4 --output=runs/pretrained/VQRecPlus
 title: The parts of VQRecPlus
 baseline: VQRecPlus
 show_valid: True
@@ -7,7 +8,7 @@ datasets:
   A fifth of Scientific: {dataset: Scientific, train_share: 0.2, eval_step: 2, stopping_step: 1}
 models:
   VQRecPlus:
-  Pre-trained: {model: VQRecPlus, pretrained: runs/pretrained/VQRecPlus/model}
+  Pre-trained: {model: VQRecPlus, pretrained: runs/pretrained/VQRecPlus/model, also_from_scratch: False}
   Zero-shot: {model: VQRecPlus, pretrained: runs/pretrained/VQRecPlus/model, epochs: 0, datasets: [Scientific]}
   Untrained: {model: VQRecPlus, epochs: 0, datasets: [Scientific]}
   No similarity term: {model: VQRecPlus, datasets: [Scientific], similarity_term: False}
