@@ -9,6 +9,7 @@ from recbole_vq.data.dataset import InteractionDataset
 from recbole_vq.data.preparation import create_dataset
 from recbole_vq.experiment.fitting import changed
 from recbole_vq.experiment.trial import Trial, train_and_validate
+from recbole_vq.experiment.yardsticks import merit
 
 logger = logging.getLogger(__name__)
 
@@ -43,10 +44,9 @@ def keep_the_better(tuned: Trial, dataset: InteractionDataset) -> Kept:
     own_dataset = create_dataset(config)
     scratch = train_and_validate(config, own_dataset)
 
+    helps = merit(config, tuned.valid) >= merit(config, scratch.valid)
     metric = tuned.trainer.valid_metric
-    with_it, without_it = tuned.valid[metric], scratch.valid[metric]
-    helps = with_it >= without_it if tuned.trainer.valid_metric_bigger else with_it <= without_it
-    scores = f"validation {metric} is {with_it:.4f} with it, and {without_it:.4f} from scratch"
+    scores = f"validation {metric} is {tuned.valid[metric]:.4f} with it, and {scratch.valid[metric]:.4f} from scratch"
     if helps:
         logger.info("The pre-trained start is kept: %s.", scores)
     else:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from recbole_vq.codes.quantiser import CENTROIDS
 from recbole_vq.nn.network import SequenceNetwork
-from recbole_vq.nn.packing import Packed
+from recbole_vq.nn.packing import Packed, members
 from recbole_vq.nn.softmax import Corrections, cross_entropy
 from recbole_vq.nn.unit import unit
 
@@ -53,10 +53,8 @@ def _of_own_sequence(packed: Packed, targets: Tensor, candidates: Tensor) -> tup
     # Sorted, the pairs of each sequence lie together, and each of its targets takes that stretch.
     wanted = owners[packed.readout] * len(candidates)
     starts, stops = (torch.searchsorted(pairs, bound) for bound in (wanted, wanted + len(candidates)))
-    sizes = stops - starts
-    rows = torch.repeat_interleave(sizes)
-    places = torch.arange(len(rows), device=rows.device) + (stops - sizes.cumsum(0))[rows]
-    return rows, pairs[places] % len(candidates)
+    rows, places = members(stops - starts)
+    return rows, pairs[starts[rows] + places] % len(candidates)
 
 
 def contrastive_loss(

@@ -90,7 +90,11 @@ def pack_rows(histories: Tensor, lengths: Tensor) -> Packed:
 
 def earlier_slots(packed: Packed) -> tuple[Tensor, Tensor, Tensor]:
     """For every pair of a wanted state and a slot of its history: the state's number, the slot, and the lag from 0."""
-    counts = packed.positions.flatten()[packed.readout] + 1
-    states = torch.repeat_interleave(counts)
-    lags = torch.arange(len(states), device=counts.device) - (counts.cumsum(0) - counts)[states]
+    states, lags = members(packed.positions.flatten()[packed.readout] + 1)
     return states, packed.readout[states] - lags, lags
+
+
+def members(sizes: Tensor) -> tuple[Tensor, Tensor]:
+    """For every member of groups with these `sizes`: its group's number, and its place in that group from 0."""
+    groups = torch.repeat_interleave(sizes)
+    return groups, torch.arange(len(groups), device=sizes.device) - (sizes.cumsum(0) - sizes)[groups]
