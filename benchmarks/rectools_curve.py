@@ -5,19 +5,14 @@ import time
 
 import numpy as np
 import pandas as pd
-from pytorch_lightning import Trainer
 from rectools import Columns
 from rectools.dataset import Dataset
 from rectools.models import SASRecModel
+from rectools_sasrec import dataset_of, quiet_trainer
 
 # What RecTools' authors chose for Beauty in their benchmark, eSASRec (RecSys 2025).
 SIZES = {"n_factors": 256, "n_blocks": 1, "n_heads": 1, "session_max_len": 50}
 TRAINING = {"dropout_rate": 0.2, "loss": "sampled_softmax", "n_negatives": 256}
-
-
-def quiet_trainer() -> Trainer:
-    silent = dict.fromkeys(("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False)
-    return Trainer(max_epochs=1, accelerator="cpu", **silent)
 
 
 def ndcg(model: SASRecModel, dataset: Dataset, targets: pd.DataFrame) -> float:
@@ -29,9 +24,7 @@ def ndcg(model: SASRecModel, dataset: Dataset, targets: pd.DataFrame) -> float:
 
 def main(file: str, minutes: str) -> None:
     rows = np.load(file)
-    table, targets = (pd.DataFrame(rows[part].T, columns=Columns.UserItem) for part in ("train", "valid"))
-    table[Columns.Weight], table[Columns.Datetime] = 1.0, pd.to_datetime(np.arange(len(table)), unit="s")
-    dataset = Dataset.construct(table)
+    dataset, targets = dataset_of(*rows["train"]), pd.DataFrame(rows["valid"].T, columns=Columns.UserItem)
     model, seconds = SASRecModel(**SIZES, **TRAINING, get_trainer_func=quiet_trainer), 0.0
     while seconds < 60 * float(minutes):
         started = time.process_time()

@@ -20,17 +20,25 @@ class Stopwatch(Callback):
         print(time.perf_counter() - self.started)
 
 
-def timed_trainer() -> Trainer:
+def quiet_trainer(*callbacks: Callback) -> Trainer:
     silent = dict.fromkeys(("logger", "enable_checkpointing", "enable_progress_bar", "enable_model_summary"), False)
-    return Trainer(max_epochs=1, accelerator="cpu", callbacks=[Stopwatch()], **silent)
+    return Trainer(max_epochs=1, accelerator="cpu", callbacks=[*callbacks], **silent)
+
+
+def timed_trainer() -> Trainer:
+    return quiet_trainer(Stopwatch())
+
+
+def dataset_of(users: np.ndarray, items: np.ndarray) -> Dataset:
+    """The events are oldest first."""
+    times = pd.to_datetime(np.arange(len(users)), unit="s")
+    table = pd.DataFrame({Columns.User: users, Columns.Item: items, Columns.Weight: 1.0, Columns.Datetime: times})
+    return Dataset.construct(table)
 
 
 def main(events: str, *sizes: str) -> None:
-    users, items = np.load(events)
-    times = pd.to_datetime(np.arange(len(users)), unit="s")
-    table = pd.DataFrame({Columns.User: users, Columns.Item: items, Columns.Weight: 1.0, Columns.Datetime: times})
     shape = dict(zip(("n_factors", "n_blocks", "n_heads", "session_max_len"), map(int, sizes), strict=True))
-    SASRecModel(**shape, loss="softmax", get_trainer_func=timed_trainer).fit(Dataset.construct(table))
+    SASRecModel(**shape, loss="softmax", get_trainer_func=timed_trainer).fit(dataset_of(*np.load(events)))
 
 
 if __name__ == "__main__":
