@@ -1,17 +1,12 @@
 import inspect
 import re
-from pathlib import Path
 
 import pytest
+from manual import ROOT, blocks
 
 import recbole_vq
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", page.read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize(

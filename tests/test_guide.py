@@ -2,40 +2,21 @@
 
 import json
 import re
-import shlex
 import socket
 import subprocess
 import sys
 import time
-from pathlib import Path
 
 import pandas as pd
 import pytest
+from manual import blocks, commands
 from planted import COLOURS, MINILM, THINGS, shop_orders
 
 import recbole_vq
 from recbole_vq.cli import main
 
-ROOT = Path(__file__).parents[1]
 BRIEF = {"epochs": 1, "hidden_size": 16, "inner_size": 16, "quantiser": "PQ", "text_encoder": MINILM}
 BRIEF_RANKER = {"ranker_rehearsals": 0, "ranker_passes": 1}
-
-
-def blocks(page, language):
-    return re.findall(rf"(?ms)^```{language}\n(.*?)^```", (ROOT / page).read_text(encoding="utf-8"))
-
-
-def commands(page):
-    """Installing and testing are left to CI, which runs the README's own line."""
-    lines = "".join(blocks(page, "sh")).replace("\\\n", "").splitlines()
-    for command in (shlex.split(part) for line in lines for part in line.split("&&")):
-        name = Path(command[0]).name
-        if name in ("recbole-vq", "curl"):
-            yield [name, *command[1:]]
-        elif "run_recbole_vq.py" in command:
-            yield ["recbole-vq", *command[2:]]
-        else:
-            assert re.search("venv|pip install|pytest", " ".join(command)), command
 
 
 def run(arguments):

@@ -1,12 +1,9 @@
 """The manual's recipe for other languages, on a shop whose customers each keep to one department."""
 
-import re
-import shlex
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import pytest
+from manual import commands
 from planted import MINILM
 
 import recbole_vq
@@ -20,7 +17,6 @@ DEPARTMENTS = {
     "clothes": "рубашка брюки платье куртка 裙子 袜子 毛衣 外套 Hose Mantel",
     "instruments": "гитара скрипка барабан флейта 钢琴 小提琴 吉他 大提琴 Trompete Klavier",
 }
-RECIPE = re.search(r"```sh\n(recbole-vq fit .*?)```", (Path(__file__).parents[2] / "docs/models.md").read_text(), re.S)
 UNTRAINED = ["--model=VQRecPlus", "--epochs=0", "--popularity_term=False"]
 
 
@@ -41,7 +37,7 @@ def share_in_own_department(folder):
 
 def test_the_recipe_groups_items_by_meaning_where_the_default_cannot(caplog):
     write_orders()
-    recipe = shlex.split(RECIPE[1].replace("\\\n", ""))[1:]
+    [[_, *recipe]] = commands("docs/models.md")
     assert main([*recipe, *UNTRAINED]) == 0
     assert "not Latin" not in caplog.text
     assert main([*recipe[:-2], "--output=english", *UNTRAINED]) == 0

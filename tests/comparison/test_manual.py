@@ -1,21 +1,18 @@
 """The examples of docs/comparing.md."""
 
-import re
 from pathlib import Path
+
+from manual import ROOT, blocks
 
 from recbole_vq import Config
 from recbole_vq.comparison.plan import make_plan
 from recbole_vq.tuning.spaces import read_space
 
-ROOT = Path(__file__).parents[2]
-
-
-def blocks(language):
-    return re.findall(rf"(?s)```{language}\n(.*?)```", (ROOT / "docs" / "comparing.md").read_text(encoding="utf-8"))
+PAGE = "docs/comparing.md"
 
 
 def test_the_files_mean_what_the_page_says():
-    for name, text in zip(("variants", "space"), blocks("yaml"), strict=True):
+    for name, text in zip(("variants", "space"), blocks(PAGE, "yaml"), strict=True):
         Path(name).write_text(text)
     plan = make_plan("variants", {})
     assert len(plan.entries) == 3 * (3 + 1 + 3) + 2
@@ -26,7 +23,7 @@ def test_the_files_mean_what_the_page_says():
 
 
 def test_the_script_runs():
-    [script], names = blocks("python"), {}
+    [script], names = blocks(PAGE, "python"), {}
     exec(script, names)
     tuned = names["comparison"].table.set_index("label").loc["EASE"]
     assert tuned["valid_ndcg@10"] == names["tuning"].score and tuned.gain > 0
