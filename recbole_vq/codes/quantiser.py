@@ -97,6 +97,7 @@ def _fit(
     else:
         mean = vectors.mean(0)
         # Fully whitened, fewer vectors than dimensions all lie at right angles, and no item is like another.
+        # faiss's kinds keep the fixed floor, since a resumed run of release 0.1.0 must fit the same codes again.
         floor = max(_FLOOR, (vectors.shape[1] / len(vectors)) ** 2) if kind == _QUICK else _FLOOR
         transform = np.pad(_whitener(vectors, whitening, floor), ((0, 0), (0, width - vectors.shape[1])))
         # Too few items cannot determine a rotation; a random one still spreads the variance over the positions.
