@@ -36,6 +36,8 @@ def rank_with(
     for rows in in_batches(len(loader.users), min(loader.step, scorer.batch_size), "Ranking"):
         hidden, positives = item_lists(loader.hidden[rows]), loader.positives[rows]
         scored = scorer.shortlist(loader.queries(rows), offered, hidden)
+        if not collector.needs_scores:
+            scored = scored.only_placing(item_lists(positives))
         if by_lists and _settles(found := scored.top(2 * depth, offered, hidden), depth):
             collector.collect_ranks(*_places_in(found, positives))
         else:

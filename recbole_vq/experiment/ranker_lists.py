@@ -13,7 +13,7 @@ from recbole_vq.families.counts.ease import SparseEASE
 from recbole_vq.families.materials import Arrays, Materials
 from recbole_vq.families.scorer import Scorer
 from recbole_vq.progress import in_batches, with_progress
-from recbole_vq.ranker.candidates import choose
+from recbole_vq.ranker.candidates import among, choose
 from recbole_vq.ranker.evidence import Counters, Evidence
 from recbole_vq.ranker.features import describe
 from recbole_vq.ranker.fitting import FITTED_GROUPS
@@ -69,7 +69,7 @@ def gather(
         scores = scorer.shortlist(queries, allowed, item_lists(loader.hidden[rows]))
         for row, (query, targets) in enumerate(zip(queries, item_lists(loader.positives[rows]), strict=True)):
             evidence, items = scores.candidates(row)
-            candidates[query.user], wanted = items, _among(items, targets)
+            candidates[query.user], wanted = items, among(items, targets)
             if wanted.any():
                 gathering.add(query.user, scores.features(row, evidence, items), wanted, len(targets))
     return gathering, candidates
@@ -84,7 +84,7 @@ def rehearse(valid: RankingLoader, materials: Materials, plan: Plan, count: int)
     for query, targets in with_progress([*rehearsals(valid.dataset, count, valid.config["seed"])], "Rehearsing"):
         evidence = Evidence(counters, query)
         items = choose(evidence, targets[:0], evidence.unseen if valid.config["exclude_seen"] else everything)
-        wanted = _among(items, targets)
+        wanted = among(items, targets)
         if wanted.any():
             gathering.add(query.user, describe(evidence, items, None), wanted, len(targets))
     return gathering.lists() if len(gathering) else None
@@ -92,7 +92,3 @@ def rehearse(valid: RankingLoader, materials: Materials, plan: Plan, count: int)
 
 def _no_network(user: int) -> Network:
     raise AssertionError("Gathering scores no list.")
-
-
-def _among(items: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    return (items[:, None] == targets).any(1)

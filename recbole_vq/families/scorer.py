@@ -38,6 +38,10 @@ class Scores(ABC):
         """`dense`, for a caller that reads only each query's `depth` best: the others may be -inf."""
         return self.dense()
 
+    def only_placing(self, items: Sequence[np.ndarray]) -> "Scores":
+        """For a caller that reads only where each query's `items` stand: the others may trade places."""
+        return self
+
     def reasons(self, row: int, items: np.ndarray) -> list[list[Reason]]:
         """For each of `items`, what raised its score, the strongest first."""
         return [[] for _ in items]

@@ -7,7 +7,7 @@ import numpy as np
 
 from recbole_vq.families.materials import Materials
 from recbole_vq.families.scorer import Reason, Scorer, Scores
-from recbole_vq.ranker.candidates import FEW_ITEMS, choose
+from recbole_vq.ranker.candidates import FEW_ITEMS, among, choose
 from recbole_vq.ranker.evidence import Counters, Evidence
 from recbole_vq.ranker.features import Features, ModelView, as_matrix, describe
 from recbole_vq.ranker.network import Network
@@ -57,6 +57,7 @@ class RankedScores(Scores):
         self._seen = [query.history.liked().items for query in queries]
         rows = enumerate(query.user for query in queries)
         self._ranked = {row: scorer.answered[user] for row, user in rows if user in scorer.answered}
+        self._placed: Sequence[np.ndarray] | None = None
 
     def candidates(self, row: int) -> tuple[Evidence, np.ndarray]:
         evidence = Evidence(self._scorer.counters, self._queries[row])
@@ -90,6 +91,10 @@ class RankedScores(Scores):
     def top(self, k: int, allowed: np.ndarray, hidden: Sequence[np.ndarray]) -> Found:
         rows = [self._top(row, min(k, len(allowed)), allowed, hidden[row]) for row in range(len(self._queries))]
         return Found(*(rows[0] if len(rows) == 1 else map(np.concatenate, zip(*rows, strict=True))))
+
+    def only_placing(self, items: Sequence[np.ndarray]) -> "RankedScores":
+        self._placed = items
+        return self
 
     def reasons(self, row: int, items: np.ndarray) -> list[list[Reason]]:
         of_the_model = self._first.reasons(row, items)
@@ -148,7 +153,11 @@ class RankedScores(Scores):
             self._ranked[row] = _NO_LIST
             if len(self._seen[row]):
                 evidence, items = self.candidates(row)
-                self._ranked[row] = (items, self._scores(row, evidence, items)) if len(items) else _NO_LIST
+                if self._placed is not None and not among(items, self._placed[row]).any():
+                    # All that the caller asks about come after the candidates, whatever the order of those.
+                    self._ranked[row] = items, np.arange(len(items), dtype=np.float32)
+                elif len(items):
+                    self._ranked[row] = items, self._scores(row, evidence, items)
         return self._ranked[row]
 
     def _rest(self, row: int, ranked: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from planted import SHOP_COLUMNS, shop_orders
 import recbole_vq
 from recbole_vq.experiment import pace, second_stage
 from recbole_vq.ranker.network import Network
+from recbole_vq.ranker.scorer import RankedScores
 from recbole_vq.store.folder import read_folder
 
 QUICK = {"ranker": True, "ranker_rehearsals": 600, "ranker_candidates": 20, "yardsticks": False}
@@ -87,6 +88,18 @@ def test_minutes_bound_the_lists_that_the_ranker_learns_from(monkeypatch, minute
 def test_the_folder_scores_as_the_run_did(shop):
     _, run, _ = shop
     assert recbole_vq.evaluate(run.output / "model")["test"] == pytest.approx(run.test, abs=1e-5)
+
+
+@pytest.mark.parametrize("few_items", [100, ITEMS])
+def test_leaving_the_misses_unordered_changes_no_metric(monkeypatch, few_items):
+    """Both where evaluation reads lists, and where it reads all scores."""
+    log = walks(lambda history, random: (history[-1] + 1) % ITEMS if random.random() < 0.5 else random.integers(ITEMS))
+    monkeypatch.setattr("recbole_vq.evaluation.scoring._FEW_ITEMS", few_items)
+    run = train(log, topk=[10, 200], ranker_passes=1, ranker_rehearsals=0)
+    assert run.result["ranker"]["served"] == "ranker"
+    assert run.result["ranker"]["valid_targets_among_candidates"] < 0.7
+    monkeypatch.delattr(RankedScores, "only_placing")
+    assert recbole_vq.evaluate(run.output / "model")["test"] == pytest.approx(run.test, abs=1e-6)
 
 
 def test_validation_is_held_out_so_noise_stays_at_chance():
