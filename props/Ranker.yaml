@@ -7,4 +7,4 @@ ranker_passes: 8            # over the lists; more where lists are few, or have 
 ranker_learning_rate: 0.005
 ranker_lists: 12000         # fit and validate on at most this many users' validation targets
 ranker_rehearsals: 12000    # with fewer users than this, earlier targets from the training rows make up the number
-ranker_without: []          # features to leave out: model, pairs, ease, neighbours, words, clock, own, attributes
+ranker_without: []          # features to leave out: model, pairs, ease, neighbours, words, clock, demand, own, attributes

@@ -1,6 +1,7 @@
 """The ranker's features and candidates for one query, as dense NumPy formulas that share no code with its kernels."""
 
 import numpy as np
+import pandas as pd
 from scipy.sparse import csr_matrix
 from sklearn.feature_extraction.text import TfidfVectorizer
 
@@ -46,7 +47,7 @@ class Formulas:
         self.words = TfidfVectorizer(binary=True).fit_transform(self.items.texts).toarray()
 
     def ask(self, query):
-        self.user, self.history = query.user, query.history.liked()
+        self.user, self.time, self.history = query.user, query.time, query.history.liked()
         self.events, self.ages = self.history.items, self.history.basket_ages()
         self.unseen = np.bincount(self.events, minlength=self.size) == 0
         self.profile = np.bincount(self.events, profile_shares(self.ages), self.size)
@@ -93,7 +94,7 @@ class Formulas:
         features |= {f"ease.{name}": np.arcsinh(10 * values) for name, values in self.ease.items()}
         features["neighbours.mean"] = np.log1p(100 * self.neighbours)
         features |= {f"words.{mix}": np.sqrt(values) for mix, values in enumerate(cosines)}
-        features |= self._clock() | self._own()
+        features |= self._clock() | self._demand() | self._own()
         same = (brands[latest, None] == brands) & (brands != "")
         features["attributes.same.brand"] = fadings[2] @ same / fadings[2].sum()
         if not np.isnan(prices[latest]).all():
@@ -154,6 +155,27 @@ class Formulas:
             "clock.idle": np.log1p((self.now - times[-1]) / unit),
             "clock.last_gap": np.log1p((times[-1] - earlier[-1]) / unit) if len(earlier) else -1,
             "clock.usual_gap": np.log1p((times[-1] - times[0]) / unit / max(self.ages[0], 1)),
+        }
+
+    def _demand(self):
+        if self.log.times is None:
+            return {}
+        log = pd.DataFrame(self.log.liked().columns())
+        since = min(np.inf if self.time is None else self.time, self.log.times[-1]) - log["times"]
+        again = log.duplicated(["users", "items"])
+        small = log.groupby(["users", "times"])["items"].transform("size") ** -0.5
+
+        def count(worths, share):
+            return np.bincount(log["items"], worths * (since >= 0) * 0.5 ** (since / self.plan.span / share), self.size)
+
+        shared = {"small0": count(small, 1 / 256), "small1": count(small, 1 / 32)}
+        shared |= {"first": count(~again, 1 / 32), "again": count(again, 1 / 32)}
+        buyers = count(~again, 16)
+        return {f"demand.{name}": np.log1p(1000 * each / max(each.sum(), 1)) for name, each in shared.items()} | {
+            "demand.rate1": np.log((count(again, 1 / 32) + 0.3) / (buyers + 5)),
+            "demand.rate2": np.log((count(again, 1 / 4) + 0.3) / (buyers + 5)),
+            "demand.buyers": np.log1p(buyers),
+            "demand.young": (count(~again, 1 / 4) + 0.1) / (buyers + 0.3),
         }
 
     def _own(self):

@@ -19,7 +19,7 @@ from recbole_vq.families.counts.family import RULES
 from recbole_vq.families.materials import Arrays, Materials
 from recbole_vq.families.registry import build_scorer
 from recbole_vq.families.scorer import Scorer
-from recbole_vq.ranker.fitting import FOLDS, fit_folds
+from recbole_vq.ranker.fitting import FOLDS, fit_folds, fit_folds_at_once
 from recbole_vq.ranker.lists import Lists
 from recbole_vq.ranker.network import Network
 from recbole_vq.ranker.plan import Plan
@@ -126,13 +126,19 @@ def fit_networks(config: Any, materials: Materials, valid: RankingLoader) -> Net
         starts.append(None)
     rehearsed = rehearse(valid, materials, plan, settings.ranker_rehearsals - len(sample.users))
 
-    def fitted(start: list[Network] | None) -> Networks:
-        folds = fit_folds(lists, rehearsed, settings, config["seed"], start)
+    contenders = []
+    if rehearsed and "demand" not in plan.without:
+        # This comes first, since `fit_folds` holds the rehearsals to the range of the validation lists.
+        contenders.append(fit_folds_at_once(lists, rehearsed, settings, config["seed"]))
+    contenders += [fit_folds(lists, rehearsed, settings, config["seed"], start) for start in starts]
+
+    def validated(folds: list[Network]) -> Networks:
         scorer = RankedScorer(first, materials, plan, lambda user: folds[user % FOLDS])
         metrics = held_out_metrics(valid, scorer, lists, candidates)
+        logger.info(f"A fitted ranker validates at {metrics}")
         return Networks(plan, folds, metrics, int(lists.wanted.sum()) / sample.positives.nnz)
 
-    return max(map(fitted, starts), key=lambda networks: merit(config, networks.valid))
+    return max(map(validated, contenders), key=lambda networks: merit(config, networks.valid))
 
 
 def _pretrained_networks(config: Any, materials: Materials, valid: RankingLoader) -> Networks:

@@ -32,6 +32,6 @@ def advance(
             if time > until:
                 break
             share = np.exp2((time - until) / half_life)
-        if weights[event] * share > _NEGLIGIBLE:
+        if abs(weights[event]) * share > _NEGLIGIBLE:
             later[items[event]] += weights[event] * share
     return later

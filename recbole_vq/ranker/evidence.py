@@ -17,6 +17,7 @@ from recbole_vq.kernels.evidence import LAG_WEIGHTS, SOURCES
 from recbole_vq.kernels.pairs import add_pair_counts
 from recbole_vq.kernels.tallies import EVERY_KEY, NOTHING, Tally, leaders
 from recbole_vq.ranker.buyers import Buyers
+from recbole_vq.ranker.demand import Demand, demand_counts
 from recbole_vq.ranker.plan import Plan
 from recbole_vq.ranker.words import Words
 from recbole_vq.schema.query import Query
@@ -53,19 +54,26 @@ class Selling:
 class Reading:
     """The arrays that kernels read, for the log as it stands. Fetching them takes longer than some counts."""
 
-    def __init__(self, log: EventLog, profiles: Profiles, sales: Sequence[Sales]) -> None:
+    def __init__(self, log: EventLog, profiles: Profiles, sales: Sequence[Sales], demand: list[Sales]) -> None:
         reader, self.shape = log.view(Reader), _shape(log)
         self.postings, (self.slots, self.sums, self.other_sums) = reader.postings(), reader.scratch()
         self.weighed, self.item_counts = profiles.weighed(), log.item_counts
         self.for_pairs = log.nodes, log.baskets, log.weights, log.user_counts, log.item_counts, log.newest_of_item
         self.for_neighbours = log.nodes, log.item_counts, log.newest_of_item, log.last_of_user
         self.for_context = log.nodes, log.weights, log.item_counts, log.view(Buyers).counts(), log.last_of_user
-        self._sales, self._latest = sales, log.latest if log.timed else -np.inf
+        self._sales, self._demand, self._latest = sales, demand, log.latest if log.timed else -np.inf
 
     def selling(self, time: float | None) -> Selling:
         if time is None or time >= self._latest:
             return self._selling_now
         return Selling(self._sales, time, self.slots, is_shared=False)
+
+    def demand(self, time: float | None) -> Demand:
+        return self._demand_now if time is None or time >= self._latest else Demand.at(self._demand, time)
+
+    @cached_property
+    def _demand_now(self) -> Demand:
+        return Demand.at(self._demand, None)
 
     @cached_property
     def _selling_now(self) -> Selling:
@@ -87,13 +95,14 @@ class Counters:
         self.clock = self.log.view(Clock, longest)
         shares = HALF_LIVES if self.log.timed else HALF_LIVES[:1]
         self.sales = [self.log.view(Sales, plan.span * share, longest) for share in shares]
+        self.demand = demand_counts(self.log, plan.span, longest)
         stored = materials.arrays["ranker"]
         self.words = Words(items.texts, stored["words"], stored["rarities"]) if "words" in stored else None
         self._reading: Reading | None = None
 
     def reading(self) -> Reading:
         if self._reading is None or self._reading.shape != _shape(self.log):
-            self._reading = Reading(self.log, self.profiles, self.sales)
+            self._reading = Reading(self.log, self.profiles, self.sales, self.demand)
         return self._reading
 
 

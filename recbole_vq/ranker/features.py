@@ -29,10 +29,12 @@ _EASE = _named("ease", "all recent hop")
 _NEIGHBOURS = _named("neighbours", "mean")
 _WORDS = _named("words", "0 1 2")
 _CLOCK = _named("clock", "sales0 sales1 sales2 all_sales idle last_gap usual_gap")
+_DEMAND = _named("demand", "small0 small1 first again rate1 rate2 buyers young")
 _OWN = _named("own", "any count share in_last faded slowly_faded profile age recency")
 _OWN_TIMES = _named("own", "since_last since_first of_late of_old")
 _OWN_WEIGHTS = _named("own", "weight last_weight")
-_FIXED = len(_CONTEXT + _MODEL + _PAIRS + _EASE + _NEIGHBOURS + _WORDS + _CLOCK + _OWN + _OWN_TIMES + _OWN_WEIGHTS)
+_OF_OTHERS = _PAIRS + _EASE + _NEIGHBOURS + _CLOCK + _DEMAND
+_FIXED = len(_CONTEXT + _MODEL + _OF_OTHERS + _WORDS + _OWN + _OWN_TIMES + _OWN_WEIGHTS)
 _FADED_MEANS = [FADINGS / total[:, None] for total in FADINGS.cumsum(1).T]
 """By the number of items, less one."""
 
@@ -122,6 +124,13 @@ def _clock(evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
     return _CLOCK
 
 
+def _demand(evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
+    if not evidence.log.timed:
+        return ()
+    evidence.reading.demand(evidence.time).fill(items, out)
+    return _DEMAND
+
+
 def _own(evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
     """Over the whole history, however long."""
     places, columns = kernels.columns_of(evidence.events, items, evidence.reading.slots)
@@ -175,6 +184,7 @@ _GROUPS: dict[str, Callable[[Evidence, np.ndarray, np.ndarray], Names]] = {
     "neighbours": _neighbours,
     "words": _words,
     "clock": _clock,
+    "demand": _demand,
     "own": _own,
     "attributes": _attributes,
 }

@@ -22,6 +22,9 @@ _FULL_PASS, _MOST_REPEATS = 50, 5
 _SAMPLE = 200_000
 _STARTS_FROM = "model.standing"
 
+Step = tuple[Lists, np.ndarray]
+"""Some lists, and the rows of them that make one batch."""
+
 
 class Scale(NamedTuple):
     """[features] each. `inverse` is 0 for a feature that never varies."""
@@ -32,14 +35,23 @@ class Scale(NamedTuple):
     inverse: Tensor
 
     @classmethod
-    def of(cls, features: np.ndarray) -> "Scale":
-        blocks = torch.from_numpy(features).split(2**14)
+    def of(cls, *matrices: np.ndarray) -> "Scale":
+        blocks = [block for matrix in matrices for block in torch.from_numpy(matrix).split(2**14)]
         low = torch.stack([block.float().amin(0) for block in blocks]).amin(0)
         high = torch.stack([block.float().amax(0) for block in blocks]).amax(0)
-        sample = torch.from_numpy(features[:: 1 + len(features) // _SAMPLE]).float()
+        stride = 1 + sum(map(len, matrices)) // _SAMPLE
+        sample = torch.cat([torch.from_numpy(matrix[::stride]) for matrix in matrices]).float()
         # A rare feature would have a tiny spread, and so huge values.
         spread = torch.maximum(sample.std(0, correction=0), (high - low) / 30)
         return cls(low, high, sample.mean(0), torch.where(high > low, 1 / spread, 0))
+
+    def without_fitted(self, names: tuple[str, ...]) -> "Scale":
+        """Under which the `FITTED_GROUPS` have no effect."""
+        known = torch.tensor([not name.startswith(FITTED_GROUPS) for name in names])
+        return self._replace(inverse=self.inverse * known)
+
+    def network(self, weights: list[Tensor]) -> Network:
+        return Network(*(part.detach().numpy() for part in (self.low, self.high, *self.raw(*weights))))
 
     def raw(self, linear: Tensor, inner: Tensor, bias: Tensor, outer: Tensor) -> list[Tensor]:
         """From weights on standardised features to the same on the features as they are, up to a constant."""
@@ -68,7 +80,6 @@ def fit_folds(
         # Few lists with many targets each would overwrite what the rehearsal found, so they count for less.
         share = math.sqrt(_lists_per_step(lists) / _TARGETS_PER_STEP)
     passes, rate = settings.ranker_passes, settings.ranker_learning_rate
-    known = torch.tensor([not name.startswith(FITTED_GROUPS) for name in lists.names])
     networks = []
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.manual_seed(seed)
@@ -80,19 +91,38 @@ def fit_folds(
                 weights = _start(lists.names, settings.ranker_hidden_size, from_model=rehearsed is None)
             if rehearsed:
                 steps = _steps(rehearsed, np.arange(len(rehearsed.users)), passes / 2, seed + fold)
-                _fit(weights, scale._replace(inverse=scale.inverse * known), rehearsed, steps, rate, stage)
+                _fit(weights, scale.without_fitted(lists.names), steps, rate, stage)
             steps = _steps(lists, np.flatnonzero(lists.users % FOLDS != fold), share * passes, seed + fold)
-            _fit(weights, scale, lists, steps, share * rate, stage)
-            networks.append(Network(*(part.detach().numpy() for part in (scale.low, scale.high, *scale.raw(*weights)))))
+            _fit(weights, scale, steps, share * rate, stage)
+            networks.append(scale.network(weights))
     return networks
 
 
-def _start(names: tuple[str, ...], hidden: int, *, from_model: bool) -> list[Tensor]:
+def fit_folds_at_once(lists: Lists, rehearsed: Lists, settings: RankerSettings, seed: int) -> list[Network]:
+    """Folds as in `fit_folds`, fitted from nothing on both sets of lists in one phase, without the `FITTED_GROUPS`.
+
+    So the validation lists, which all come from the log's last days, cannot overwrite what holds in every season.
+    """
+    scale = Scale.of(lists.features, rehearsed.features).without_fitted(lists.names)
+    passes, networks = settings.ranker_passes / 2, []
+    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+        torch.manual_seed(seed)
+        for fold in range(FOLDS):
+            weights = _start(lists.names, settings.ranker_hidden_size, from_model=False, outer_range=1)
+            steps = _steps(rehearsed, np.arange(len(rehearsed.users)), passes, seed + fold)
+            steps += _steps(lists, np.flatnonzero(lists.users % FOLDS != fold), passes, seed + fold)
+            mixed = [steps[place] for place in torch.randperm(len(steps))]
+            _fit(weights, scale, mixed, settings.ranker_learning_rate, f"Ranker in one phase {fold + 1}/{FOLDS}")
+            networks.append(scale.network(weights))
+    return networks
+
+
+def _start(names: tuple[str, ...], hidden: int, *, from_model: bool, outer_range: float = 0.1) -> list[Tensor]:
     """Small random weights or, `from_model`, about the first stage's own order."""
     count = len(names)
     linear = torch.tensor([0.7 * (from_model and name == _STARTS_FROM) for name in names])
     inner, bias = (torch.empty(shape).uniform_(-1, 1) / count**0.5 for shape in ((hidden, count), (hidden,)))
-    outer = torch.empty(hidden).uniform_(-0.1, 0.1) / hidden**0.5
+    outer = torch.empty(hidden).uniform_(-outer_range, outer_range) / hidden**0.5
     return [part.requires_grad_() for part in (linear, inner, bias, outer)]
 
 
@@ -101,7 +131,7 @@ def _lists_per_step(lists: Lists) -> int:
     return max(_FEWEST_LISTS, round(_TARGETS_PER_STEP / found))
 
 
-def _steps(lists: Lists, rows: np.ndarray, passes: float, seed: int) -> list[np.ndarray]:
+def _steps(lists: Lists, rows: np.ndarray, passes: float, seed: int) -> list[Step]:
     """Lists with many targets teach more, so they come in smaller batches and for more passes."""
     if not len(rows):
         return []
@@ -110,14 +140,14 @@ def _steps(lists: Lists, rows: np.ndarray, passes: float, seed: int) -> list[np.
     for_few_lists = min(_MOST_REPEATS, _FULL_PASS / batches)
     passes = math.ceil(passes * max(math.sqrt(_TARGETS_PER_STEP / size), for_few_lists))
     random = np.random.default_rng(seed)
-    return [batch for _ in range(passes) for batch in np.array_split(random.permutation(rows), batches)]
+    return [(lists, batch) for _ in range(passes) for batch in np.array_split(random.permutation(rows), batches)]
 
 
-def _fit(weights: list[Tensor], scale: Scale, lists: Lists, steps: list[np.ndarray], rate: float, stage: str) -> None:
+def _fit(weights: list[Tensor], scale: Scale, steps: list[Step], rate: float, stage: str) -> None:
     optimizer = torch.optim.AdamW(weights, weight_decay=_WEIGHT_DECAY, fused=True)
-    features, wanted = torch.from_numpy(lists.features), torch.from_numpy(lists.wanted)
-    starts = lists.lengths.cumsum() - lists.lengths
-    for step, rows in enumerate(with_progress(steps, stage)):
+    for step, (lists, rows) in enumerate(with_progress(steps, stage)):
+        features, wanted = torch.from_numpy(lists.features), torch.from_numpy(lists.wanted)
+        starts = lists.lengths.cumsum() - lists.lengths
         lengths = torch.from_numpy(lists.lengths[rows])
         present = torch.arange(int(lengths.max())) < lengths[:, None]
         places = torch.from_numpy(starts[rows])[:, None] + torch.arange(present.shape[1])

@@ -6,6 +6,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from recbole_vq.families.materials import Materials
+from recbole_vq.ranker.demand import has_demand
 from recbole_vq.ranker.settings import RankerSettings
 
 _MOST_KINDS = _MOST_ATTRIBUTES = 8
@@ -41,7 +42,7 @@ class Plan(BaseModel):
             kinds=log.kind_names[:_MOST_KINDS],
             attributes=tuple(materials.items.attributes)[:_MOST_ATTRIBUTES],
             rules=rules,
-            without=tuple(settings.ranker_without),
+            without=(*settings.ranker_without, *([] if has_demand(log) else ["demand"])),
         )
 
     @classmethod

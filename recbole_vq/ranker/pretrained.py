@@ -18,6 +18,7 @@ BUNDLED = "bundled"
 # These depend on one log's own columns or habits, or on the scale of one kind of model.
 _NOT_SHARED = (
     "attributes.",
+    "demand.",
     "model.score",
     "model.unit",
     "own.count_of.",

@@ -97,5 +97,5 @@ _CAUSES: dict[tuple[str, ...], Callable[[Evidence, np.ndarray], Told]] = {
     ("pairs.", "ease."): _pairs,
     ("neighbours.",): _neighbours,
     ("words.",): _words,
-    ("clock.sales", "context.popularity"): _selling,
+    ("clock.sales", "demand.", "context.popularity"): _selling,
 }

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from recbole_vq.schema.settings import Count, Positive, Settings, Trait, Whole
 
-Group = Literal["model", "pairs", "ease", "neighbours", "words", "clock", "own", "attributes"]
+Group = Literal["model", "pairs", "ease", "neighbours", "words", "clock", "demand", "own", "attributes"]
 
 
 class RankerSettings(Settings):

@@ -8,7 +8,9 @@ from planted import random_events
 
 from recbole_vq.kernels.tallies import EVERY_KEY, leaders
 from recbole_vq.ranker.buyers import Buyers
+from recbole_vq.ranker.demand import has_demand
 from recbole_vq.ranker.words import Words, word_rarities
+from recbole_vq.schema.events import Events
 from recbole_vq.store.log import EventLog
 
 
@@ -22,6 +24,17 @@ def test_buyers_of_a_growing_log():
     liked = events.liked()
     expected = Counter(item for _, item in set(zip(liked.users, liked.items, strict=True)))
     assert buyers.counts().tolist() == [expected[item] for item in range(15)]
+
+
+@pytest.mark.parametrize(
+    ("repeats", "timed", "most", "expected"),
+    [(11, True, 100, True), (9, True, 100, False), (50, False, 100, False), (50, True, 99, False)],
+)
+def test_demand_needs_times_and_repeats_and_a_log_that_is_not_huge(monkeypatch, repeats, timed, most, expected):
+    monkeypatch.setattr("recbole_vq.ranker.demand._MOST_EVENTS", most)
+    times = np.arange(100.0) if timed else None
+    events = Events(np.zeros(100, dtype=np.int32), np.arange(100) % (100 - repeats), times=times)
+    assert has_demand(EventLog(events, 1, 100)) is expected
 
 
 def test_word_cosines_are_scikit_learns():

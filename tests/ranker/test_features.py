@@ -105,7 +105,7 @@ def test_a_feature_that_is_left_out_is_zero():
     _, materials, plan = made(full=True)
     query, items = queries(materials.log)[1], np.arange(50)
     whole = describe(Evidence(Counters(materials, plan), query), items, None)
-    for group in ("pairs", "ease", "neighbours", "words", "clock", "own", "attributes"):
+    for group in ("pairs", "ease", "neighbours", "words", "clock", "demand", "own", "attributes"):
         counters = Counters(materials, plan.model_copy(update={"without": (group,)}))
         found, names = describe(Evidence(counters, query), items, None), whole.names[::-1]
         kept = np.array([not name.startswith(group) for name in names])

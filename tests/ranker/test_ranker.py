@@ -11,12 +11,17 @@ import pytest
 from planted import SHOP_COLUMNS, shop_orders
 
 import recbole_vq
+from recbole_vq.config import Config
 from recbole_vq.experiment import pace, second_stage
+from recbole_vq.ranker.fitting import fit_folds_at_once
+from recbole_vq.ranker.lists import Lists
 from recbole_vq.ranker.network import Network
 from recbole_vq.ranker.scorer import RankedScores
+from recbole_vq.ranker.settings import RankerSettings
 from recbole_vq.store.folder import read_folder
 
 QUICK = {"ranker": True, "ranker_rehearsals": 600, "ranker_candidates": 20, "yardsticks": False}
+FITS = ("fit_folds", "fit_folds_at_once")
 ITEMS = 700
 """More than are all taken as candidates."""
 
@@ -149,10 +154,36 @@ def test_it_reads_kinds():
     assert results["ranker"]["recall@1"] > 0.9 > 0.3 > results["BuyAgain"]["recall@1"]
 
 
-def test_a_ranker_that_loses_gives_way_to_the_best_yardstick(monkeypatch, caplog):
-    fit = second_stage.fit_folds
+def turn_backwards(monkeypatch, name):
+    fit = getattr(second_stage, name)
     backwards = lambda *given: [net._replace(linear=-net.linear, outer=-net.outer) for net in fit(*given)]  # noqa: E731
-    monkeypatch.setattr(second_stage, "fit_folds", backwards)
+    monkeypatch.setattr(second_stage, name, backwards)
+
+
+@pytest.mark.parametrize("spoilt", FITS)
+def test_either_way_of_fitting_learns_a_shop_and_the_better_is_kept(shop, monkeypatch, spoilt):
+    turn_backwards(monkeypatch, spoilt)
+    run = train(shop[0], split_by="basket", exclude_seen=False, recommend_seen=True)
+    assert run.result["ranker"]["served"] == "ranker"
+    assert run.test["recall@10"] > 0.6
+
+
+def test_a_fold_that_is_fitted_at_once_never_sees_its_own_users_targets():
+    """In the validation lists of fold k alone, the target is the candidate with feature k. Rehearsals are noise."""
+    random, users = np.random.default_rng(0), np.arange(900)
+    wanted, ones = np.tile([True, False], 900), np.ones(900, dtype=int)
+    marked = np.eye(3)[users.repeat(2) % 3] * wanted[:, None]
+    lists = Lists(("own.0", "own.1", "own.2"), marked.astype(np.float16), wanted, 2 * ones, ones, users)
+    noise = lists._replace(features=(random.random((1800, 3)) < 0.01).astype(np.float16))
+    settings = RankerSettings.of(Config("VQRank", "log", [], {}).final_config_dict)
+    for fold, network in enumerate(fit_folds_at_once(lists, noise, settings, 0)):
+        gains = network(np.eye(3)) - network(np.zeros((3, 1)))
+        assert np.delete(gains, fold).min() > 2 * abs(gains[fold])
+
+
+def test_a_ranker_that_loses_gives_way_to_the_best_yardstick(monkeypatch, caplog):
+    for name in FITS:
+        turn_backwards(monkeypatch, name)
     settings = {"split_by": "basket", "exclude_seen": False, "recommend_seen": True, "ranker_passes": 1}
     with caplog.at_level(logging.WARNING):
         run = train(shop_orders(), **settings)

@@ -1,6 +1,7 @@
 """What sells, now or at any earlier moment of the log."""
 
 from bisect import bisect_right
+from collections.abc import Callable
 
 import numpy as np
 
@@ -14,6 +15,13 @@ _USUAL_HALF_LIFE = 14 * DAY
 _ALL_TIME_SHARE = np.float32(1e-9)
 _MOST_MARKED = 2**27  # 512 MB. A larger log gets longer blocks.
 
+Worth = Callable[[EventLog, int], tuple[np.ndarray | slice, np.ndarray]]
+"""The numbers of some events, and what each has gained, in float32, since the log was of the given length."""
+
+
+def by_weight(log: EventLog, start: int) -> tuple[slice, np.ndarray]:
+    return slice(start, None), log.weights[start:].clip(0)
+
 
 def selling_now(log: EventLog) -> np.ndarray:
     """float32 [items]. Items whose sales have all faded keep their order of old. Without times, nothing fades."""
@@ -21,12 +29,14 @@ def selling_now(log: EventLog) -> np.ndarray:
 
 
 class Sales:
-    """Each item's events, by their weights, halved every `half_life` seconds. Dislikes do not count."""
+    """Each item's events, by their `worth`, halved every `half_life` seconds. Dislikes do not count."""
 
     _past: "_Past | None"
 
-    def __init__(self, log: EventLog, half_life: float, longest_silence: float = np.inf) -> None:
-        self._log, self._half_life = log, half_life
+    def __init__(
+        self, log: EventLog, half_life: float, longest_silence: float = np.inf, worth: Worth = by_weight
+    ) -> None:
+        self._log, self._half_life, self._worth = log, half_life, worth
         self._clock = log.view(Clock, longest_silence)
         self._start_again()
 
@@ -38,7 +48,7 @@ class Sales:
         if time is None or time >= log.latest or not log.timed:
             return self._now()
         if self._past is None or self._past.shape != (len(log), len(log.item_counts)):
-            self._past = _Past(log, self._half_life, self._clock)
+            self._past = _Past(log, self._half_life, self._clock, self._worth)
         return self._past.at(self._clock.at(time))
 
     def _start_again(self) -> None:
@@ -50,16 +60,17 @@ class Sales:
         log, start = self._log, self._counted
         self._counts = padded(self._counts, len(log.item_counts), 0)
         if start < len(log):
-            times = self._clock.read(log.times[start:])
-            now = max(self._clock.at(log.latest), float(times.max()))  # The clock's rounding may put an event last.
-            new = log.nodes[start:, ITEM].copy(), times, log.weights[start:]
+            events, gains = self._worth(log, start)
+            times = self._clock.read(log.times[events])
+            now = float(times.max(initial=self._clock.at(log.latest)))  # The clock's rounding may put an event last.
+            new = log.nodes[events, ITEM].copy(), times, gains
             self._counts = advance(self._counts, self._since, now, self._half_life, *new, 0)
             self._counted, self._since = len(log), now
         return self._counts
 
 
 class _InTime:
-    """The log's items, times and weights, oldest first. Every half-life reads the same."""
+    """The log's items, times and event numbers, oldest first. Every half-life reads the same."""
 
     def __init__(self, log: EventLog) -> None:
         self._log = log
@@ -71,19 +82,21 @@ class _InTime:
             # Many short sorts, which stay in the cache, are quicker than one long one.
             periods = np.interp(times, [times.min(), log.latest], [0, len(log) // 100]).astype(np.int32)
             order = in_chain_order(periods, times, np.arange(len(log), dtype=np.int32))
-            self._columns = log.nodes[order, ITEM], times[order], log.weights[order]
+            self._columns = log.nodes[order, ITEM], times[order], order
         return self._columns
 
 
 class _Past:
     """The counts before every block of events in time order, so that a moment costs one pass over the items."""
 
-    def __init__(self, log: EventLog, half_life: float, clock: Clock) -> None:
+    def __init__(self, log: EventLog, half_life: float, clock: Clock, worth: Worth) -> None:
         items = len(log.item_counts)
         self.shape = len(log), items
         self._half_life, self._block = half_life, max(256, items // 4, len(log) * items // _MOST_MARKED)
-        in_time, times, weights = log.view(_InTime).columns()
-        self._events = in_time, clock.read(times), weights
+        in_time, times, order = log.view(_InTime).columns()
+        (events, gains), worths = worth(log, 0), np.zeros(len(log), dtype=np.float32)
+        worths[events] = gains
+        self._events = in_time, clock.read(times), worths[order]
         self._times, self._counts = [-np.inf], [np.zeros(items, dtype=np.float32)]
         for stop in range(self._block, len(log) + 1, self._block):
             block = [column[stop - self._block : stop] for column in self._events]
