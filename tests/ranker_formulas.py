@@ -168,14 +168,18 @@ class Formulas:
         def count(worths, share):
             return np.bincount(log["items"], worths * (since >= 0) * 0.5 ** (since / self.plan.span / share), self.size)
 
-        shared = {"small0": count(small, 1 / 256), "small1": count(small, 1 / 32)}
-        shared |= {"first": count(~again, 1 / 32), "again": count(again, 1 / 32)}
-        buyers = count(~again, 16)
-        return {f"demand.{name}": np.log1p(1000 * each / max(each.sum(), 1)) for name, each in shared.items()} | {
-            "demand.rate1": np.log((count(again, 1 / 32) + 0.3) / (buyers + 5)),
-            "demand.rate2": np.log((count(again, 1 / 4) + 0.3) / (buyers + 5)),
+        def counts(worths):
+            return np.array([count(worths, share) for share in (1 / 256, 1 / 32, 1 / 4)])
+
+        buyers, kinds = count(~again, 16), {"first": counts(~again), "again": counts(again), "small": counts(small)}
+        fading = {name: np.log1p(each) for name, each in kinds.items()}
+        for name, each in (kinds | {"all": counts(1)}).items():
+            fading[f"share_{name}"] = np.log1p(1000 * each / np.maximum(each.sum(1, keepdims=True), 1))
+        fading["rate"] = np.log((kinds["again"] + 0.3) / (buyers + 5))
+        features = {f"demand.{name}{place}": each[place] for name, each in fading.items() for place in range(3)}
+        return features | {
             "demand.buyers": np.log1p(buyers),
-            "demand.young": (count(~again, 1 / 4) + 0.1) / (buyers + 0.3),
+            "demand.young": (kinds["first"][2] + 0.1) / (buyers + 0.3),
         }
 
     def _own(self):

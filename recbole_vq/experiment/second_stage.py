@@ -126,16 +126,17 @@ def fit_networks(config: Any, materials: Materials, valid: RankingLoader) -> Net
         starts.append(None)
     rehearsed = rehearse(valid, materials, plan, settings.ranker_rehearsals - len(sample.users))
 
-    contenders = []
+    at_once = None
     if rehearsed and "demand" not in plan.without:
         # This comes first, since `fit_folds` holds the rehearsals to the range of the validation lists.
-        contenders.append(fit_folds_at_once(lists, rehearsed, settings, config["seed"]))
-    contenders += [fit_folds(lists, rehearsed, settings, config["seed"], start) for start in starts]
+        at_once = fit_folds_at_once(lists, rehearsed, settings, config["seed"])
+    contenders = [fit_folds(lists, rehearsed, settings, config["seed"], start) for start in starts]
+    if at_once:
+        contenders += [[*map(Network.mean_of, zip(folds, at_once, strict=True))] for folds in contenders]
 
     def validated(folds: list[Network]) -> Networks:
         scorer = RankedScorer(first, materials, plan, lambda user: folds[user % FOLDS])
         metrics = held_out_metrics(valid, scorer, lists, candidates)
-        logger.info(f"A fitted ranker validates at {metrics}")
         return Networks(plan, folds, metrics, int(lists.wanted.sum()) / sample.positives.nnz)
 
     return max(map(validated, contenders), key=lambda networks: merit(config, networks.valid))

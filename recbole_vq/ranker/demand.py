@@ -1,7 +1,8 @@
 """Who buys an item of late: new buyers, returning ones, or those with small baskets."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from itertools import product
 
 import numpy as np
 
@@ -12,20 +13,10 @@ from recbole_vq.kernels.worths import AGAIN, FIRST, SMALL, worths_of
 from recbole_vq.ranker.buyers import Buyers
 from recbole_vq.store.log import EventLog
 
-_COUNTS = (
-    (SMALL, 1 / 256),
-    (SMALL, 1 / 32),
-    (FIRST, 1 / 32),
-    (AGAIN, 1 / 32),
-    (AGAIN, 1 / 4),
-    (FIRST, 1 / 4),
-    (FIRST, 16),
-)
-"""Each kind of worth, with its half-life as a share of the log's span. The last hardly fades: it counts buyers."""
-_SHARED_OUT = 4
-"""So many of the counts are read as a share of all items'."""
+_LASTING = 16
+"""At a half-life of this many spans, first purchases hardly fade, and so count an item's buyers."""
 _FEWEST_REPEATS = 0.1
-_MOST_EVENTS = 3_000_000  # The counts' past takes about 200 bytes an event.
+_MOST_EVENTS = 2_000_000  # The counts' past takes about 300 bytes an event.
 
 
 def has_demand(log: EventLog) -> bool:
@@ -50,27 +41,31 @@ class _Worth:
         return events, worths
 
 
-def demand_counts(log: EventLog, span: float, longest_silence: float) -> list[Sales]:
-    return [log.view(Sales, span * share, longest_silence, _Worth(kind)) for kind, share in _COUNTS]
+def demand_counts(log: EventLog, span: float, shares: Sequence[float], longest_silence: float) -> list[Sales]:
+    """Each kind of worth at half-lives of three `shares` of the `span`, and then the buyers."""
+    counts = [*product((FIRST, AGAIN, SMALL), shares), (FIRST, _LASTING)]
+    return [log.view(Sales, span * share, longest_silence, _Worth(kind)) for kind, share in counts]
 
 
-class Demand(NamedTuple):
-    """The `demand_counts` at one moment, each [items], and the totals of those that are read as shares."""
+class Demand:
+    """The `demand_counts` at one moment."""
 
-    counts: list[np.ndarray]
-    totals: np.ndarray
-
-    @classmethod
-    def at(cls, sales: list[Sales], time: float | None) -> "Demand":
-        counts = [each.at(time) for each in sales]
-        return cls(counts, np.array([[each.sum()] for each in counts[:_SHARED_OUT]]))
+    def __init__(self, sales: Sequence[Sales], time: float | None) -> None:
+        self._counts = [each.at(time) for each in sales]
+        self._totals = _with_sum(np.array([[each.sum()] for each in self._counts[:-1]])).clip(1)
 
     def fill(self, items: np.ndarray, out: np.ndarray) -> None:
-        """Four shares, the rate of repeats at two half-lives, the buyers, and how many of those are new."""
+        """Nine counts, twelve shares of all items', three rates of repeats, the buyers, and the new among them."""
         # Taking a worth back can leave a rounding error below zero.
-        counts = np.array([each[items] for each in self.counts]).clip(0)
-        again, new, buyers = counts[3:5], counts[5], counts[6]
-        out[:4] = np.log(1 + 1000 * counts[:_SHARED_OUT] / self.totals.clip(1))
-        out[4:6] = np.log((again + 0.3) / (buyers + 5))
-        out[6] = np.log(1 + buyers)
-        out[7] = (new + 0.1) / (buyers + 0.3)
+        counts = np.array([each[items] for each in self._counts]).clip(0)
+        faded, new, again, buyers = counts[:-1], counts[2], counts[3:6], counts[-1]
+        out[:9] = np.log(1 + faded)
+        out[9:21] = np.log(1 + 1000 * _with_sum(faded) / self._totals)
+        out[21:24] = np.log((again + 0.3) / (buyers + 5))
+        out[24] = np.log(1 + buyers)
+        out[25] = (new + 0.1) / (buyers + 0.3)
+
+
+def _with_sum(counts: np.ndarray) -> np.ndarray:
+    """Three more rows, of first purchases and repeats together."""
+    return np.concatenate([counts, counts[:3] + counts[3:6]])

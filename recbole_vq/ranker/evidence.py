@@ -69,11 +69,11 @@ class Reading:
         return Selling(self._sales, time, self.slots, is_shared=False)
 
     def demand(self, time: float | None) -> Demand:
-        return self._demand_now if time is None or time >= self._latest else Demand.at(self._demand, time)
+        return self._demand_now if time is None or time >= self._latest else Demand(self._demand, time)
 
     @cached_property
     def _demand_now(self) -> Demand:
-        return Demand.at(self._demand, None)
+        return Demand(self._demand, None)
 
     @cached_property
     def _selling_now(self) -> Selling:
@@ -95,7 +95,7 @@ class Counters:
         self.clock = self.log.view(Clock, longest)
         shares = HALF_LIVES if self.log.timed else HALF_LIVES[:1]
         self.sales = [self.log.view(Sales, plan.span * share, longest) for share in shares]
-        self.demand = demand_counts(self.log, plan.span, longest)
+        self.demand = demand_counts(self.log, plan.span, HALF_LIVES, longest)
         stored = materials.arrays["ranker"]
         self.words = Words(items.texts, stored["words"], stored["rarities"]) if "words" in stored else None
         self._reading: Reading | None = None

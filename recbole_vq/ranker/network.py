@@ -28,7 +28,7 @@ class Network(NamedTuple):
 
     @classmethod
     def mean_of(cls, networks: Sequence[Self]) -> Self:
-        """One wider network that gives the mean score of several with the same range."""
+        """One wider network that gives the mean score of several, within the range of the first."""
         low, high, linear, inner, bias, outer = zip(*networks, strict=True)
         wide = np.concatenate(inner), np.concatenate(bias), np.concatenate(outer) / len(networks)
         return cls(low[0], high[0], np.mean(linear, axis=0), *wide)

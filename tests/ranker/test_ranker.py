@@ -21,7 +21,6 @@ from recbole_vq.ranker.settings import RankerSettings
 from recbole_vq.store.folder import read_folder
 
 QUICK = {"ranker": True, "ranker_rehearsals": 600, "ranker_candidates": 20, "yardsticks": False}
-FITS = ("fit_folds", "fit_folds_at_once")
 ITEMS = 700
 """More than are all taken as candidates."""
 
@@ -154,15 +153,18 @@ def test_it_reads_kinds():
     assert results["ranker"]["recall@1"] > 0.9 > 0.3 > results["BuyAgain"]["recall@1"]
 
 
-def turn_backwards(monkeypatch, name):
+def scale_scores(monkeypatch, name, factor):
     fit = getattr(second_stage, name)
-    backwards = lambda *given: [net._replace(linear=-net.linear, outer=-net.outer) for net in fit(*given)]  # noqa: E731
-    monkeypatch.setattr(second_stage, name, backwards)
+
+    def scaled(*given):
+        return [net._replace(linear=factor * net.linear, outer=factor * net.outer) for net in fit(*given)]
+
+    monkeypatch.setattr(second_stage, name, scaled)
 
 
-@pytest.mark.parametrize("spoilt", FITS)
-def test_either_way_of_fitting_learns_a_shop_and_the_better_is_kept(shop, monkeypatch, spoilt):
-    turn_backwards(monkeypatch, spoilt)
+@pytest.mark.parametrize(("spoilt", "factor"), [("fit_folds", 0), ("fit_folds_at_once", -100)])
+def test_either_way_of_fitting_learns_a_shop_without_the_other(shop, monkeypatch, spoilt, factor):
+    scale_scores(monkeypatch, spoilt, factor)
     run = train(shop[0], split_by="basket", exclude_seen=False, recommend_seen=True)
     assert run.result["ranker"]["served"] == "ranker"
     assert run.test["recall@10"] > 0.6
@@ -182,8 +184,8 @@ def test_a_fold_that_is_fitted_at_once_never_sees_its_own_users_targets():
 
 
 def test_a_ranker_that_loses_gives_way_to_the_best_yardstick(monkeypatch, caplog):
-    for name in FITS:
-        turn_backwards(monkeypatch, name)
+    for name in ("fit_folds", "fit_folds_at_once"):
+        scale_scores(monkeypatch, name, -1)
     settings = {"split_by": "basket", "exclude_seen": False, "recommend_seen": True, "ranker_passes": 1}
     with caplog.at_level(logging.WARNING):
         run = train(shop_orders(), **settings)
