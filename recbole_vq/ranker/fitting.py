@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from recbole_vq.progress import with_progress
+from recbole_vq.ranker.gradient import Batch, gradients
 from recbole_vq.ranker.lists import Lists
 from recbole_vq.ranker.network import Network
 from recbole_vq.ranker.settings import RankerSettings
@@ -51,12 +52,16 @@ class Scale(NamedTuple):
         return self._replace(inverse=self.inverse * known)
 
     def network(self, weights: list[Tensor]) -> Network:
-        return Network(*(part.detach().numpy() for part in (self.low, self.high, *self.raw(*weights))))
+        return Network(*(part.numpy() for part in (self.low, self.high, *self.raw(*weights))))
 
     def raw(self, linear: Tensor, inner: Tensor, bias: Tensor, outer: Tensor) -> list[Tensor]:
         """From weights on standardised features to the same on the features as they are, up to a constant."""
         inner = inner * self.inverse
         return [linear * self.inverse, inner, bias - inner @ self.mean, outer]
+
+    def pulled_back(self, linear: Tensor, inner: Tensor, bias: Tensor, outer: Tensor) -> list[Tensor]:
+        """From gradients by the `raw` weights to those by the weights that `raw` was given."""
+        return [linear * self.inverse, torch.addr(inner, bias, self.mean, alpha=-1) * self.inverse, bias, outer]
 
     def standardised(self, network: Network) -> list[Tensor]:
         """The reverse of `raw`."""
@@ -81,12 +86,12 @@ def fit_folds(
         share = math.sqrt(_lists_per_step(lists) / _TARGETS_PER_STEP)
     passes, rate = settings.ranker_passes, settings.ranker_learning_rate
     networks = []
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+    with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         for fold in range(FOLDS):
             stage = f"Ranker {fold + 1}/{FOLDS}"
             if starts:
-                weights = [part.requires_grad_() for part in scale.standardised(starts[fold])]
+                weights = scale.standardised(starts[fold])
             else:
                 weights = _start(lists.names, settings.ranker_hidden_size, from_model=rehearsed is None)
             if rehearsed:
@@ -105,7 +110,7 @@ def fit_folds_at_once(lists: Lists, rehearsed: Lists, settings: RankerSettings, 
     """
     scale = Scale.of(lists.features, rehearsed.features).without_fitted(lists.names)
     passes, networks = settings.ranker_passes / 2, []
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
+    with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         for fold in range(FOLDS):
             weights = _start(lists.names, settings.ranker_hidden_size, from_model=False, outer_range=1)
@@ -123,7 +128,7 @@ def _start(names: tuple[str, ...], hidden: int, *, from_model: bool, outer_range
     linear = torch.tensor([0.7 * (from_model and name == _STARTS_FROM) for name in names])
     inner, bias = (torch.empty(shape).uniform_(-1, 1) / count**0.5 for shape in ((hidden, count), (hidden,)))
     outer = torch.empty(hidden).uniform_(-outer_range, outer_range) / hidden**0.5
-    return [part.requires_grad_() for part in (linear, inner, bias, outer)]
+    return [linear, inner, bias, outer]
 
 
 def _lists_per_step(lists: Lists) -> int:
@@ -146,19 +151,8 @@ def _steps(lists: Lists, rows: np.ndarray, passes: float, seed: int) -> list[Ste
 def _fit(weights: list[Tensor], scale: Scale, steps: list[Step], rate: float, stage: str) -> None:
     optimizer = torch.optim.AdamW(weights, weight_decay=_WEIGHT_DECAY, fused=True)
     for step, (lists, rows) in enumerate(with_progress(steps, stage)):
-        features, wanted = torch.from_numpy(lists.features), torch.from_numpy(lists.wanted)
-        starts = lists.lengths.cumsum() - lists.lengths
-        lengths = torch.from_numpy(lists.lengths[rows])
-        present = torch.arange(int(lengths.max())) < lengths[:, None]
-        places = torch.from_numpy(starts[rows])[:, None] + torch.arange(present.shape[1])
-        inputs = features.index_select(0, places[present]).float()
-        linear, inner, bias, outer = scale.raw(*weights)
-        flat = torch.addmv(inputs @ linear, torch.addmm(bias, inputs, inner.T).relu_(), outer)
-        scores = torch.full(present.shape, -1e4).masked_scatter(present, flat)
-        # A basket's targets share a weight of the square root of their number.
-        shares = wanted[places * present] * present * torch.from_numpy(lists.targets[rows, None] ** -0.5).float()
-        loss = -(scores.log_softmax(1) * shares).sum() / shares.sum()
+        by_raw = gradients(Batch.of(lists, rows), *scale.raw(*weights))
+        for part, gradient in zip(weights, scale.pulled_back(*by_raw), strict=True):
+            part.grad = gradient
         optimizer.param_groups[0]["lr"] = rate * (1 - step / len(steps))
-        optimizer.zero_grad()
-        loss.backward()
         optimizer.step()
