@@ -79,7 +79,7 @@ def rehearse(valid: RankingLoader, materials: Materials, plan: Plan, count: int)
     """Further lists for a log with few users, whose targets are training rows that no count in them has seen."""
     if count <= 0:
         return None
-    counters = Counters(materials, plan.model_copy(update={"without": (*plan.without, *FITTED_GROUPS)}))
+    counters = Counters(materials, plan.leaving_out(*FITTED_GROUPS))
     gathering, everything = Gathering(plan.features), np.ones(len(materials.items), dtype=bool)
     for query, targets in with_progress([*rehearsals(valid.dataset, count, valid.config["seed"])], "Rehearsing"):
         evidence = Evidence(counters, query)

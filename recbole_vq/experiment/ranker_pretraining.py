@@ -23,7 +23,7 @@ from recbole_vq.families.registry import build_scorer
 from recbole_vq.ranker.fitting import fit_folds
 from recbole_vq.ranker.lists import Lists
 from recbole_vq.ranker.pooling import pooled
-from recbole_vq.ranker.pretrained import PretrainedRanker, Traits
+from recbole_vq.ranker.pretrained import UNREAD_GROUPS, PretrainedRanker, Traits
 from recbole_vq.ranker.settings import RankerSettings
 from recbole_vq.training.processes import refuse_several
 
@@ -95,7 +95,7 @@ def source_lists(config: Config, name: str, protocol: dict[str, Any], view: View
     if materials is None or not valid:
         raise SettingsError(f"A ranker needs a model that can be served, and validation data, which {name} may lack.")
     materials = with_parts(materials, counted_parts(materials))
-    plan = plan_for(materials, valid)
+    plan = plan_for(materials, valid).leaving_out(*UNREAD_GROUPS)
     gathered, _ = gather(valid, build_scorer(materials), materials, plan)
     if not len(gathered):
         return None

@@ -23,7 +23,7 @@ from recbole_vq.ranker.fitting import FOLDS, fit_folds, fit_folds_at_once
 from recbole_vq.ranker.lists import Lists
 from recbole_vq.ranker.network import Network
 from recbole_vq.ranker.plan import Plan
-from recbole_vq.ranker.pretrained import PretrainedRanker
+from recbole_vq.ranker.pretrained import UNREAD_GROUPS, PretrainedRanker
 from recbole_vq.ranker.scorer import RankedScorer
 from recbole_vq.ranker.settings import RankerSettings
 from recbole_vq.ranker.stage import with_ranker
@@ -143,7 +143,7 @@ def fit_networks(config: Any, materials: Materials, valid: RankingLoader) -> Net
 
 
 def _pretrained_networks(config: Any, materials: Materials, valid: RankingLoader) -> Networks:
-    plan, first = plan_for(materials, valid), build_scorer(materials)
+    plan, first = plan_for(materials, valid).leaving_out(*UNREAD_GROUPS), build_scorer(materials)
     ranker = PretrainedRanker.load(config["pretrained_ranker"])
     traits = traits_of(config, materials, plan, valid.dataset)
     plan = plan.model_copy(update={"features": ranker.features_for(traits)})

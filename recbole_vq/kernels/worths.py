@@ -30,7 +30,8 @@ def worths_of(
         for place, event in enumerate(own):
             events[size + place] = event
             if kind != SMALL:
-                worths[size + place] = slots[nodes[event, ITEM]] == kind
+                is_repeat = slots[nodes[event, ITEM]] > 0
+                worths[size + place] = is_repeat == (kind == AGAIN)
                 slots[nodes[event, ITEM]] = 1
             elif place + 1 == len(own) or baskets[own[place + 1]] != baskets[event]:
                 worths[size + opened : size + place + 1] = (place + 1 - opened) ** -0.5

@@ -1,7 +1,6 @@
 """Who buys an item of late: new buyers, returning ones, or those with small baskets."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import product
 
 import numpy as np
@@ -26,25 +25,32 @@ def has_demand(log: EventLog) -> bool:
     return bool(log.view(Buyers).counts().sum() <= (1 - _FEWEST_REPEATS) * log.item_counts.sum())
 
 
-@dataclass(frozen=True)
 class _Worth:
-    """A new event can change what its user's others are worth, so their old worths are taken back."""
+    """One kind of `selling.Worth`. Every half-life asks the same of it, so it keeps its last answer."""
 
-    kind: int
+    def __init__(self, log: EventLog, kind: int) -> None:
+        self._kind = kind
+        self._answers: dict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = {}
 
     def __call__(self, log: EventLog, start: int) -> tuple[np.ndarray, np.ndarray]:
+        if (start, len(log)) not in self._answers:
+            self._answers = {(start, len(log)): self._gains(log, start)}
+        return self._answers[start, len(log)]
+
+    def _gains(self, log: EventLog, start: int) -> tuple[np.ndarray, np.ndarray]:
+        """A new event can change what its user's others are worth, so their old worths are taken back."""
         lasts = log.last_of_user[np.unique(log.nodes[start:, USER])] if start else log.last_of_user
         arrays, slots = (log.nodes, log.baskets, log.weights), log.view(Reader).scratch().slots
-        events, worths = worths_of(arrays, lasts, len(log), self.kind, slots)
+        events, worths = worths_of(arrays, lasts, len(log), self._kind, slots)
         if start:
-            worths[events < start] -= worths_of(arrays, lasts, start, self.kind, slots)[1]
+            worths[events < start] -= worths_of(arrays, lasts, start, self._kind, slots)[1]
         return events, worths
 
 
 def demand_counts(log: EventLog, span: float, shares: Sequence[float], longest_silence: float) -> list[Sales]:
     """Each kind of worth at half-lives of three `shares` of the `span`, and then the buyers."""
     counts = [*product((FIRST, AGAIN, SMALL), shares), (FIRST, _LASTING)]
-    return [log.view(Sales, span * share, longest_silence, _Worth(kind)) for kind, share in counts]
+    return [log.view(Sales, span * share, longest_silence, log.view(_Worth, kind)) for kind, share in counts]
 
 
 class Demand:

@@ -34,7 +34,7 @@ _DEMAND = (*(f"{name}{place}" for name in _FADING_DEMAND for place in range(3)),
 _OWN = _named("own", "any count share in_last faded slowly_faded profile age recency")
 _OWN_TIMES = _named("own", "since_last since_first of_late of_old")
 _OWN_WEIGHTS = _named("own", "weight last_weight")
-_OF_OTHERS = _PAIRS + _EASE + _NEIGHBOURS + _CLOCK + _DEMAND
+_OF_OTHERS = _PAIRS + _EASE + _NEIGHBOURS + _CLOCK
 _FIXED = len(_CONTEXT + _MODEL + _OF_OTHERS + _WORDS + _OWN + _OWN_TIMES + _OWN_WEIGHTS)
 _FADED_MEANS = [FADINGS / total[:, None] for total in FADINGS.cumsum(1).T]
 """By the number of items, less one."""
@@ -62,7 +62,8 @@ class ModelView(NamedTuple):
 def describe(evidence: Evidence, items: np.ndarray, model: ModelView | None) -> Features:
     """The features of the distinct int64 `items`. Those that this log or list has nothing for are left out."""
     plan = evidence.counters.plan
-    matrix = np.zeros((_FIXED + 2 * len(plan.kinds) + len(plan.attributes) + 1, len(items)), dtype=np.float32)
+    varying = 2 * len(plan.kinds) + len(plan.attributes) + (0 if "demand" in plan.without else len(_DEMAND))
+    matrix = np.zeros((_FIXED + varying + 1, len(items)), dtype=np.float32)
     names = _context(evidence, items, matrix)
     if model is not None and "model" not in plan.without:
         kernels.fill_model(*model, *model.scale(), matrix[len(names) :])

@@ -49,5 +49,8 @@ class Plan(BaseModel):
     def from_array(cls, array: np.ndarray) -> Self:
         return cls.model_validate_json(array.tobytes())
 
+    def leaving_out(self, *groups: str) -> Self:
+        return self.model_copy(update={"without": tuple(dict.fromkeys((*self.without, *groups)))})
+
     def as_array(self) -> np.ndarray:
         return np.frombuffer(self.model_dump_json().encode(), dtype=np.uint8)

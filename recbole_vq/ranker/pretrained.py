@@ -16,9 +16,9 @@ from recbole_vq.ranker.network import Network
 FILE = "ranker.safetensors"
 BUNDLED = "bundled"
 # These depend on one log's own columns or habits, or on the scale of one kind of model.
+UNREAD_GROUPS = ("attributes", "demand")
 _NOT_SHARED = (
-    "attributes.",
-    "demand.",
+    *(f"{group}." for group in UNREAD_GROUPS),
     "model.score",
     "model.unit",
     "own.count_of.",
