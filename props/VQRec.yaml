@@ -9,8 +9,10 @@ whitening: 0.0              # from 0, none, to 1, equal variance in every direct
 item_index: ~               # an OPQ32,IVF1,PQ32x8 faiss index to take the quantiser and codes from
 random_codes: False         # deal the codes out to the items at random
 
+table_start: random         # or centroids: the item vectors start with the similarities of the text
 table_initializer_range: 0.02
 table_rate_factor: 1.0      # the tables learn up to this many times faster: once for every 25,000 training events
+table_pull: 0.0             # in an epoch, the tables are drawn this share of the way back to their start
 
 # Pre-training
 pretrain_loss: contrastive  # the paper's; or softmax, the loss of ordinary training

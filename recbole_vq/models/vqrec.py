@@ -12,7 +12,7 @@ from recbole_vq.families.materials import Arrays
 from recbole_vq.families.sequence import settings as groups
 from recbole_vq.models.packed import PackedRecommender
 from recbole_vq.nn.alignment import Alignment, blended_rows, matching_logits
-from recbole_vq.nn.code_embedding import CodeEmbedding
+from recbole_vq.nn.code_embedding import CodeEmbedding, projected_rows
 from recbole_vq.nn.losses import contrastive_loss
 from recbole_vq.nn.network import SequenceNetwork, code_network
 from recbole_vq.schema.settings import Settings
@@ -35,6 +35,9 @@ class VQRec(PackedRecommender):
         self.pretraining = hasattr(dataset, "domains")
         self.quantiser, codes = dataset.item_codes()
         network = code_network(self.settings, self.quantiser.centroids)
+        if self.settings["table_start"] == "centroids":
+            rows = projected_rows(self.quantiser.centroids, self.settings["hidden_size"])
+            network.items.load_state_dict({"table": self.settings["table_initializer_range"] * rows}, strict=False)
         if dataset.pretrained:
             self._transfer(network, dataset.pretrained.arrays, self.quantiser)
         return network, codes

@@ -57,6 +57,14 @@ class CodeEmbedding(nn.Module):
             return embedding_bag(rows, table, mode="sum", per_sample_weights=shares)
 
 
+def projected_rows(centroids: np.ndarray, hidden: int) -> Tensor:
+    """Tables [D, 256, hidden], of mean square 1, under which an item's vector is a random projection of its text's."""
+    projection = torch.empty(len(centroids), centroids.shape[2], hidden)
+    nn.init.orthogonal_(projection.flatten(0, 1))
+    rows = torch.tensor(centroids) @ projection
+    return nn.functional.pad(rows / rows.square().mean().sqrt().clamp_min(1e-12), (0, 0, 0, CENTROIDS - rows.shape[1]))
+
+
 class _WeightedRows(torch.autograd.Function):
     """`embedding_bag` on a CPU, with a backward pass that is one too: far quicker there than torch's own scatter."""
 

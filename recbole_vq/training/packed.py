@@ -14,6 +14,7 @@ from recbole_vq.codes.quantiser import code_statistics
 from recbole_vq.codes.text import pooling_of_first_release
 from recbole_vq.data.ranking_loader import RankingLoader
 from recbole_vq.evaluation.products import collect_product_ranks, ranks_by_products
+from recbole_vq.nn.code_embedding import CodeEmbedding
 from recbole_vq.nn.precision import mixed_precision
 from recbole_vq.training.base import ProtocolTrainer
 from recbole_vq.training.checkpoint import load_checkpoint
@@ -32,6 +33,9 @@ class PackedTrainer(ProtocolTrainer):
         self.enable_amp = False
         self._steps = 0
         self._other_weights = [parameter.detach().clone() for parameter in self.model.parameters()]
+        self._first_table = model.network.items.table.detach().clone() if _is_pulled(config, model) else None
+        self._pull_per_step = 0.0
+        self.optimizer.register_step_post_hook(self._pull_table)
         self.optimizer.register_step_post_hook(self._update_average)
         self._trainable = [parameter for parameter in self.model.parameters() if parameter.requires_grad]
         self._alignment: Any = getattr(model.network.items, "alignment", None)
@@ -95,6 +99,7 @@ class PackedTrainer(ProtocolTrainer):
             # Stage 1 runs to its end, and stage 2 starts with full patience and an average of its own.
             self.cur_step = 0
             self._steps = self._steps if aligning else 0
+        self._pull_per_step = 1 - (1 - (self.config["table_pull"] or 0)) ** (1 / len(train_data))
         self._swap_weights()
         total = Trainer._train_epoch(self, train_data, epoch_idx, self._loss, show_progress)
         self._swap_weights()
@@ -127,6 +132,12 @@ class PackedTrainer(ProtocolTrainer):
             self._alignment.requires_grad_(aligning)
 
     @torch.no_grad()
+    def _pull_table(self, *hook_arguments: Any) -> None:
+        """Weight decay towards the start. Its share is of an epoch, so the start counts for less in a larger log."""
+        if self._first_table is not None:
+            self.model.network.items.table.lerp_(self._first_table, self._pull_per_step)
+
+    @torch.no_grad()
     def _update_average(self, *hook_arguments: Any) -> None:
         """The rate falls as 1 / steps, so the average spans the same share of a short run and a long one."""
         self._steps += 1
@@ -147,11 +158,16 @@ class PackedTrainer(ProtocolTrainer):
 
     def _progress(self) -> dict[str, Any]:
         own = {"steps": self._steps, "other_weights": self._other_weights, "text_pooling": self.config["text_pooling"]}
-        return super()._progress() | own
+        return super()._progress() | own | {"first_table": self._first_table}
 
     def _load_progress(self, state: dict[str, Any]) -> None:
         super()._load_progress(state)
         self._steps, self._other_weights = state["steps"], state["other_weights"]
+        self._first_table = state.get("first_table")
+
+
+def _is_pulled(config: Any, model: Any) -> bool:
+    return bool(config["table_pull"]) and isinstance(model.network.items, CodeEmbedding)
 
 
 def keep_text_pooling(config: Any) -> None:

@@ -137,3 +137,43 @@ def test_vqrecplus_keeps_all_but_the_centroids_and_their_tables(ring, tmp_path):
     tables = build(None, **ring, pretrained=folder)[2].model.network.items.table
     assert tables.std().item() == pytest.approx(0.02, rel=0.02)
     assert source["weights.safetensors"]["items.table"].std() != pytest.approx(0.02, rel=0.02)
+
+
+def test_tables_from_the_centroids_start_with_the_similarities_of_the_quantised_text(ring):
+    model = build("VQRec", **ring, **SMALL, table_start="centroids", table_initializer_range=0.5)[2].model
+    codes, centroids = model.item_inputs[1:].numpy(), model.quantiser.centroids
+    texts = centroids[np.arange(8), codes].reshape(len(codes), -1)
+    texts /= np.linalg.norm(texts, axis=1, keepdims=True)
+    vectors = model.eval().item_vectors()[1:].detach().numpy()
+    np.testing.assert_allclose(vectors @ vectors.T, texts @ texts.T, atol=1e-5)
+    assert model.network.items.table[:, : centroids.shape[1]].square().mean().item() == pytest.approx(0.25)
+
+
+@pytest.mark.parametrize("batch_size", [32, 256])
+def test_an_epoch_draws_the_tables_back_by_the_share_given_whatever_its_steps(ring, source, batch_size):
+    settings = {"learning_rate": 1e-12, "weight_averaging": 0, "train_batch_size": batch_size, "table_pull": 0.3}
+    _, (train, _, _), trainer = build(None, **ring, pretrained=source, **settings)
+    table = trainer.model.network.items.table
+    start = table.detach().clone()
+    table.data += 1
+    trainer._run_epoch(train, 0)
+    np.testing.assert_allclose(table.detach() - start, 0.7, atol=1e-4)
+
+
+def test_a_resumed_run_is_drawn_to_the_same_start(ring, source):
+    def losses(epochs, **settings):
+        run = recbole_vq.train(**ring, pretrained=source, table_pull=0.5, epochs=epochs, **settings)
+        return [epoch["loss"] for epoch in run.result["history"]]
+
+    losses(2, output="stopped")
+    assert losses(4, output="stopped", resume=True) == losses(4)
+
+
+def test_the_recipes_carry_a_pattern_of_the_text_to_another_log(tmp_path):
+    first, second = (write_ring(tmp_path, name, users=users) for name, users in (("first", 300), ("second", 12)))
+    np.save(tmp_path / "second" / "vectors.npy", np.load(tmp_path / "first" / "vectors.npy"))
+    del first["dataset"]
+    recipe = {"config_files": "transfer/pretrain.yaml", "learning_rate": 0.01, "dense_rate_limit": 0.01}
+    folder = recbole_vq.pretrain("VQRec", datasets=["first"], **first, **SMALL, **recipe, epochs=25).output / "model"
+    tuned = recbole_vq.train(**second, pretrained=folder, config_files="transfer/fine_tune.yaml", epochs=5)
+    assert tuned.test["ndcg@10"] > 1.5 * recbole_vq.train("VQRec", **second, **SMALL, epochs=5).test["ndcg@10"]
