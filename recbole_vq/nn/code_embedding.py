@@ -28,8 +28,7 @@ class CodeEmbedding(nn.Module):
         self.alignment: Alignment | None = None
         self.projection: nn.Parameter | None = None
         if centroids is not None:
-            self.projection = nn.Parameter(torch.empty(positions, centroids.shape[2], hidden))
-            nn.init.orthogonal_(self.projection.data.flatten(0, 1))
+            self.projection = nn.Parameter(_orthogonal_projection(centroids, hidden))
             padded = np.pad(centroids, ((0, 0), (0, CENTROIDS - centroids.shape[1]), (0, 0)))
             self.centroids: Tensor
             self.register_buffer("centroids", torch.from_numpy(padded), persistent=False)
@@ -59,10 +58,15 @@ class CodeEmbedding(nn.Module):
 
 def projected_rows(centroids: np.ndarray, hidden: int) -> Tensor:
     """Tables [D, 256, hidden], of mean square 1, under which an item's vector is a random projection of its text's."""
+    rows = torch.tensor(centroids) @ _orthogonal_projection(centroids, hidden)
+    return nn.functional.pad(rows / rows.square().mean().sqrt().clamp_min(1e-12), (0, 0, 0, CENTROIDS - rows.shape[1]))
+
+
+def _orthogonal_projection(centroids: np.ndarray, hidden: int) -> Tensor:
+    """[D, part, hidden]: one random orthogonal map of the whole text vector, cut by code position."""
     projection = torch.empty(len(centroids), centroids.shape[2], hidden)
     nn.init.orthogonal_(projection.flatten(0, 1))
-    rows = torch.tensor(centroids) @ projection
-    return nn.functional.pad(rows / rows.square().mean().sqrt().clamp_min(1e-12), (0, 0, 0, CENTROIDS - rows.shape[1]))
+    return projection
 
 
 class _WeightedRows(torch.autograd.Function):

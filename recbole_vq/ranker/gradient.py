@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from recbole_vq.nn.packing import spans
 from recbole_vq.ranker.lists import Lists
 
 
@@ -19,7 +20,7 @@ class Batch(NamedTuple):
     @classmethod
     def of(cls, lists: Lists, rows: np.ndarray) -> Self:
         lengths = lists.lengths[rows]
-        places = np.arange(lengths.sum()) + np.repeat(lists.lengths.cumsum()[rows] - lengths.cumsum(), lengths)
+        places = spans(lists.lengths.cumsum()[rows] - lengths, lengths)
         inputs = torch.from_numpy(lists.features).index_select(0, torch.from_numpy(places)).float()
         # A basket's targets share a weight of the square root of their number.
         shares = lists.wanted[places] * np.repeat(lists.targets[rows] ** -0.5, lengths)

@@ -157,8 +157,12 @@ class PackedTrainer(ProtocolTrainer):
                 other.copy_(current)
 
     def _progress(self) -> dict[str, Any]:
-        own = {"steps": self._steps, "other_weights": self._other_weights, "text_pooling": self.config["text_pooling"]}
-        return super()._progress() | own | {"first_table": self._first_table}
+        return super()._progress() | {
+            "steps": self._steps,
+            "other_weights": self._other_weights,
+            "first_table": self._first_table,
+            "text_pooling": self.config["text_pooling"],
+        }
 
     def _load_progress(self, state: dict[str, Any]) -> None:
         super()._load_progress(state)
