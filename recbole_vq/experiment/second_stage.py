@@ -165,8 +165,8 @@ def held_out_metrics(
         # These read only the targets' ranks, so the order of a list that holds none does not matter.
         scorer.answered = {user: (items, np.zeros(len(items), dtype=np.float32)) for user, items in candidates.items()}
     if lists:
-        for user, features in zip(lists.users.tolist(), np.split(lists.features, lists.lengths.cumsum()), strict=False):
-            scorer.answered[user] = candidates[user], scorer.network_for(user)(features.T.astype(np.float32))
+        for user, features in zip(lists.users.tolist(), lists.matrices(), strict=True):
+            scorer.answered[user] = candidates[user], scorer.network_for(user)(features)
     return rank_with(valid, scorer)[0]
 
 

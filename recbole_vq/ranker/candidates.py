@@ -38,7 +38,7 @@ def choose(evidence: Evidence, from_model: np.ndarray, listable: np.ndarray) -> 
 
 def among(items: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """[items] of bool. Quicker than `np.isin` for so few."""
-    return (items[:, None] == targets).any(1)
+    return (targets[:, None] == items).any(0)
 
 
 @cache

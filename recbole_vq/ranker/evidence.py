@@ -33,18 +33,27 @@ _NO_BASKETS, _EQUALLY_STRONG = np.zeros(0, dtype=np.int64), np.ones(SOURCES, dty
 
 
 class Selling:
-    """What sells at one moment. `sales` has an array [items] for each half-life.
+    """What sells at one moment. Candidates need only the two shortest half-lives, so the rest waits for features.
 
     If many lists share the moment and the catalogue is large, its best-sellers are found once.
     """
 
     def __init__(self, sales: Sequence[Sales], time: float | None, slots: np.ndarray, *, is_shared: bool) -> None:
-        self.sales = tuple([each.at(time) for each in sales])
-        self.total = float(self.sales[len(sales) // 2].sum())
-        self._all = self._best = (EVERY_KEY, self.sales[0]), (EVERY_KEY, self.sales[1]) if len(sales) > 1 else NOTHING
-        if is_shared and len(self.sales[0]) > 8 * _BEST_SELLERS:
+        self._time, self._slower = time, sales[2:]
+        self._quick = quick = [each.at(time) for each in sales[:2]]
+        self._all = self._best = (EVERY_KEY, quick[0]), (EVERY_KEY, quick[1]) if len(quick) > 1 else NOTHING
+        if is_shared and len(quick[0]) > 8 * _BEST_SELLERS:
             short, long = (leaders(tally, _BEST_SELLERS, np.zeros(0, dtype=bool), slots) for tally in self._all)
             self._best = (short, self._all[0][1][short]), (long, self._all[1][1][long])
+
+    @cached_property
+    def sales(self) -> tuple[np.ndarray, ...]:
+        """An array [items] for each half-life."""
+        return *self._quick, *(each.at(self._time) for each in self._slower)
+
+    @cached_property
+    def total(self) -> float:
+        return float(self._quick[-1].sum())
 
     def tallies(self, depth: int) -> tuple[Tally, Tally]:
         """By the two shortest half-lives, for a caller that reads no further than the `depth` best items."""
@@ -95,7 +104,7 @@ class Counters:
         self.clock = self.log.view(Clock, longest)
         shares = HALF_LIVES if self.log.timed else HALF_LIVES[:1]
         self.sales = [self.log.view(Sales, plan.span * share, longest) for share in shares]
-        self.demand = demand_counts(self.log, plan.span, HALF_LIVES, longest)
+        self.demand = [] if "demand" in plan.without else demand_counts(self.log, plan.span, HALF_LIVES, longest)
         stored = materials.arrays["ranker"]
         self.words = Words(items.texts, stored["words"], stored["rarities"]) if "words" in stored else None
         self._reading: Reading | None = None
@@ -150,6 +159,7 @@ class Evidence:
         """Add the distinct `items`' counts to `out` [mixes, channel, items], by `shares` [mixes, sources]."""
         add_pair_counts(self.steps, shares, LAG_WEIGHTS, items, self.reading.slots, out)
 
+    @cached_property
     def times(self) -> tuple[np.ndarray, float]:
         """By the clock of a log that has one, the history's times and that of the request."""
         clock, times = self.counters.clock, self.history.times

@@ -177,7 +177,7 @@ def _attributes(evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names
 
 
 def _clock_of(evidence: Evidence) -> kernels.Clock:
-    return *evidence.times(), evidence.counters.plan.span * HALF_LIVES[0]
+    return *evidence.times, evidence.counters.plan.span * HALF_LIVES[0]
 
 
 _GROUPS: dict[str, Callable[[Evidence, np.ndarray, np.ndarray], Names]] = {

@@ -1,4 +1,4 @@
-"""Fitting the network, by a softmax over each list's candidates. Only this part of the ranker needs torch."""
+"""Fitting the network, by a softmax over each list's candidates. Serving needs none of this, nor torch."""
 
 import math
 from typing import NamedTuple

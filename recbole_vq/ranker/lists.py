@@ -1,9 +1,10 @@
 """The lists that a ranker is fitted on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
+import torch
 
 from recbole_vq.ranker.features import Features, as_matrix
 
@@ -20,6 +21,11 @@ class Lists(NamedTuple):
     lengths: np.ndarray
     targets: np.ndarray
     users: np.ndarray
+
+    def matrices(self) -> Iterator[np.ndarray]:
+        """Each list's features, as float32 [names, candidates]."""
+        for features in torch.from_numpy(self.features).split(self.lengths.tolist()):
+            yield features.float().numpy().T
 
 
 class Gathering:
@@ -38,7 +44,9 @@ class Gathering:
         if self._open and not self._known.issuperset(features.names):
             self._names += tuple(name for name in features.names if name not in self._known)
             self._known.update(features.names)
-        self._matrices.append(as_matrix(features, self._names).clip(-6e4, 6e4).astype(np.float16))
+        # torch converts to and from float16 several times quicker than NumPy.
+        matrix = torch.from_numpy(as_matrix(features, self._names))
+        self._matrices.append(matrix.clamp(-6e4, 6e4).half().numpy())
         self._rows.append((wanted, targets, user))
 
     def lists(self) -> Lists:

@@ -5,6 +5,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from recbole_vq.kernels.layers import add_rectified, held_to_range
+
 
 class Network(NamedTuple):
     """Features are held to the range [`low`, `high`] that fitting saw. The standardisation is folded into the weights.
@@ -21,10 +23,10 @@ class Network(NamedTuple):
 
     def __call__(self, features: np.ndarray) -> np.ndarray:
         """[candidates], from features [features, candidates]."""
-        held = np.minimum(np.maximum(features, self.low[:, None]), self.high[:, None])
-        hidden = self.inner @ held
-        hidden += self.bias[:, None]
-        return self.linear @ held + self.outer @ np.maximum(hidden, 0, out=hidden)
+        held = held_to_range(np.ascontiguousarray(features), self.low, self.high)
+        scores = self.linear @ held
+        add_rectified(self.inner @ held, self.bias, self.outer, scores)
+        return scores
 
     @classmethod
     def mean_of(cls, networks: Sequence[Self]) -> Self:

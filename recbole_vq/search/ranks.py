@@ -13,6 +13,7 @@ Pairs = tuple[np.ndarray, np.ndarray]
 
 UNRANKED = 2**40
 """The `above` of an item that is no candidate, or is known only to lie beyond every cut-off."""
+_LONG_LIST, _GROUPS_PER_PLACE = 32, 4
 
 
 def tie_counts(scores: np.ndarray, rows: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -51,7 +52,7 @@ def top_rows(scores: np.ndarray, k: int, priority: np.ndarray) -> tuple[np.ndarr
     """Items and scores [rows, k]: each row's best, best first; among equals, the lowest `priority` first."""
     heaps = empty_heaps(len(scores), min(k, scores.shape[1]), scores.dtype)
     if heaps[0].size:
-        _offer_all(np.ascontiguousarray(scores), priority, *heaps)
+        _offer_all(np.ascontiguousarray(scores), priority, _floors(scores, k), *heaps)
     return heaps[1], heaps[0]
 
 
@@ -69,16 +70,32 @@ def top_allowed(
     return top_rows(masked, k, priority)
 
 
+def _floors(scores: np.ndarray, k: int) -> np.ndarray:
+    """[rows]: a score that k of the row reach, and few more. It spares a long list's heap most of its changes.
+
+    It is the k-th highest of the maxima of disjoint groups of columns.
+    """
+    groups = _GROUPS_PER_PLACE * k
+    size = scores.shape[1] // groups
+    if k < _LONG_LIST or size < 2:
+        return np.full(len(scores), -np.inf, dtype=scores.dtype)
+    grouped = scores[:, : size * groups].reshape(len(scores), size, groups)
+    maxima = np.fmax.reduce(grouped, axis=1, initial=-np.inf)
+    return np.partition(maxima, -k)[:, -k].copy()
+
+
 @numba.njit(cache=True, nogil=True)
-def _offer_all(scores: np.ndarray, priority: np.ndarray, heap_scores: np.ndarray, heap_tags: np.ndarray) -> None:
+def _offer_all(
+    scores: np.ndarray, priority: np.ndarray, floors: np.ndarray, heap_scores: np.ndarray, heap_tags: np.ndarray
+) -> None:
     """Leaves each heap sorted, best first, with items in place of its tags."""
     for number in range(len(scores)):
         row, best, tags = scores[number], heap_scores[number], heap_tags[number]
-        worst = best[0]
+        worst = floors[number]
         for item in range(len(row)):
             if row[item] >= worst:
                 offer(best, tags, row[item], item, priority[item])
-                worst = best[0]
+                worst = max(worst, best[0])
         for last in range(len(best) - 1, -1, -1):
             worst, tag = best[0], tags[0]
             offer(best[: max(last, 1)], tags[: max(last, 1)], best[last], tags[last], np.int32(0))  # type: ignore[arg-type]

@@ -1,0 +1,28 @@
+"""The steps of the ranker's network on either side of its matrix product, each in one pass."""
+
+import numpy as np
+
+from recbole_vq.kernels.tallies import kernel
+
+
+@kernel
+def held_to_range(features: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    """A copy of `features` [features, candidates], with each row clipped to its own bounds."""
+    held = np.empty(features.shape, features.dtype)
+    for row in range(len(features)):
+        given, out, least, most = features[row], held[row], low[row], high[row]
+        for column in range(len(given)):
+            value = least if given[column] < least else given[column]
+            out[column] = most if value > most else value
+    return held
+
+
+@kernel
+def add_rectified(hidden: np.ndarray, bias: np.ndarray, outer: np.ndarray, scores: np.ndarray) -> None:
+    """scores += outer · max(hidden + bias, 0), for `hidden` [units, candidates]."""
+    zero = np.float32(0)
+    for unit in range(len(hidden)):
+        sums, shift, weight = hidden[unit], bias[unit], outer[unit]
+        for column in range(len(scores)):
+            value = sums[column] + shift
+            scores[column] += weight * (zero if value < zero else value)
