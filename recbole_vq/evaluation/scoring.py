@@ -1,5 +1,6 @@
 """Judging a scorer, which is how a list is made in serving, under the protocol of a loader."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,8 @@ def rank_with(
 
 def item_lists(matrix: csr_matrix) -> list[np.ndarray]:
     """Each row's items, numbered from 0."""
-    return np.split(matrix.indices.astype(np.int64) - 1, matrix.indptr[1:-1])
+    items = matrix.indices.astype(np.int64) - 1
+    return [items[start:stop] for start, stop in pairwise(matrix.indptr.tolist())]
 
 
 def _settles(found: Found, depth: int) -> bool:
@@ -71,10 +73,11 @@ def _places_in(found: Found, positives: csr_matrix) -> tuple[np.ndarray, np.ndar
 def _scores(loader: RankingLoader, scored: Scores, rows: slice, offered: np.ndarray, depth: int) -> np.ndarray:
     """[rows, 1 + items]: column 0 is RecBole's padding, and an item that is not ranked has -inf."""
     hidden = loader.hidden[rows]
-    scores = np.full(hidden.shape, -np.inf, dtype=np.float32)
+    scores = np.empty(hidden.shape, dtype=np.float32)
     if loader.candidates is None:
         scores[:, 1:] = scored.leading(depth)
     else:
+        scores.fill(-np.inf)
         for row, items in enumerate(item_lists(loader.candidates[rows])):
             scores[row, items + 1] = scored.of(row, items)
     mask(scores, hidden, None, offered)

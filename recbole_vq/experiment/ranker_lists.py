@@ -12,8 +12,9 @@ from recbole_vq.experiment.yardsticks import rule_settings
 from recbole_vq.families.counts.ease import SparseEASE
 from recbole_vq.families.materials import Arrays, Materials
 from recbole_vq.families.scorer import Scorer
+from recbole_vq.kernels.tallies import among
 from recbole_vq.progress import in_batches, with_progress
-from recbole_vq.ranker.candidates import among, choose
+from recbole_vq.ranker.candidates import choose
 from recbole_vq.ranker.evidence import Counters, Evidence
 from recbole_vq.ranker.features import describe
 from recbole_vq.ranker.fitting import FITTED_GROUPS

@@ -79,6 +79,16 @@ def damped(tally: Tally, counts: np.ndarray) -> Tally:
 
 
 @kernel
+def among(keys: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """[keys] of bool. Quicker than `np.isin` for so few."""
+    found = np.zeros(len(keys), np.bool_)
+    for other in others:
+        for place in range(len(keys)):
+            found[place] |= keys[place] == other
+    return found
+
+
+@kernel
 def leaders(tally: Tally, count: int, eligible: np.ndarray, slots: np.ndarray) -> np.ndarray:
     """Up to `count` keys with the largest positive values, of those that are `eligible` and not marked in `slots`.
 

@@ -36,11 +36,6 @@ def choose(evidence: Evidence, from_model: np.ndarray, listable: np.ndarray) -> 
     return items
 
 
-def among(items: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """[items] of bool. Quicker than `np.isin` for so few."""
-    return (targets[:, None] == items).any(0)
-
-
 @cache
 def _counts(candidates: int, without: tuple[str, ...]) -> np.ndarray:
     return np.array([0 if group in without else round(share * candidates) for group, share in _SHARES])

@@ -7,7 +7,8 @@ import numpy as np
 
 from recbole_vq.families.materials import Materials
 from recbole_vq.families.scorer import Reason, Scorer, Scores
-from recbole_vq.ranker.candidates import FEW_ITEMS, among, choose
+from recbole_vq.kernels.tallies import among
+from recbole_vq.ranker.candidates import FEW_ITEMS, choose
 from recbole_vq.ranker.evidence import Counters, Evidence
 from recbole_vq.ranker.features import Features, ModelView, as_matrix, describe
 from recbole_vq.ranker.network import Network

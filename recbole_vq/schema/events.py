@@ -1,6 +1,6 @@
 """Who did what, and when."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
@@ -32,7 +32,7 @@ class Events:
 
     def take(self, rows: np.ndarray | slice) -> Self:
         chosen: dict = {name: column[rows] for name, column in self.columns().items()}
-        return replace(self, **chosen)
+        return type(self)(**chosen, kind_names=self.kind_names)
 
     def liked(self) -> Self:
         """All but the dislikes."""
