@@ -8,6 +8,8 @@ from recbole_vq.kernels.tallies import kernel
 @kernel
 def held_to_range(features: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """A copy of `features` [features, candidates], with each row clipped to its own bounds."""
+    if not len(features) == len(low) == len(high):
+        raise ValueError("the range does not suit the features")
     held = np.empty(features.shape, features.dtype)
     for row in range(len(features)):
         given, out, least, most = features[row], held[row], low[row], high[row]
@@ -20,6 +22,8 @@ def held_to_range(features: np.ndarray, low: np.ndarray, high: np.ndarray) -> np
 @kernel
 def add_rectified(hidden: np.ndarray, bias: np.ndarray, outer: np.ndarray, scores: np.ndarray) -> None:
     """scores += outer · max(hidden + bias, 0), for `hidden` [units, candidates]."""
+    if not len(hidden) == len(bias) == len(outer):
+        raise ValueError("the hidden layer's weights differ in number")
     zero = np.float32(0)
     for unit in range(len(hidden)):
         sums, shift, weight = hidden[unit], bias[unit], outer[unit]

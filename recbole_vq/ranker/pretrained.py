@@ -70,7 +70,7 @@ class PretrainedRanker:
             names = tuple(stored["names"].tobytes().decode().split())
             parts = [stored[part].astype(np.float32) for part in Network._fields]
             ranker = cls(names, [Network(*fold) for fold in zip(*parts, strict=True)])
-            if not all(np.isfinite(fold(np.zeros((len(names), 1)))) for fold in ranker.folds):
+            if not all(np.isfinite(fold(np.zeros((len(names), 1), np.float32))) for fold in ranker.folds):
                 raise ValueError("a weight is not a number")
         except (OSError, SafetensorError, KeyError, ValueError) as error:
             raise SettingsError(
