@@ -62,8 +62,9 @@ def test_fine_tuning_does_not_depend_on_how_large_the_tables_have_grown(ring, so
     write_folder(tmp_path / "grown", replace(content, arrays=arrays))
 
     def losses(folder, **settings):
+        # bfloat16's rounding is coarser than the tolerance.
         run = recbole_vq.train(
-            **ring, pretrained=folder, reuse_quantiser=True, epochs=3, learning_rate=0.01, **settings
+            **ring, pretrained=folder, reuse_quantiser=True, epochs=3, learning_rate=0.01, enable_amp=False, **settings
         )
         return [epoch["loss"] for epoch in run.result["history"]]
 
