@@ -43,15 +43,16 @@ def ablate(run: Path, users: int) -> dict[str, float]:
         info["kind"], info["model"], info["settings"], content.arrays, content.items, content.tie_order, log
     )
     plan, first = plan_for(materials, valid), build_scorer(materials)
-    gathered, candidates = gather(valid, first, materials, plan)
-    lists = gathered.lists()
+    gathered = gather(valid, first, materials, plan)
+    lists = gathered.lists
+    assert lists
 
     def without(group: str | None) -> float:
         kept = [column for column, name in enumerate(lists.names) if name.partition(".")[0] != group]
         fewer = lists._replace(names=tuple(lists.names[at] for at in kept), features=lists.features.take(kept, axis=1))
         folds = fit_folds(fewer, None, RankerSettings.of(config.final_config_dict), config["seed"])
         scorer = RankedScorer(first, materials, plan, lambda user: folds[user % FOLDS])
-        return held_out_metrics(valid, scorer, fewer, candidates)["ndcg@10"]
+        return held_out_metrics(valid, scorer, gathered._replace(lists=fewer))["ndcg@10"]
 
     used = {name.partition(".")[0] for name in lists.names}
     scores = {"all": without(None)} | {f"without {group}": without(group) for group in get_args(Group) if group in used}

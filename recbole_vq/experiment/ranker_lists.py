@@ -1,12 +1,13 @@
 """What a ranker learns from: candidates with their features, for a run's validation targets and for earlier ones."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from recbole_vq.data.ranking_loader import RankingLoader
 from recbole_vq.data.rehearsals import rehearsals
+from recbole_vq.data.split import Stage
 from recbole_vq.evaluation.scoring import item_lists
 from recbole_vq.experiment.yardsticks import rule_settings
 from recbole_vq.families.counts.ease import SparseEASE
@@ -16,7 +17,7 @@ from recbole_vq.kernels.tallies import among
 from recbole_vq.progress import in_batches, with_progress
 from recbole_vq.ranker.candidates import choose
 from recbole_vq.ranker.evidence import Counters, Evidence
-from recbole_vq.ranker.features import describe
+from recbole_vq.ranker.features import POPULARITY, describe
 from recbole_vq.ranker.fitting import FITTED_GROUPS
 from recbole_vq.ranker.lists import Gathering, Lists
 from recbole_vq.ranker.network import Network
@@ -25,6 +26,17 @@ from recbole_vq.ranker.pretrained import Traits
 from recbole_vq.ranker.scorer import RankedScorer
 from recbole_vq.ranker.settings import RankerSettings
 from recbole_vq.ranker.words import word_rarities
+
+
+class Gathered(NamedTuple):
+    """`lists` is None if none has a target to learn from. `reached` is the share of the targets among the candidates.
+
+    `candidates` has those of each user whose list is whole in `lists`, or holds no target.
+    """
+
+    lists: Lists | None
+    candidates: dict[int, np.ndarray]
+    reached: float
 
 
 def counted_parts(materials: Materials, ease: Arrays | None = None) -> Arrays:
@@ -58,22 +70,29 @@ def traits_of(config: Any, materials: Materials, plan: Plan, dataset: Any) -> Tr
     )
 
 
-def gather(
-    loader: RankingLoader, first: Scorer, materials: Materials, plan: Plan
-) -> tuple[Gathering, dict[int, np.ndarray]]:
-    """The lists to fit on, and each user's candidates. A list with no target among them has nothing to teach."""
+def gather(loader: RankingLoader, first: Scorer, materials: Materials, plan: Plan) -> Gathered:
+    """The lists leave out the items that only held-out rows name.
+
+    Such an item is in the catalogue because it is someone's target, so a ranker would learn to list what nobody buys.
+    """
     scorer = RankedScorer(first, materials, plan, _no_network)
-    gathering, candidates = Gathering(plan.features), {}
-    allowed = np.ones(len(scorer.tie_order), dtype=bool)
+    gathering, candidates, reached = Gathering(plan.features), {}, 0
+    allowed, known = np.ones(len(scorer.tie_order), dtype=bool), _known_items(loader, materials)
     for rows in in_batches(len(loader.users), scorer.batch_size, "Finding candidates"):
         queries = loader.queries(rows)
         scores = scorer.shortlist(queries, allowed, item_lists(loader.hidden[rows]))
         for row, (query, targets) in enumerate(zip(queries, item_lists(loader.positives[rows]), strict=True)):
             evidence, items = scores.candidates(row)
             candidates[query.user], wanted = items, among(items, targets)
+            if not wanted.any():
+                continue
+            reached += int(wanted.sum())
+            if not (kept := known[items]).all():
+                del candidates[query.user]
+                items, wanted = items[kept], wanted[kept]
             if wanted.any():
                 gathering.add(query.user, scores.features(row, evidence, items), wanted, len(targets))
-    return gathering, candidates
+    return Gathered(gathering.lists(), candidates, reached / loader.positives.nnz)
 
 
 def rehearse(valid: RankingLoader, materials: Materials, plan: Plan, count: int) -> Lists | None:
@@ -86,9 +105,22 @@ def rehearse(valid: RankingLoader, materials: Materials, plan: Plan, count: int)
         evidence = Evidence(counters, query)
         items = choose(evidence, targets[:0], evidence.unseen if valid.config["exclude_seen"] else everything)
         wanted = among(items, targets)
-        if wanted.any():
-            gathering.add(query.user, describe(evidence, items, None), wanted, len(targets))
-    return gathering.lists() if len(gathering) else None
+        if not wanted.any():
+            continue
+        features = describe(evidence, items, None)
+        # As in `gather`, where the user's later rows are the held-out ones.
+        kept = (features.matrix[features.names.index(POPULARITY)] > 0) | ~evidence.unseen[items]
+        if wanted[kept].any():
+            features = features._replace(matrix=features.matrix.compress(kept, axis=1))
+            gathering.add(query.user, features, wanted[kept], len(targets))
+    return gathering.lists()
+
+
+def _known_items(loader: RankingLoader, materials: Materials) -> np.ndarray:
+    """[items] of bool. The log may have more users than the loader's data set, or with `train_share` fewer."""
+    split, known = loader.dataset.split, materials.log.item_counts > 0
+    known[split.items[split.stages < Stage.VALID] - 1] = True
+    return known
 
 
 def _no_network(user: int) -> Network:

@@ -96,10 +96,8 @@ def source_lists(config: Config, name: str, protocol: dict[str, Any], view: View
         raise SettingsError(f"A ranker needs a model that can be served, and validation data, which {name} may lack.")
     materials = with_parts(materials, counted_parts(materials))
     plan = plan_for(materials, valid).leaving_out(*UNREAD_GROUPS)
-    gathered, _ = gather(valid, build_scorer(materials), materials, plan)
-    if not len(gathered):
+    if not (lists := gather(valid, build_scorer(materials), materials, plan).lists):
         return None
-    lists = gathered.lists()
     # A log of baskets would otherwise outweigh the rest, as each of its lists has several targets.
     weighted = lists._replace(targets=lists.targets * np.float32(plan.targets))
     return weighted, traits_of(own, materials, plan, dataset)

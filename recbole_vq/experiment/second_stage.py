@@ -12,7 +12,15 @@ from recbole_vq.data.split import Stage
 from recbole_vq.evaluation.metrics import TIE_AWARE
 from recbole_vq.evaluation.scoring import rank_with
 from recbole_vq.experiment.pace import ranker_ending_by
-from recbole_vq.experiment.ranker_lists import counted_parts, gather, plan_for, rehearse, traits_of, with_parts
+from recbole_vq.experiment.ranker_lists import (
+    Gathered,
+    counted_parts,
+    gather,
+    plan_for,
+    rehearse,
+    traits_of,
+    with_parts,
+)
 from recbole_vq.experiment.yardsticks import merit, rule_scorer, rule_settings
 from recbole_vq.families.counts.ease import SparseEASE
 from recbole_vq.families.counts.family import RULES
@@ -20,7 +28,6 @@ from recbole_vq.families.materials import Arrays, Materials
 from recbole_vq.families.registry import build_scorer
 from recbole_vq.families.scorer import Scorer
 from recbole_vq.ranker.fitting import FOLDS, fit_folds, fit_folds_at_once
-from recbole_vq.ranker.lists import Lists
 from recbole_vq.ranker.network import Network
 from recbole_vq.ranker.plan import Plan
 from recbole_vq.ranker.pretrained import UNREAD_GROUPS, PretrainedRanker
@@ -113,10 +120,9 @@ def fit_networks(config: Any, materials: Materials, valid: RankingLoader) -> Net
     settings = RankerSettings.of(config.final_config_dict)
     sample = RankingLoader(config, valid.dataset, Stage.VALID, sample=settings.ranker_lists)
     plan, first = plan_for(materials, sample), build_scorer(materials)
-    gathered, candidates = gather(sample, first, materials, plan)
-    if not len(gathered):
-        return Networks(plan, [], {}, 0.0)
-    lists = gathered.lists()
+    gathered = gather(sample, first, materials, plan)
+    if not (lists := gathered.lists):
+        return Networks(plan, [], {}, gathered.reached)
     plan = plan.model_copy(update={"features": lists.names})
     starts: list[list[Network] | None] = []
     if settings.pretrained_ranker:
@@ -136,8 +142,7 @@ def fit_networks(config: Any, materials: Materials, valid: RankingLoader) -> Net
 
     def validated(folds: list[Network]) -> Networks:
         scorer = RankedScorer(first, materials, plan, lambda user: folds[user % FOLDS])
-        metrics = held_out_metrics(valid, scorer, lists, candidates)
-        return Networks(plan, folds, metrics, int(lists.wanted.sum()) / sample.positives.nnz)
+        return Networks(plan, folds, held_out_metrics(valid, scorer, gathered), gathered.reached)
 
     return max(map(validated, contenders), key=lambda networks: merit(config, networks.valid))
 
@@ -151,22 +156,21 @@ def _pretrained_networks(config: Any, materials: Materials, valid: RankingLoader
     if not valid:
         return Networks(plan, folds, {}, 0.0)
     network = Network.mean_of(folds)
-    gathered, candidates = gather(valid, first, materials, plan)
-    lists = gathered.lists() if len(gathered) else None
-    metrics = held_out_metrics(valid, RankedScorer(first, materials, plan, lambda user: network), lists, candidates)
-    return Networks(plan, folds, metrics, int(lists.wanted.sum()) / valid.positives.nnz if lists else 0.0)
+    gathered = gather(valid, first, materials, plan)
+    metrics = held_out_metrics(valid, RankedScorer(first, materials, plan, lambda user: network), gathered)
+    return Networks(plan, folds, metrics, gathered.reached)
 
 
-def held_out_metrics(
-    valid: RankingLoader, scorer: RankedScorer, lists: Lists | None, candidates: dict[int, np.ndarray]
-) -> dict[str, float]:
-    """Without finding again the `candidates` and `lists` that were gathered."""
+def held_out_metrics(valid: RankingLoader, scorer: RankedScorer, gathered: Gathered) -> dict[str, float]:
+    """Without finding again what was `gathered`."""
+    lists, candidates, _ = gathered
     if all(metric.lower() in TIE_AWARE for metric in valid.config["metrics"]):
         # These read only the targets' ranks, so the order of a list that holds none does not matter.
         scorer.answered = {user: (items, np.zeros(len(items), dtype=np.float32)) for user, items in candidates.items()}
     if lists:
         for user, features in zip(lists.users.tolist(), lists.matrices(), strict=True):
-            scorer.answered[user] = candidates[user], scorer.network_for(user)(features)
+            if user in candidates:
+                scorer.answered[user] = candidates[user], scorer.network_for(user)(features)
     return rank_with(valid, scorer)[0]
 
 

@@ -23,6 +23,8 @@ def _named(group: str, names: str) -> Names:
 
 
 _CONTEXT = _named("context", "popularity bought_again last_popularity length baskets last_basket repeats")
+POPULARITY = _CONTEXT[0]
+"""It counts other users' events alone."""
 _MODEL = _named("model", "standing score rank unit")
 _PAIRS = tuple(f"pairs.{channel}{mix}" for mix in range(4) for channel in CHANNELS)
 _EASE = _named("ease", "all recent hop")

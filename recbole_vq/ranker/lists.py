@@ -37,9 +37,6 @@ class Gathering:
         self._matrices: list[np.ndarray] = []
         self._rows: list[tuple[np.ndarray, int, int]] = []
 
-    def __len__(self) -> int:
-        return len(self._rows)
-
     def add(self, user: int, features: Features, wanted: np.ndarray, targets: int) -> None:
         if self._open and not self._known.issuperset(features.names):
             self._names += tuple(name for name in features.names if name not in self._known)
@@ -49,8 +46,10 @@ class Gathering:
         self._matrices.append(matrix.clamp(-6e4, 6e4).half().numpy())
         self._rows.append((wanted, targets, user))
 
-    def lists(self) -> Lists:
-        """Empties the gathering as it goes, so that the features are never held twice."""
+    def lists(self) -> Lists | None:
+        """None if there is none. Empties the gathering as it goes, so that the features are never held twice."""
+        if not self._rows:
+            return None
         wanted: Sequence[np.ndarray]
         wanted, targets, users = zip(*self._rows, strict=True)
         lengths = np.array([*map(len, wanted)])

@@ -112,6 +112,41 @@ def test_validation_is_held_out_so_noise_stays_at_chance():
     assert run.result["ranker"]["valid"]["ranker"]["recall@10"] < 10 / 60 + 0.1
 
 
+@pytest.fixture
+def long_tail():
+    """Half of the events are of 30 popular items, and each of the others is of an item that nobody else has."""
+    return walks(lambda _, random: random.integers(30 if random.random() < 0.5 else 10**9), users=60, length=12)
+
+
+@pytest.mark.parametrize("split", [{}, {"split_by": "time"}])
+def test_it_does_not_learn_that_an_item_nobody_has_bought_is_a_held_out_target(long_tail, split):
+    """Held-out rows add some 70 items to 400. A ranker that knew them would list them next to the popular 30."""
+    long_tail["when"] = long_tail.groupby("customer").cumcount() * 1000 + long_tail.index // 12
+    settings = {"exclude_seen": False, "topk": [120], "valid_metric": "recall@120", "pretrained_ranker": None}
+    facts = train(long_tail, **split, **settings).result["ranker"]
+    assert facts["valid_targets_among_candidates"] == 1
+    assert 0.35 < facts["valid"]["ranker"]["recall@120"] < 0.75
+
+
+def test_validation_ranks_the_items_that_fitting_leaves_out(long_tail, monkeypatch):
+    settings = {"exclude_seen": False, "topk": [400], "valid_metric": "ndcg@400", "ranker_passes": 1}
+    quick = train(long_tail, **settings).result["ranker"]["valid"]["ranker"]
+    monkeypatch.setattr(
+        second_stage, "held_out_metrics", lambda valid, scorer, _: second_stage.rank_with(valid, scorer)[0]
+    )
+    assert train(long_tail, **settings).result["ranker"]["valid"]["ranker"] == pytest.approx(quick, abs=1e-3)
+
+
+def test_a_rehearsal_has_no_candidate_that_only_its_users_later_rows_name(long_tail, monkeypatch):
+    seen, rehearse = [], second_stage.rehearse
+    monkeypatch.setattr(second_stage, "rehearse", lambda *given: seen.append(rehearse(*given)))
+    train(long_tail, exclude_seen=False, ranker_passes=1)
+    [lists] = seen
+    sold, own = (lists.features[:, lists.names.index(name)] > 0 for name in ("context.popularity", "own.any"))
+    assert (sold | own).all()
+    assert (own & ~sold).any()
+
+
 def test_a_rehearsal_cannot_see_its_target(monkeypatch):
     """In noise, no feature may tell a rehearsal's target from the other candidates."""
     seen = []
