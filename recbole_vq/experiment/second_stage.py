@@ -41,8 +41,9 @@ logger = logging.getLogger(__name__)
 RANKER, MODEL = "ranker", "model"
 _HEAT_USERS, _WITHIN_REACH = 1500, 0.8
 """A yardstick is scored on all validation users only if, on this many, it reaches this share of the ranker's score."""
-_FEW_USERS = 500
-"""Fewer cannot undo a pre-trained start that does not suit their log, so a ranker is fitted from nothing too."""
+_FEW_TARGETS, _CLEARLY = 3000, 0.1
+"""A ranker overfits fewer targets, so the pre-trained one is kept beside it, unless that validates worse by this share.
+So few cannot judge a smaller difference."""
 
 
 @dataclass(frozen=True)
@@ -124,27 +125,31 @@ def fit_networks(config: Any, materials: Materials, valid: RankingLoader) -> Net
     if not (lists := gathered.lists):
         return Networks(plan, [], {}, gathered.reached)
     plan = plan.model_copy(update={"features": lists.names})
-    starts: list[list[Network] | None] = []
+    start = None
     if settings.pretrained_ranker:
         traits = traits_of(config, materials, plan, valid.dataset)
-        starts.append(PretrainedRanker.load(settings.pretrained_ranker).networks_for(traits, lists.names))
-    if not starts or len(sample.users) < _FEW_USERS:
-        starts.append(None)
+        start = PretrainedRanker.load(settings.pretrained_ranker).networks_for(traits, lists.names)
     rehearsed = rehearse(valid, materials, plan, settings.ranker_rehearsals - len(sample.users))
+    data = lists, rehearsed, settings, config["seed"]
 
-    at_once = None
-    if rehearsed and "demand" not in plan.without:
-        # This comes first, since `fit_folds` holds the rehearsals to the range of the validation lists.
-        at_once = fit_folds_at_once(lists, rehearsed, settings, config["seed"])
-    contenders = [fit_folds(lists, rehearsed, settings, config["seed"], start) for start in starts]
-    if at_once:
-        contenders += [[*map(Network.mean_of, zip(folds, at_once, strict=True))] for folds in contenders]
-
-    def validated(folds: list[Network]) -> Networks:
+    def validated(*rankers: list[Network]) -> Networks:
+        folds = [*map(Network.mean_of, zip(*rankers, strict=True))]
         scorer = RankedScorer(first, materials, plan, lambda user: folds[user % FOLDS])
         return Networks(plan, folds, held_out_metrics(valid, scorer, gathered), gathered.reached)
 
-    return max(map(validated, contenders), key=lambda networks: merit(config, networks.valid))
+    at_once = []
+    if rehearsed and "demand" not in plan.without:
+        # This comes first, since `fit_folds` holds the rehearsals to the range of the validation lists.
+        at_once = [fit_folds_at_once(lists, rehearsed, settings, config["seed"])]
+    is_small = lists.wanted.sum() < _FEW_TARGETS
+    fitted = fit_folds(*data, None if is_small else start)
+    contenders = [validated(fitted), *(validated(fitted, other) for other in at_once)]
+    best = max(contenders, key=lambda networks: merit(config, networks.valid))
+    if not (is_small and start):
+        return best
+    together = validated(fitted, *at_once, fit_folds(*data, start), start)
+    to_beat = merit(config, best.valid)
+    return together if merit(config, together.valid) >= to_beat - _CLEARLY * abs(to_beat) else best
 
 
 def _pretrained_networks(config: Any, materials: Materials, valid: RankingLoader) -> Networks:

@@ -8,6 +8,7 @@ import pytest
 from planted import SHOP_COLUMNS, shop_orders
 
 import recbole_vq
+from recbole_vq.experiment import second_stage
 from recbole_vq.ranker.fitting import Scale
 from recbole_vq.ranker.lists import Lists
 from recbole_vq.ranker.network import Network
@@ -64,13 +65,26 @@ def test_the_bundled_ranker_needs_no_validation_rows_and_learns_nothing_from_the
     assert recbole_vq.evaluate(run.output / "model")["test"] == pytest.approx(run.test, abs=1e-5)
 
 
-def test_fitting_starts_from_the_pretrained_ranker(logs):
+def test_fitting_starts_from_the_pretrained_ranker(logs, monkeypatch):
+    monkeypatch.setattr(second_stage, "_FEW_TARGETS", 0)
     idle = {**SHOP, **logs, "ranker_learning_rate": 1e-9, "ranker_rehearsals": 0}
     started, from_nothing = (
         recbole_vq.train("MostPop", pretrained_ranker=source, **idle).result["ranker"]["valid"]["ranker"]["ndcg@10"]
         for source in (BUNDLED, None)
     )
     assert started > 2 * from_nothing
+
+
+@pytest.mark.parametrize(("few_targets", "share"), [(3000, 1 / 3), (100, 0)])
+def test_a_small_log_keeps_the_pretrained_ranker_beside_two_fitted_ones(logs, monkeypatch, few_targets, share):
+    """The log has 250 validation targets. `share` of the served network's hidden units are the pre-trained ones."""
+    monkeypatch.setattr(second_stage, "_FEW_TARGETS", few_targets)
+    monkeypatch.setattr(second_stage, "_yardsticks", lambda *_: {})
+    run = recbole_vq.train("MostPop", dataset="sevens", ranker=True, exclude_seen=True, ranker_rehearsals=0, **logs)
+    served = read_folder(run.output / "model").arrays["ranker"]["outer"]
+    pretrained = np.concatenate([fold.outer for fold in PretrainedRanker.load(BUNDLED).folds])
+    undivided = served * len(served) / (len(pretrained) / 3)
+    assert np.isclose(undivided[:, None], pretrained, rtol=1e-6, atol=0).any(1).mean() == pytest.approx(share)
 
 
 def test_a_start_that_does_not_suit_a_small_log_is_dropped(logs, tmp_path):

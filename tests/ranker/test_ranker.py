@@ -99,6 +99,7 @@ def test_leaving_the_misses_unordered_changes_no_metric(monkeypatch, few_items):
     """Both where evaluation reads lists, and where it reads all scores."""
     log = walks(lambda history, random: (history[-1] + 1) % ITEMS if random.random() < 0.5 else random.integers(ITEMS))
     monkeypatch.setattr("recbole_vq.evaluation.scoring._FEW_ITEMS", few_items)
+    monkeypatch.setattr(second_stage, "_yardsticks", lambda *_: {})
     run = train(log, topk=[10, 200], ranker_passes=1, ranker_rehearsals=0)
     assert run.result["ranker"]["served"] == "ranker"
     assert run.result["ranker"]["valid_targets_among_candidates"] < 0.7
