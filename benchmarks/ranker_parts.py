@@ -43,7 +43,7 @@ def ablate(run: Path, users: int) -> dict[str, float]:
         info["kind"], info["model"], info["settings"], content.arrays, content.items, content.tie_order, log
     )
     plan, first = plan_for(materials, valid), build_scorer(materials)
-    gathered = gather(valid, first, materials, plan)
+    gathered = gather(valid, materials, plan)
     lists = gathered.lists
     assert lists
 

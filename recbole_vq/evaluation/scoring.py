@@ -1,5 +1,7 @@
 """Judging a scorer, which is how a list is made in serving, under the protocol of a loader."""
 
+from collections.abc import Callable
+from functools import partial
 from itertools import pairwise
 from typing import Any
 
@@ -11,6 +13,7 @@ from recbole_vq.data.ranking_loader import RankingLoader
 from recbole_vq.evaluation.collector import TieAwareCollector
 from recbole_vq.evaluation.masking import mask, pair_tensors, pairs
 from recbole_vq.evaluation.metrics import Ranks, TieAwareEvaluator
+from recbole_vq.evaluation.two_threads import in_turns
 from recbole_vq.families.scorer import Scorer, Scores
 from recbole_vq.progress import in_batches
 from recbole_vq.search.index import Found
@@ -21,11 +24,11 @@ _FEW_ITEMS = 2**15
 
 
 def rank_with(
-    loader: RankingLoader, scorer: Scorer, *, offered: np.ndarray | None = None, config: Any = None
+    loader: RankingLoader, *scorers: Scorer, offered: np.ndarray | None = None, config: Any = None
 ) -> tuple[dict[str, float], Ranks]:
     """The metrics, and where each held-out item stands. Only items that are `offered` [items] of bool are ranked.
 
-    `config` names the metrics, and is by default the loader's.
+    `config` names the metrics, and is by default the loader's. A second scorer is the same, for a second thread.
     """
     config = loader.config if config is None else config
     collector = TieAwareCollector(config)
@@ -34,16 +37,20 @@ def rank_with(
         offered = np.ones(loader.dataset.item_num - 1, dtype=bool)
     depth = len(offered) if collector.register.need("rec.meanrank") else max(collector.topk)
     by_lists = len(offered) > _FEW_ITEMS and loader.candidates is None and not collector.needs_scores
-    for rows in in_batches(len(loader.users), min(loader.step, scorer.batch_size), "Ranking"):
+
+    def score(scorer: Scorer, rows: slice) -> Callable[[], None]:
+        """The call that hands these rows to the collector."""
         hidden, positives = item_lists(loader.hidden[rows]), loader.positives[rows]
         scored = scorer.shortlist(loader.queries(rows), offered, hidden)
         if not collector.needs_scores:
             scored = scored.only_placing(item_lists(positives))
         if by_lists and _settles(found := scored.top(2 * depth, offered, hidden), depth):
-            collector.collect_ranks(*_places_in(found, positives))
-        else:
-            scores = _scores(loader, scored, rows, offered, depth)
-            collector.eval_batch_collect(torch.from_numpy(scores), None, *pair_tensors(positives))
+            return partial(collector.collect_ranks, *_places_in(found, positives))
+        scores = _scores(loader, scored, rows, offered, depth)
+        return partial(collector.eval_batch_collect, torch.from_numpy(scores), None, *pair_tensors(positives))
+
+    batches = in_batches(len(loader.users), min(loader.step, scorers[0].batch_size), "Ranking")
+    in_turns(scorers, batches, score, lambda collect: collect())
     metrics = TieAwareEvaluator(config).evaluate(collector.get_data_struct())
     assert collector.ranks is not None
     return metrics, collector.ranks

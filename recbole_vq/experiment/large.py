@@ -162,7 +162,7 @@ def _judge(
         bounded = with_lists_of(config, users)
         stage = fit_second_stage(bounded, materials, valid, facts["valid"], ease={"ease": materials.arrays["ease"]})
         facts["ranker"] = stage.facts | {"test_without": facts["test"]}
-        facts |= {"valid": stage.valid, "test": rank_with(test, stage.scorer)[0]}
+        facts |= {"valid": stage.valid, "test": stage.rank(test)[0]}
         materials = replace(materials, arrays={**materials.arrays, **stage.parts})
     if config["yardsticks"]:
         facts["yardstick"] = best_yardstick(test, facts["test"])

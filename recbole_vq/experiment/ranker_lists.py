@@ -1,6 +1,7 @@
 """What a ranker learns from: candidates with their features, for a run's validation targets and for earlier ones."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,15 +10,16 @@ from recbole_vq.data.ranking_loader import RankingLoader
 from recbole_vq.data.rehearsals import rehearsals
 from recbole_vq.data.split import Stage
 from recbole_vq.evaluation.scoring import item_lists
+from recbole_vq.evaluation.two_threads import for_each_thread, in_turns
 from recbole_vq.experiment.yardsticks import rule_settings
 from recbole_vq.families.counts.ease import SparseEASE
 from recbole_vq.families.materials import Arrays, Materials
-from recbole_vq.families.scorer import Scorer
+from recbole_vq.families.registry import build_scorer
 from recbole_vq.kernels.tallies import among
 from recbole_vq.progress import in_batches, with_progress
 from recbole_vq.ranker.candidates import choose
 from recbole_vq.ranker.evidence import Counters, Evidence
-from recbole_vq.ranker.features import POPULARITY, describe
+from recbole_vq.ranker.features import POPULARITY, Features, describe
 from recbole_vq.ranker.fitting import FITTED_GROUPS
 from recbole_vq.ranker.lists import Gathering, Lists
 from recbole_vq.ranker.network import Network
@@ -37,6 +39,17 @@ class Gathered(NamedTuple):
     lists: Lists | None
     candidates: dict[int, np.ndarray]
     reached: float
+
+
+class _Described(NamedTuple):
+    """One user's candidates. `features` are those of the `kept` ones, if a target is among them."""
+
+    user: int
+    items: np.ndarray
+    wanted: np.ndarray
+    targets: int
+    kept: np.ndarray
+    features: Features | None
 
 
 def counted_parts(materials: Materials, ease: Arrays | None = None) -> Arrays:
@@ -70,29 +83,26 @@ def traits_of(config: Any, materials: Materials, plan: Plan, dataset: Any) -> Tr
     )
 
 
-def gather(loader: RankingLoader, first: Scorer, materials: Materials, plan: Plan) -> Gathered:
+def gather(loader: RankingLoader, materials: Materials, plan: Plan) -> Gathered:
     """The lists leave out the items that only held-out rows name.
 
     Such an item is in the catalogue because it is someone's target, so a ranker would learn to list what nobody buys.
     """
-    scorer = RankedScorer(first, materials, plan, _no_network)
-    gathering, candidates, reached = Gathering(plan.features), {}, 0
-    allowed, known = np.ones(len(scorer.tie_order), dtype=bool), _known_items(loader, materials)
-    for rows in in_batches(len(loader.users), scorer.batch_size, "Finding candidates"):
-        queries = loader.queries(rows)
-        scores = scorer.shortlist(queries, allowed, item_lists(loader.hidden[rows]))
-        for row, (query, targets) in enumerate(zip(queries, item_lists(loader.positives[rows]), strict=True)):
-            evidence, items = scores.candidates(row)
-            candidates[query.user], wanted = items, among(items, targets)
-            if not wanted.any():
-                continue
-            reached += int(wanted.sum())
-            if not (kept := known[items]).all():
-                del candidates[query.user]
-                items, wanted = items[kept], wanted[kept]
-            if wanted.any():
-                gathering.add(query.user, scores.features(row, evidence, items), wanted, len(targets))
-    return Gathered(gathering.lists(), candidates, reached / loader.positives.nnz)
+    threads = for_each_thread(materials, len(loader.users))
+    scorers = [RankedScorer(build_scorer(own), own, plan, _no_network) for own in threads]
+    gathering, candidates, reached = Gathering(plan.features), {}, []
+
+    def collect(batch: list[_Described]) -> None:
+        for user, items, wanted, targets, kept, features in batch:
+            reached.append(int(wanted.sum()))
+            if kept.all() or not reached[-1]:
+                candidates[user] = items
+            if features:
+                gathering.add(user, features, wanted[kept], targets)
+
+    batches = in_batches(len(loader.users), scorers[0].batch_size, "Finding candidates")
+    in_turns(scorers, batches, partial(_describe_batch, loader, _known_items(loader, materials)), collect)
+    return Gathered(gathering.lists(), candidates, sum(reached) / loader.positives.nnz)
 
 
 def rehearse(valid: RankingLoader, materials: Materials, plan: Plan, count: int) -> Lists | None:
@@ -114,6 +124,17 @@ def rehearse(valid: RankingLoader, materials: Materials, plan: Plan, count: int)
             features = features._replace(matrix=features.matrix.compress(kept, axis=1))
             gathering.add(query.user, features, wanted[kept], len(targets))
     return gathering.lists()
+
+
+def _describe_batch(loader: RankingLoader, known: np.ndarray, scorer: RankedScorer, rows: slice) -> list[_Described]:
+    queries, batch = loader.queries(rows), []
+    scores = scorer.shortlist(queries, scorer.everything, item_lists(loader.hidden[rows]))
+    for row, (query, targets) in enumerate(zip(queries, item_lists(loader.positives[rows]), strict=True)):
+        evidence, items = scores.candidates(row)
+        wanted, kept = among(items, targets), known[items]
+        features = scores.features(row, evidence, items[kept]) if wanted[kept].any() else None
+        batch.append(_Described(query.user, items, wanted, len(targets), kept, features))
+    return batch
 
 
 def _known_items(loader: RankingLoader, materials: Materials) -> np.ndarray:

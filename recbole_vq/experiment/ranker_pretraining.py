@@ -19,7 +19,6 @@ from recbole_vq.experiment.ranker_lists import counted_parts, gather, plan_for, 
 from recbole_vq.experiment.result import Run, peak_memory_mb
 from recbole_vq.experiment.run_files import RANKER
 from recbole_vq.experiment.run_folder import run_folder
-from recbole_vq.families.registry import build_scorer
 from recbole_vq.ranker.fitting import fit_folds
 from recbole_vq.ranker.lists import Lists
 from recbole_vq.ranker.pooling import pooled
@@ -96,7 +95,7 @@ def source_lists(config: Config, name: str, protocol: dict[str, Any], view: View
         raise SettingsError(f"A ranker needs a model that can be served, and validation data, which {name} may lack.")
     materials = with_parts(materials, counted_parts(materials))
     plan = plan_for(materials, valid).leaving_out(*UNREAD_GROUPS)
-    if not (lists := gather(valid, build_scorer(materials), materials, plan).lists):
+    if not (lists := gather(valid, materials, plan).lists):
         return None
     # A log of baskets would otherwise outweigh the rest, as each of its lists has several targets.
     weighted = lists._replace(targets=lists.targets * np.float32(plan.targets))

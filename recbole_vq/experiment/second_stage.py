@@ -9,8 +9,9 @@ import numpy as np
 
 from recbole_vq.data.ranking_loader import RankingLoader
 from recbole_vq.data.split import Stage
-from recbole_vq.evaluation.metrics import TIE_AWARE
+from recbole_vq.evaluation.metrics import TIE_AWARE, Ranks
 from recbole_vq.evaluation.scoring import rank_with
+from recbole_vq.evaluation.two_threads import for_each_thread
 from recbole_vq.experiment.pace import ranker_ending_by
 from recbole_vq.experiment.ranker_lists import (
     Gathered,
@@ -26,7 +27,6 @@ from recbole_vq.families.counts.ease import SparseEASE
 from recbole_vq.families.counts.family import RULES
 from recbole_vq.families.materials import Arrays, Materials
 from recbole_vq.families.registry import build_scorer
-from recbole_vq.families.scorer import Scorer
 from recbole_vq.ranker.fitting import FOLDS, fit_folds, fit_folds_at_once
 from recbole_vq.ranker.network import Network
 from recbole_vq.ranker.plan import Plan
@@ -48,13 +48,17 @@ So few cannot judge a smaller difference."""
 
 @dataclass(frozen=True)
 class SecondStage:
-    """`served` is RANKER, MODEL or a counting model's name. `parts` go in the model folder."""
+    """`served` is RANKER, MODEL or a counting model's name. `parts` go in the model folder, and are in `materials`."""
 
     served: str
-    scorer: Scorer
+    materials: Materials
     parts: Arrays
     valid: dict[str, float]
     facts: dict[str, Any]
+
+    def rank(self, loader: RankingLoader, config: Any = None) -> tuple[dict[str, float], Ranks]:
+        threads = for_each_thread(self.materials, len(loader.users))
+        return rank_with(loader, *(with_ranker(build_scorer(own), own) for own in threads), config=config)
 
     def recounted(self, log: EventLog) -> Arrays:
         """The parts for a model that was refitted on `log`. The network stays as it is."""
@@ -106,14 +110,13 @@ def fit_second_stage(
     else:
         parts = {**parts, "ranker": {"plan": networks.plan.model_copy(update={"served": served}).as_array()}}
 
-    materials = with_parts(materials, parts)
     facts = {
         "served": served,
         "valid_targets_among_candidates": round(networks.among_candidates, 6),
         "valid": results,
         "seconds": round(time.perf_counter() - started, 3),
     }
-    return SecondStage(served, with_ranker(build_scorer(materials), materials), parts, results[served], facts)
+    return SecondStage(served, with_parts(materials, parts), parts, results[served], facts)
 
 
 def fit_networks(config: Any, materials: Materials, valid: RankingLoader) -> Networks:
@@ -121,7 +124,7 @@ def fit_networks(config: Any, materials: Materials, valid: RankingLoader) -> Net
     settings = RankerSettings.of(config.final_config_dict)
     sample = RankingLoader(config, valid.dataset, Stage.VALID, sample=settings.ranker_lists)
     plan, first = plan_for(materials, sample), build_scorer(materials)
-    gathered = gather(sample, first, materials, plan)
+    gathered = gather(sample, materials, plan)
     if not (lists := gathered.lists):
         return Networks(plan, [], {}, gathered.reached)
     plan = plan.model_copy(update={"features": lists.names})
@@ -161,7 +164,7 @@ def _pretrained_networks(config: Any, materials: Materials, valid: RankingLoader
     if not valid:
         return Networks(plan, folds, {}, 0.0)
     network = Network.mean_of(folds)
-    gathered = gather(valid, first, materials, plan)
+    gathered = gather(valid, materials, plan)
     metrics = held_out_metrics(valid, RankedScorer(first, materials, plan, lambda user: network), gathered)
     return Networks(plan, folds, metrics, gathered.reached)
 
@@ -181,12 +184,15 @@ def held_out_metrics(valid: RankingLoader, scorer: RankedScorer, gathered: Gathe
 
 def _yardsticks(config: Any, materials: Materials, valid: RankingLoader, best: float) -> dict[str, dict[str, float]]:
     """The results on `valid` of the counting models that might reach the merit `best`."""
-    scorers = {name: rule_scorer(name, materials) for name in RULES}
+    names, threads = [*RULES], for_each_thread(materials, len(valid.users))
+
+    def result(name: str, loader: RankingLoader) -> dict[str, float]:
+        return rank_with(loader, *(rule_scorer(name, own) for own in threads))[0]
+
     if len(valid.users) > 2 * _HEAT_USERS and best > 0:
         heat = RankingLoader(config, valid.dataset, Stage.VALID, sample=_HEAT_USERS)
-        merits = {name: merit(config, rank_with(heat, scorer)[0]) for name, scorer in scorers.items()}
-        scorers = {name: scorer for name, scorer in scorers.items() if merits[name] >= _WITHIN_REACH * best}
-    return {name: rank_with(valid, scorer)[0] for name, scorer in scorers.items()}
+        names = [name for name in names if merit(config, result(name, heat)) >= _WITHIN_REACH * best]
+    return {name: result(name, valid) for name in names}
 
 
 def _announce(config: Any, served: str, results: dict[str, dict[str, float]]) -> None:

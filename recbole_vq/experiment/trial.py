@@ -11,7 +11,6 @@ from recbole_vq.data.preparation import training_loader, validation_loader
 from recbole_vq.data.ranking_loader import RankingLoader
 from recbole_vq.evaluation.collector import TieAwareCollector
 from recbole_vq.evaluation.metrics import Ranks, TieAwareEvaluator
-from recbole_vq.evaluation.scoring import rank_with
 from recbole_vq.experiment.export import materials_of
 from recbole_vq.experiment.fitting import changed, fit_model
 from recbole_vq.experiment.second_stage import SecondStage, fit_second_stage
@@ -42,7 +41,7 @@ class Trial:
     def rank(self, loader: RankingLoader, metrics: Sequence[str] | None = None) -> Ranked:
         """As the lists would be served. `metrics` take the place of the run's, and are hardly rounded."""
         config = changed(self.config, metrics=[*metrics], metric_decimal_place=12) if metrics else self.config
-        return rank_with(loader, self.stage.scorer, config=config) if self.stage else self.rank_alone(loader, config)
+        return self.stage.rank(loader, config) if self.stage else self.rank_alone(loader, config)
 
     def rank_alone(self, loader: RankingLoader, config: Config) -> Ranked:
         """By the model, without a second stage."""

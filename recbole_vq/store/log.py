@@ -1,5 +1,6 @@
 """Events in memory, by user and by item. Counts are read from here when a list is made, so they are always current."""
 
+import copy
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, replace
 from typing import Any, Self, TypeVar
@@ -136,6 +137,12 @@ class EventLog:
         if (kind, arguments) not in self._views:
             self._views[kind, arguments] = kind(self, *arguments)
         return self._views[kind, arguments]
+
+    def twin(self) -> Self:
+        """The same arrays with views of its own, for another thread to read. Neither may grow while that does."""
+        other = copy.copy(self)
+        other._views = {}
+        return other
 
     def numbers_of(self, user: int) -> np.ndarray:
         """The numbers of a user's events, oldest first."""
