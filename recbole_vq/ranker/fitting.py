@@ -1,6 +1,9 @@
 """Fitting the network, by a softmax over each list's candidates. Serving needs none of this, nor torch."""
 
 import math
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +24,7 @@ _TARGETS_PER_STEP, _FEWEST_LISTS = 64, 16
 _FULL_PASS, _MOST_REPEATS = 50, 5
 """A pass of fewer steps than the first is repeated to make them up, at most the second number of times."""
 _SAMPLE = 200_000
+_STRETCH = 200
 _STARTS_FROM = "model.standing"
 
 Step = tuple[Lists, np.ndarray]
@@ -70,6 +74,17 @@ class Scale(NamedTuple):
         return [linear * spread, inner * spread, bias + inner @ self.mean, outer]
 
 
+class _Phase(NamedTuple):
+    scale: Scale
+    steps: list[Step]
+    rate: float
+
+
+class _Fold(NamedTuple):
+    weights: list[Tensor]
+    phases: list[_Phase]
+
+
 def fit_folds(
     lists: Lists, rehearsed: Lists | None, settings: RankerSettings, seed: int, starts: list[Network] | None = None
 ) -> list[Network]:
@@ -85,22 +100,22 @@ def fit_folds(
         # Few lists with many targets each would overwrite what the rehearsal found, so they count for less.
         share = math.sqrt(_lists_per_step(lists) / _TARGETS_PER_STEP)
     passes, rate = settings.ranker_passes, settings.ranker_learning_rate
-    networks = []
+    folds = []
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         for fold in range(FOLDS):
-            stage = f"Ranker {fold + 1}/{FOLDS}"
             if starts:
                 weights = scale.standardised(starts[fold])
             else:
                 weights = _start(lists.names, settings.ranker_hidden_size, from_model=rehearsed is None)
+            phases = []
             if rehearsed:
                 steps = _steps(rehearsed, np.arange(len(rehearsed.users)), passes / 2, seed + fold)
-                _fit(weights, scale.without_fitted(lists.names), steps, rate, stage)
+                phases.append(_Phase(scale.without_fitted(lists.names), steps, rate))
             steps = _steps(lists, np.flatnonzero(lists.users % FOLDS != fold), share * passes, seed + fold)
-            _fit(weights, scale, steps, share * rate, stage)
-            networks.append(scale.network(weights))
-    return networks
+            folds.append(_Fold(weights, [*phases, _Phase(scale, steps, share * rate)]))
+    _fit_side_by_side(folds, "Ranker")
+    return [scale.network(fold.weights) for fold in folds]
 
 
 def fit_folds_at_once(lists: Lists, rehearsed: Lists, settings: RankerSettings, seed: int) -> list[Network]:
@@ -109,7 +124,7 @@ def fit_folds_at_once(lists: Lists, rehearsed: Lists, settings: RankerSettings, 
     So the validation lists, which all come from the log's last days, cannot overwrite what holds in every season.
     """
     scale = Scale.of(lists.features, rehearsed.features).without_fitted(lists.names)
-    passes, networks = settings.ranker_passes / 2, []
+    passes, folds = settings.ranker_passes / 2, []
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         for fold in range(FOLDS):
@@ -117,9 +132,9 @@ def fit_folds_at_once(lists: Lists, rehearsed: Lists, settings: RankerSettings, 
             steps = _steps(rehearsed, np.arange(len(rehearsed.users)), passes, seed + fold)
             steps += _steps(lists, np.flatnonzero(lists.users % FOLDS != fold), passes, seed + fold)
             mixed = [steps[place] for place in torch.randperm(len(steps))]
-            _fit(weights, scale, mixed, settings.ranker_learning_rate, f"Ranker in one phase {fold + 1}/{FOLDS}")
-            networks.append(scale.network(weights))
-    return networks
+            folds.append(_Fold(weights, [_Phase(scale, mixed, settings.ranker_learning_rate)]))
+    _fit_side_by_side(folds, "Ranker in one phase")
+    return [scale.network(fold.weights) for fold in folds]
 
 
 def _start(names: tuple[str, ...], hidden: int, *, from_model: bool, outer_range: float = 0.1) -> list[Tensor]:
@@ -148,11 +163,27 @@ def _steps(lists: Lists, rows: np.ndarray, passes: float, seed: int) -> list[Ste
     return [(lists, batch) for _ in range(passes) for batch in np.array_split(random.permutation(rows), batches)]
 
 
-def _fit(weights: list[Tensor], scale: Scale, steps: list[Step], rate: float, stage: str) -> None:
-    optimizer = torch.optim.AdamW(weights, weight_decay=_WEIGHT_DECAY, fused=True)
-    for step, (lists, rows) in enumerate(with_progress(steps, stage)):
-        by_raw = gradients(Batch.of(lists, rows), *scale.raw(*weights))
-        for part, gradient in zip(weights, scale.pulled_back(*by_raw), strict=True):
-            part.grad = gradient
-        optimizer.param_groups[0]["lr"] = rate * (1 - step / len(steps))
-        optimizer.step()
+def _fit_side_by_side(folds: list[_Fold], stage: str) -> None:
+    """A step is too small to share among cores, so each fold has a thread. They meet after each stretch of steps."""
+    fits, threads = [*map(_fitting, folds)], torch.get_num_threads()
+    longest = max(sum(len(phase.steps) for phase in fold.phases) for fold in folds)
+    torch.set_num_threads(1)
+    try:
+        with ThreadPoolExecutor(FOLDS if threads > 1 else 1) as pool:
+            for _ in with_progress(range(0, longest, _STRETCH), stage):
+                list(pool.map(lambda fit: [*islice(fit, _STRETCH)], fits))
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _fitting(fold: _Fold) -> Iterator[None]:
+    """Changes the fold's weights, and pauses after each step."""
+    for scale, steps, rate in fold.phases:
+        optimizer = torch.optim.AdamW(fold.weights, weight_decay=_WEIGHT_DECAY, fused=True)
+        for step, (lists, rows) in enumerate(steps):
+            by_raw = gradients(Batch.of(lists, rows), *scale.raw(*fold.weights))
+            for part, gradient in zip(fold.weights, scale.pulled_back(*by_raw), strict=True):
+                part.grad = gradient
+            optimizer.param_groups[0]["lr"] = rate * (1 - step / len(steps))
+            optimizer.step()
+            yield

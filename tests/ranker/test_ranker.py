@@ -8,11 +8,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from planted import SHOP_COLUMNS, shop_orders
 
 import recbole_vq
 from recbole_vq.config import Config
 from recbole_vq.experiment import pace, second_stage
+from recbole_vq.ranker import fitting
 from recbole_vq.ranker.fitting import fit_folds_at_once
 from recbole_vq.ranker.lists import Lists
 from recbole_vq.ranker.network import Network
@@ -217,6 +219,23 @@ def test_a_fold_that_is_fitted_at_once_never_sees_its_own_users_targets():
     for fold, network in enumerate(fit_folds_at_once(lists, noise, settings, 0)):
         gains = network(np.eye(3)) - network(np.zeros((3, 1)))
         assert np.delete(gains, fold).min() > 2 * abs(gains[fold])
+
+
+def test_folds_on_threads_that_meet_often_learn_what_they_do_one_by_one(monkeypatch):
+    random, ones = np.random.default_rng(0), np.ones(400, dtype=int)
+    features, wanted = random.random((2000, 3)).astype(np.float16), np.arange(2000) % 5 == 0
+    lists = Lists(("own.0", "own.1", "own.2"), features, wanted, 5 * ones, ones, random.integers(7, size=400))
+    settings = RankerSettings.of(Config("VQRank", "log", [], {"ranker_passes": 2}).final_config_dict)
+    found, usual = [], torch.get_num_threads()
+    try:
+        for threads, stretch in ((1, 10**6), (2, 7)):
+            torch.set_num_threads(threads)
+            monkeypatch.setattr(fitting, "_STRETCH", stretch)
+            found.append(fitting.fit_folds(lists, lists, settings, 0))
+            assert torch.get_num_threads() == threads
+    finally:
+        torch.set_num_threads(usual)
+    np.testing.assert_equal(*found)
 
 
 def test_a_ranker_that_loses_gives_way_to_the_best_yardstick(monkeypatch, caplog):
