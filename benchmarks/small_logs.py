@@ -6,6 +6,7 @@ Further `--key=value` settings go to every run.
 """
 
 import argparse
+import shutil
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -16,6 +17,7 @@ import pandas as pd
 
 import recbole_vq
 from recbole_vq.cli.arguments import parse_settings
+from recbole_vq.tables.atomic import read_atomic, read_header, write_atomic
 
 RANKERS = {"from nothing": None, "bundled": "bundled"}
 
@@ -32,12 +34,10 @@ def main() -> None:
         parser.error("So many samples would overlap. Lower --samples or --share.")
 
     source = settings.pop("data_path") / name
-    header, *lines = (source / f"{name}.inter").read_text(encoding="utf-8").splitlines(keepends=True)
-    column = header.split().index("user_id:token")
-    users, distinct = pd.factorize(pd.Series([line.split("\t")[column] for line in lines]))
+    events = read_atomic(source / f"{name}.inter")
+    users, distinct = pd.factorize(events["user_id"])
     sample_of = np.random.default_rng(2020).permutation(len(distinct))[users] // int(share * len(distinct))
-    chosen = ([header, *(lines[row] for row in np.flatnonzero(sample_of == sample))] for sample in range(samples))
-    table = pd.DataFrame([scores(source, rows, settings) for rows in chosen])
+    table = pd.DataFrame([scores(source, events[sample_of == sample], settings) for sample in range(samples)])
 
     without, with_it = table.mean()
     gains = (table["bundled"] - table["from nothing"]) / without
@@ -45,14 +45,14 @@ def main() -> None:
     print(f"{with_it:.4f} with the bundled ranker: {gains.mean():+.1%}, standard error {gains.sem():.1%}")
 
 
-def scores(source: Path, lines: list[str], settings: dict[str, Any]) -> dict[str, float]:
-    """Test NDCG@10 by ranker, on the data set at `source` with these `lines` as its interactions."""
+def scores(source: Path, events: pd.DataFrame, settings: dict[str, Any]) -> dict[str, float]:
+    """Test NDCG@10 by ranker, on the data set at `source` with these `events` as its interactions."""
     with TemporaryDirectory() as scratch:
-        folder = Path(scratch, source.name)
+        folder, name = Path(scratch, source.name), f"{source.name}.inter"
         folder.mkdir()
-        (folder / f"{source.name}.inter").write_text("".join(lines), encoding="utf-8")
+        write_atomic(folder / name, events, read_header(source / name))
         for items in source.glob("*.item"):
-            (folder / items.name).write_bytes(items.read_bytes())
+            shutil.copy(items, folder)
         common = settings | {"data_path": scratch, "output": Path(scratch, "run"), "overwrite": True}
         return {
             label: recbole_vq.train("VQRank", pretrained_ranker=ranker, **common).test["ndcg@10"]
