@@ -12,6 +12,7 @@ from recbole_vq.config import Config
 from recbole_vq.data.preparation import create_dataset, validation_loader
 from recbole_vq.experiment.ranker_lists import gather, plan_for
 from recbole_vq.experiment.second_stage import RANKER, held_out_metrics
+from recbole_vq.experiment.training_data import TrainingData
 from recbole_vq.experiment.trial import train_and_validate
 from recbole_vq.families.materials import Materials
 from recbole_vq.families.registry import build_scorer
@@ -58,7 +59,7 @@ def ablate(run: Path, users: int) -> dict[str, float]:
     scores = {"all": without(None)} | {f"without {group}": without(group) for group in get_args(Group) if group in used}
     with TemporaryDirectory() as scratch:
         untrained = config.derive(epochs=0, checkpoint_dir=scratch)
-        stage = train_and_validate(untrained, create_dataset(untrained)).stage
+        stage = train_and_validate(untrained, TrainingData(create_dataset(untrained))).stage
     assert stage
     return scores | {"an untrained model": stage.facts["valid"][RANKER]["ndcg@10"]}
 

@@ -1,34 +1,37 @@
-"""Writing files so that no reader ever sees half of one."""
+"""Writing files so that no reader ever sees half of one, and keeping two writers out of one folder."""
 
 import json
 import os
 import platform
 import re
 import shutil
+import sys
 import time
 import uuid
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import psutil
-
 _DRAFT = re.compile(r"\.draft-(?P<process>\d{1,9})-(?P<machine>[0-9a-f]{8})-[0-9a-f]{8}\..*")
 _DAY = 86400
 _READY = ".draft-ready"
 _REMOVED = ".removed"
+_SECONDS_TO_OUTWAIT_A_READER = 5.0
+LOCK = ".lock"
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, *, make_folder: bool = True) -> Iterator[Path]:
     """Yield a temporary path that takes the place, and the mode, of `path` if the block ends without an error."""
     path = path.expanduser()
     if path.is_fifo() or path.is_char_device():
         yield path  # A pipe or a device must stay what it is.
         return
+    if make_folder:
+        path.parent.mkdir(parents=True, exist_ok=True)
     draft = _new_draft(path)
     try:
         if path.is_file():
@@ -36,7 +39,7 @@ def replacing(path: Path) -> Iterator[Path]:
         yield draft
         _sync(draft)
         _copy_mode(path, draft)
-        draft.replace(path)
+        _once_readers_let_go(lambda: draft.replace(path))
     except OSError as error:
         raise _naming(error, path) from error
     finally:
@@ -62,6 +65,7 @@ def replacing_together(folder: Path) -> Iterator[FolderDraft]:
 
     One rename marks the draft as whole. Its files then move into place, which a reader completes after a kill.
     """
+    folder.mkdir(parents=True, exist_ok=True)
     draft = _new_draft(folder / "files")
     try:
         draft.mkdir()
@@ -107,9 +111,65 @@ def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2) + "\n")
 
 
+def is_draft(path: Path) -> bool:
+    return bool(_DRAFT.fullmatch(path.name))
+
+
+def delete(path: Path) -> None:
+    _once_readers_let_go(lambda: path.unlink(missing_ok=True))
+
+
+def sync_folder(folder: Path) -> None:
+    """Put the folder's names on the disk, so that a power cut cannot undo one rename and keep a later one."""
+    if sys.platform != "win32":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            _flush(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+@contextmanager
+def locked(folder: Path, *, wait: bool = True) -> Iterator[None]:
+    """Be the only holder of `folder`, or without `wait` raise `BlockingIOError`. A killed holder blocks nobody."""
+    if sys.platform == "win32":
+        from filelock import FileLock, Timeout
+
+        try:
+            held = FileLock(folder / LOCK).acquire(timeout=-1 if wait else 0)
+        except Timeout as error:
+            raise BlockingIOError(f"{folder} is in use") from error
+        with held:
+            yield
+        return
+    # filelock would create the folder anew while another is being moved into its place, and it waits by polling.
+    import fcntl
+
+    descriptor = os.open(folder / LOCK, os.O_RDWR | os.O_CREAT, 0o666)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | (0 if wait else fcntl.LOCK_NB))
+        yield
+    finally:
+        # Closing alone would leave the lock with any process that was forked meanwhile.
+        fcntl.flock(descriptor, fcntl.LOCK_UN)
+        os.close(descriptor)
+
+
+def _once_readers_let_go(action: Callable[[], object]) -> None:
+    """Windows neither deletes nor replaces a file that another process has open, and says so as a refused access."""
+    deadline = time.monotonic() + _SECONDS_TO_OUTWAIT_A_READER
+    while True:
+        try:
+            action()
+            return
+        except PermissionError as error:
+            if not getattr(error, "winerror", None) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.02)
+
+
 def _new_draft(path: Path) -> Path:
     """A hidden name beside `path` that says which process writes it. Drafts of processes that have ended are swept."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     for other in path.parent.glob(".draft-*"):
         with suppress(OSError):
             if _is_abandoned(other):
@@ -120,6 +180,8 @@ def _new_draft(path: Path) -> Path:
 def _is_abandoned(draft: Path) -> bool:
     if not (found := _DRAFT.fullmatch(draft.name)):
         return False
+    import psutil  # Most folders hold no draft, and a short command does without the import.
+
     if found["machine"] == _machine() and not psutil.pid_exists(int(found["process"])):
         return True
     return time.time() - draft.stat().st_mtime > _DAY
@@ -132,7 +194,17 @@ def _machine() -> str:
 
 def _sync(path: Path) -> None:
     with path.open("rb+") as written:
-        os.fsync(written.fileno())
+        _flush(written.fileno())
+
+
+def _flush(descriptor: int) -> None:
+    os.fsync(descriptor)
+    if sys.platform == "darwin":
+        import fcntl
+
+        # There, fsync leaves the data in the drive's own cache. Network volumes refuse the stronger call.
+        with suppress(OSError):
+            fcntl.fcntl(descriptor, fcntl.F_FULLFSYNC)
 
 
 def _copy_mode(old: Path, new: Path) -> None:

@@ -23,6 +23,8 @@ COMMANDS = {
     "add-items": "add or update items in a model folder, by their text",
     "remove-items": "retire items from a model folder",
     "info": "describe a model folder",
+    "versions": "list a model folder's versions, with their scores",
+    "rollback": "put an earlier version in service again",
     "evaluate": "score a model folder on a data set",
     "export": "write a model folder's codes, vectors or faiss index",
     "compare": "run several models under one protocol and write a report",

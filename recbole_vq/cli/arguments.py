@@ -68,6 +68,8 @@ def print_result(result: Mapping[str, Any]) -> None:
     """A run's scores, and under them the test scores that they are to be held against."""
     print_metrics("valid", result["valid"])
     print_metrics("test", result["test"])
+    if result["test_served"] not in (None, result["test"]):
+        print_metrics("test, as the lists are served", result["test_served"])
     if ranker := result.get("ranker"):
         print_metrics("without the ranker", ranker["test_without"])
     if yardstick := result.get("yardstick"):

@@ -18,8 +18,8 @@ def main(argv: list[str]) -> None:
     add = parser.add_argument
     add("events", metavar="EVENTS", help=f"{EVENTS_HELP}. Or a model folder, for its own events; or ml-100k")
     add("--output", metavar="DIR", help="where to write model/ and result.json")
-    add("--model", help="any model that can be served (default: VQRank)")
-    add("--minutes", metavar="M", help="bound both trainings, but not the ranker; on a sample, bound it all")
+    add("--model", help="any model that can be served (default: VQRank, or a model folder's own)")
+    add("--minutes", metavar="M", help="a deadline for the whole command")
     add("--sample", metavar="N", type=int, help="in a log of more events, train on this many (default: 2000000)")
     add("--overwrite", nargs="?", const="True", metavar="BOOL", help="replace the run in --output once this is whole")
     add("--config_files", metavar="FILES", type=file_list, default=[], help="YAML files of settings")

@@ -10,4 +10,6 @@ def main(argv: list[str]) -> None:
 
     from recbole_vq.serving.service import Service
 
-    print(json.dumps(Service(given.folder).info(), indent=2))
+    service = Service(given.folder)
+    service.source.check_files()
+    print(json.dumps(service.info(), indent=2))

@@ -12,7 +12,7 @@ def main(argv: list[str]) -> None:
         "--model", help=f"{', '.join(recbole_vq._MODELS)}, one of RecBole's, or your package.module:Class"
     )
     parser.add_argument("--dataset", metavar="NAME", help="default: RecBole's bundled ml-100k")
-    parser.add_argument("--minutes", metavar="M", help="stop training after this long, and keep the best weights")
+    parser.add_argument("--minutes", metavar="M", help="a deadline for the whole run; the best weights so far are kept")
     for flag, summary in {
         "pretrained": "a model folder to fine-tune",
         "resume": "True: continue the killed run in --output",

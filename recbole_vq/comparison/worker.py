@@ -21,7 +21,7 @@ from threadpoolctl import threadpool_limits
 from recbole_vq.comparison.costs import SPENT, Meter
 from recbole_vq.config import Config
 from recbole_vq.errors import RecboleVQError
-from recbole_vq.experiment.run import run
+from recbole_vq.experiment.pipeline import Job, run
 from recbole_vq.files import write_json, write_text
 from recbole_vq.settings import read_settings
 
@@ -81,7 +81,7 @@ def _train_and_measure(order: Order) -> None:
         write_text(folder / "settings.yaml", yaml.safe_dump(places))
     meter = Meter(folder, resuming=not afresh)
     with install_listener("numba:compile", meter.clock):
-        result = run(config, on_validation=meter.save, measure=meter.measure).result
+        result = run(config, Job(on_validation=meter.save, measure=meter.measure)).result
     sharing = {"threads": order.threads, "jobs": order.jobs, "device": config["device"].type}
     write_json(folder / COSTS, sharing | meter.costs(result["seconds"]))
     (folder / SPENT).unlink(missing_ok=True)

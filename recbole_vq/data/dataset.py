@@ -1,18 +1,23 @@
 """The data set of every model: interactions, split once."""
 
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 import torch
 from recbole.data.interaction import Interaction
-from recbole.utils import ModelType
+from recbole.utils import FeatureSource, ModelType
 
+from recbole_vq.corpus.corpus import FILE_SETTINGS, Corpus, Provenance
 from recbole_vq.data.filtering import FilteredDataset
+from recbole_vq.data.item_text import item_table, read_items
+from recbole_vq.data.repeats import REPEATING, in_baskets, repeat_share
 from recbole_vq.data.split import Split, Stage, fingerprint
 from recbole_vq.data.time_splits import basket_order, basket_stages, cutoff_stages, cutoff_times, stages_reached
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.schema.events import Events
+from recbole_vq.schema.items import Items
 from recbole_vq.store.log import EventLog
 
 # Below this share of the test interactions, a leak or a hidden target hardly moves a metric.
@@ -39,6 +44,7 @@ class InteractionDataset(FilteredDataset):
         if not (self.split.stages == Stage.TRAIN).any():
             raise DataError(f"The split leaves {self.dataset_name} no training interactions. Hold out less.")
         self._dislike_stages = self._stages_of_dislikes()
+        self._settle_repeats()
         self._warn_of_leaks()
 
     def build(self) -> list[Self]:
@@ -82,7 +88,34 @@ class InteractionDataset(FilteredDataset):
         """The ids as the files spell them, without RecBole's padding."""
         return self.field2id_token[field][1:].tolist()
 
-    def describe(self) -> dict[str, str | int]:
+    def items(self) -> Items:
+        """In the order of their numbers."""
+        return read_items(self, self.tokens(self.iid_field))
+
+    def listed_items(self) -> pd.Index | None:
+        """The ids in the order of the file that lists the items, if there is one."""
+        table = item_table(self)
+        return None if table is None else table.index
+
+    @property
+    def text_advice(self) -> str:
+        """For items that have no text."""
+        return (
+            f"Add their text to {self.atomic_file('item')}, with the fields {self.iid_field}:token and "
+            "title:token_seq, or name its fields with --text_fields."
+        )
+
+    def corpus(self) -> Corpus:
+        """Every event, held out or not, with the dislikes last. A user's are in the order of the table."""
+        liked = self.events().take(np.lexsort((self.split.rows, self.split.users)))
+        disliked = self.dislikes()[0]
+        columns: dict = {name: np.append(column, getattr(disliked, name)) for name, column in liked.columns().items()}
+        for name in ("users", "items"):
+            columns[name] = columns[name].astype(np.int32)
+        corpus = Corpus.of(self.tokens(self.uid_field), self.items(), replace(liked, **columns), self._provenance())
+        return replace(corpus, erasures=self.erasures)
+
+    def describe(self) -> dict[str, Any]:
         columns = [self.table[field].numpy() for field in (self.uid_field, self.iid_field)]
         names = [self.field2id_token[field] for field in (self.uid_field, self.iid_field)]
         return {
@@ -104,13 +137,32 @@ class InteractionDataset(FilteredDataset):
         name = "leave-one-out" if value == "valid_and_test" else f"{kind} {value}"
         return f"{name}, in {({'TO': 'time', 'RO': 'random', 'FO': 'file'})[self.order]} order"
 
+    def _provenance(self) -> Provenance:
+        settings = {key: self.config[key] for key in FILE_SETTINGS}
+        # A later table of events cannot show whether it would pass a filter on the items or the users.
+        settings["val_interval"] = {
+            field: values
+            for field, values in (settings["val_interval"] or {}).items()
+            if self.field2source.get(field) == FeatureSource.INTERACTION
+        }
+        ordered = self.order != "RO" or self.times is not None or self.is_in_order
+        return Provenance.new(recipe=self.recipe(), file_settings=settings, ordered=ordered)
+
+    def _settle_repeats(self) -> None:
+        """Where the settings leave it open, the log says whether earlier items are ranked and listed."""
+        if self.config["recommend_seen"] is None:
+            known = self.events().take(self.split.stages < Stage.TEST)
+            repeats = repeat_share(in_baskets(known)) >= REPEATING
+            for key, value in {"recommend_seen": repeats, "exclude_seen": not repeats}.items():
+                self.config[key] = self.config.settings[key] = value
+
     def _order(self) -> str:
         order = self.config["eval_args"]["order"]
         if self.has_histories:
             return "FO"
-        timeless = f"{self._inter_files[0]} has no {self.time_field} field"
+        timeless = f"{self.rows_name} has no {self.time_field} field"
         has_baskets, split_by = self.log.baskets is not None, self.config["split_by"]
-        in_order = has_baskets or bool((self.recipe() or {}).get("in_order"))
+        in_order = has_baskets or self.is_in_order
         if self.times is None and split_by == "basket" and not has_baskets:
             raise DataError(f"{timeless} and no baskets. Add either, or name it with --TIME_FIELD or --BASKET_FIELD.")
         if self.times is None and ((order == "TO" and not in_order) or split_by == "time"):

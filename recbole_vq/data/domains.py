@@ -5,11 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from recbole_vq.data.item_text import item_texts
+from recbole_vq.corpus.corpus import Provenance
 from recbole_vq.data.split import Split, fingerprint
 from recbole_vq.data.text_dataset import TextDataset
 from recbole_vq.errors import DataError
 from recbole_vq.schema.events import Events
+from recbole_vq.schema.items import Items
 
 
 class DomainsDataset(TextDataset):
@@ -27,7 +28,7 @@ class DomainsDataset(TextDataset):
         splits = [domain.split for domain in domains]
         self.warnings = [text for domain in domains for text in domain.warnings]
         self.test_cutoffs = {}
-        self._recipe = None
+        self.erasures = domains[0].erasures
         self.user_offsets, self.item_offsets = (
             np.cumsum([0, *(split.shape[side] - 1 for split in splits)]) for side in (0, 1)
         )
@@ -68,8 +69,11 @@ class DomainsDataset(TextDataset):
             raise DataError(f"The item vectors of {self.dataset_name} differ in width. Make them with one encoder.")
         return np.concatenate(vectors)
 
-    def known_texts(self) -> list[str]:
-        return [text for domain in self.domains for text in item_texts(domain, required=False)]
+    def items(self) -> Items:
+        return Items(self.tokens(self.iid_field), [text for domain in self.domains for text in domain.items().texts])
+
+    def _provenance(self) -> Provenance:
+        return Provenance.new()
 
     def describe(self) -> dict[str, Any]:
         described: list[dict[str, Any]] = [domain.describe() for domain in self.domains]

@@ -1,15 +1,18 @@
 """Each item's text, from the `.item` file. It is read beside RecBole's features, so it changes no model's data."""
 
 import logging
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from recbole_vq.data.dataset import InteractionDataset
-from recbole_vq.data.loading import first_rows
+from recbole_vq.data.loading import AtomicDataset, first_rows
 from recbole_vq.errors import DataError
 from recbole_vq.schema.items import Items
 from recbole_vq.tables.items import join_text
+
+if TYPE_CHECKING:
+    from recbole_vq.data.dataset import InteractionDataset
 
 logger = logging.getLogger(__name__)
 
@@ -17,7 +20,7 @@ _LINK = r"(?i)^(?:https?://|www\.)\S+$"
 _WORD = r"(?:^|\s)\W*[^\W\d_]{2,}(?:\W|$)|[^\x00-\x7f]"
 
 
-def item_table(dataset: InteractionDataset) -> pd.DataFrame | None:
+def item_table(dataset: AtomicDataset) -> pd.DataFrame | None:
     """The `.item` file's ids and text fields, a row per item in the file's order."""
     path = dataset.atomic_file("item")
     if not path.is_file():
@@ -35,36 +38,29 @@ def item_table(dataset: InteractionDataset) -> pd.DataFrame | None:
     return table.set_index(dataset.iid_field, drop=False)[[*map(str, fields)]]
 
 
-def item_texts(dataset: InteractionDataset, *, required: bool) -> list[str]:
-    """A text per item, in the order of their ids, and "" where there is none."""
-    path, tokens = dataset.atomic_file("item"), dataset.tokens(dataset.iid_field)
-    table = item_table(dataset)
-    texts = _joined(table, tokens)
-    if not required:
-        return texts
-    if table is None or not any(texts):
-        raise DataError(
-            f"{dataset.config['model']} needs item text, and {path} "
-            f"{'does not exist' if table is None else 'has none for the items with interactions'}. Give it the fields "
-            f"{dataset.iid_field}:token and title:token_seq, name its fields with --text_fields, pass --item_vectors, "
-            "or use a model that needs no text, such as DLPRPlus."
-        )
-    logger.info("Item text comes from the fields %s of %s", ", ".join(table.columns), path)
-    if lacking := [token for token, text in zip(tokens, texts, strict=True) if not text]:
-        logger.warning(
-            f"{len(lacking)} items have no text, such as {', '.join(lacking[:3])}. Their ids stand in for it, which "
-            f"tells them apart but means nothing. Add their text to {path}."
-        )
-    return texts
-
-
-def items_of(dataset: InteractionDataset) -> Items:
-    tokens = dataset.tokens(dataset.iid_field)
-    if domains := getattr(dataset, "domains", ()):
-        return Items(tokens, [text for domain in domains for text in item_texts(domain, required=False)])
+def read_items(dataset: AtomicDataset, ids: list[str]) -> Items:
     table = item_table(dataset)
     fields = () if table is None else tuple(table.columns)
-    return Items(tokens, _joined(table, tokens), fields, _attributes(dataset, tokens))
+    return Items(ids, _joined(table, ids), fields, _attributes(dataset, ids))
+
+
+def item_texts(dataset: "InteractionDataset", *, required: bool) -> list[str]:
+    """A text per item, in the order of their numbers, and "" where there is none."""
+    items = dataset.items()
+    if not required:
+        return items.texts
+    if not any(items.texts):
+        raise DataError(
+            f"{dataset.config['model']} needs item text, and no item with interactions has any. {dataset.text_advice} "
+            "Or pass --item_vectors, or use a model that needs no text, such as DLPRPlus."
+        )
+    logger.info("Item text comes from the fields %s", ", ".join(items.text_fields))
+    if lacking := [item for item, text in zip(items.ids, items.texts, strict=True) if not text]:
+        logger.warning(
+            f"{len(lacking)} items have no text, such as {', '.join(lacking[:3])}. Their ids stand in for it, which "
+            f"tells them apart but means nothing. {dataset.text_advice}"
+        )
+    return items.texts
 
 
 def _joined(table: pd.DataFrame | None, tokens: list[str]) -> list[str]:
@@ -74,7 +70,7 @@ def _joined(table: pd.DataFrame | None, tokens: list[str]) -> list[str]:
     return [join_text(row) for row in cells.reindex(tokens, fill_value="").to_numpy()]
 
 
-def _attributes(dataset: InteractionDataset, tokens: list[str]) -> dict[str, np.ndarray]:
+def _attributes(dataset: AtomicDataset, tokens: list[str]) -> dict[str, np.ndarray]:
     """Those that `prepare` recorded, and that the `.item` file still has."""
     path, recipe = dataset.atomic_file("item"), dataset.recipe()
     if not (recipe and recipe["attributes"] and path.is_file()):

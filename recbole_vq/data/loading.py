@@ -10,6 +10,8 @@ import pandas as pd
 from recbole.data.dataset import Dataset
 from recbole.utils import FeatureSource, FeatureType
 
+from recbole_vq.corpus.corpus import Provenance
+from recbole_vq.corpus.erasure import Erasures, erased_until, outlives_erasure
 from recbole_vq.data.split import Stage
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.files import finish_replacing
@@ -22,14 +24,31 @@ logger = logging.getLogger(__name__)
 # Columns that travel through RecBole's filters beside its own. No field's name can hold a colon.
 BASKET, KIND, WEIGHT = ":basket", ":kind", ":weight"
 _PART_STAGES = {1: [Stage.TRAIN], 2: [Stage.TRAIN, Stage.TEST], 3: [Stage.TRAIN, Stage.VALID, Stage.TEST]}
-_FILTERS = ("val_interval", "rm_dup_inter", "user_inter_num_interval", "item_inter_num_interval")
+FILTERS = ("val_interval", "rm_dup_inter", "user_inter_num_interval", "item_inter_num_interval")
 
 
 class AtomicDataset(Dataset):
     """`log_stages` holds each row's stage where the files are already split.
 
-    `warnings` holds what was said of leaks, and of settings that do not do what they seem to.
+    `warnings` holds what was said of leaks, and of settings that do not do what they seem to. No row is loaded from
+    before one of the `erasures`, which know a user's id with `user_prefix` in front.
     """
+
+    inter_feat: Any
+
+    def __init__(self, config: Any, erasures: Erasures | None = None, user_prefix: str = "") -> None:
+        self._user_prefix = user_prefix
+        self.erasures = erasures or {}
+        self.log_stages: np.ndarray | None = None
+        self.has_histories = False
+        self.tests_on_validation = False
+        self.warnings: list[str] = []
+        super().__init__(config)
+
+    @property
+    def rows_name(self) -> str:
+        """What a message calls the interactions."""
+        return str(self._inter_files[0])
 
     def atomic_file(self, suffix: str) -> Path:
         return Path(self.dataset_path, f"{self.dataset_name}.{suffix}")
@@ -48,9 +67,7 @@ class AtomicDataset(Dataset):
     def _load_data(self, token: str, dataset_path: str) -> None:
         finish_replacing(Path(dataset_path))
         self._recipe = read_recipe(self.atomic_file(RECIPE_SUFFIX))
-        self.log_stages: np.ndarray | None = None
-        self.has_histories = self.tests_on_validation = False
-        self.warnings: list[str] = []
+        self.is_in_order = bool(self._recipe and self._recipe["in_order"])
         parts = self.benchmark_filename_list
         if parts is not None and (len(parts) not in _PART_STAGES or parts[0] in parts[1:]):
             raise SettingsError(
@@ -65,7 +82,20 @@ class AtomicDataset(Dataset):
                     remedy = "For files that are already split, pass --benchmark_filename=train,valid,test."
                 raise DataError(f"{path} does not exist. {remedy}")
         super()._load_data(token, dataset_path)
+        if self.erasures:
+            self._drop_erased()
         self._align_features()
+
+    def _drop_erased(self) -> None:
+        table = self.inter_feat
+        users, ids = pd.factorize(table[self.uid_field])
+        times = table[self.time_field].to_numpy() if self.time_field in table else np.full(len(table), np.nan)
+        is_local = Provenance(recipe=self._recipe).has_local_times
+        kept = outlives_erasure(erased_until(self._user_prefix + ids, self.erasures)[users], times, is_local)
+        if not kept.all():
+            logger.info(f"Dropped {np.count_nonzero(~kept):,} rows: from before their user was erased")
+            self.inter_feat = table[kept].reset_index(drop=True)
+            self.log_stages = None if self.log_stages is None else self.log_stages[kept]
 
     def _load_inter_feat(self, token: str, dataset_path: str) -> None:
         paths = self._inter_files
@@ -73,7 +103,7 @@ class AtomicDataset(Dataset):
         if not self.benchmark_filename_list:
             self.inter_feat = self._load_feat(paths[0], FeatureSource.INTERACTION).reset_index(drop=True)
             return
-        if ignored := [key for key in _FILTERS if self.config[key] not in (None, {}, "[0,inf)")]:
+        if ignored := [key for key in FILTERS if is_set(self.config[key])]:
             self._warn(f"{ignored[0]} has no effect on files that are already split. Filter the files themselves.")
         stages = np.array(_PART_STAGES[len(paths)])
         if len(paths) == 3 and filecmp.cmp(paths[1], paths[2], shallow=False):
@@ -234,6 +264,11 @@ class AtomicDataset(Dataset):
     def _warn(self, text: str) -> None:
         self.warnings.append(text)
         logger.warning(text)
+
+
+def is_set(value: Any) -> bool:
+    """Whether one of the `FILTERS` has a value that can exclude a row."""
+    return value not in (None, {}, "[0,inf)")
 
 
 def _refuse_empty(numbers: pd.Series, path: Path) -> None:

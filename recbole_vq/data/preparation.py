@@ -1,5 +1,6 @@
 """From a config to a data set, and from a data set to the three loaders, as in a RecBole script."""
 
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,21 +12,30 @@ from recbole.utils import FeatureSource, FeatureType, ModelType
 from recbole_vq.compat.failures import explaining_data_settings
 from recbole_vq.compat.models import recbole_name
 from recbole_vq.config import Config
+from recbole_vq.corpus.erasure import Erasures, erase
 from recbole_vq.data.case_study import CaseStudyLoader
+from recbole_vq.data.corpus_dataset import CORPUS_NAME, CorpusDataset, filtered
 from recbole_vq.data.dataset import InteractionDataset
 from recbole_vq.data.packed_loader import PackedLoader
 from recbole_vq.data.ranking_loader import RankingLoader
 from recbole_vq.data.split import Stage
 from recbole_vq.data.text_dataset import TextDataset
 from recbole_vq.errors import DataError, SettingsError
+from recbole_vq.store.folder import read_folder
+from recbole_vq.store.reading import holds_model
 
 
 def create_dataset(config: Config) -> InteractionDataset:
     """Load and split the data set that `config` names. Only text vectors and quantisers are cached, by content."""
+    return load_dataset(config, {})
+
+
+def load_dataset(config: Config, erasures: Erasures) -> InteractionDataset:
+    """`create_dataset`, without the rows from before these `erasures`."""
     if needs_text(config) and not (config["text_encoder"] or config["pretrained"]):
         raise SettingsError(f"{config['model']} reads item text. Name a text_encoder, or pass --item_vectors.")
     with explaining_data_settings():
-        dataset = (TextDataset if hasattr(config.model_class, "packed_training") else InteractionDataset)(config)
+        dataset = _loaded(config, erasures)
     own = config.internal_config_dict
     features = [*config["selected_features"]] if "selected_features" in own else []
     features += [config["item_attribute"]] if "item_attribute" in own else []
@@ -37,6 +47,17 @@ def create_dataset(config: Config) -> InteractionDataset:
     if recbole_name(config.model_class) == "DIEN":
         _add_unclicked_items(dataset)
     return dataset
+
+
+def _loaded(config: Config, erasures: Erasures) -> InteractionDataset:
+    folder = Path(config["data_path"]).parent
+    if config["dataset"] == CORPUS_NAME and holds_model(folder):
+        corpus = erase(read_folder(folder).corpus, erasures)
+        view = CorpusDataset(config, filtered(config, corpus).without_idle())
+        view.index_tokens()
+        return view
+    kind = TextDataset if hasattr(config.model_class, "packed_training") else InteractionDataset
+    return kind(config, erasures)
 
 
 def needs_text(config: Config) -> bool:

@@ -1,9 +1,10 @@
 """The data set of the text models: each item also has a vector and a code."""
 
+import copy
 import logging
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,10 +13,11 @@ from recbole_vq.codes.precomputed import read_index, read_vectors
 from recbole_vq.codes.quantiser import Quantiser, code_statistics, fit_quantiser
 from recbole_vq.codes.text import TextEncoder
 from recbole_vq.data.dataset import InteractionDataset
-from recbole_vq.data.item_text import item_table, item_texts
+from recbole_vq.data.item_text import item_texts
 from recbole_vq.data.split import Stage
 from recbole_vq.errors import DataError, SettingsError
-from recbole_vq.store.folder import ModelFolder, read_folder, read_info
+from recbole_vq.store.content import ModelFolder
+from recbole_vq.store.folder import read_folder, read_info
 
 logger = logging.getLogger(__name__)
 
@@ -51,6 +53,20 @@ class TextDataset(InteractionDataset):
         raise SettingsError(
             f"{config['pretrained']} was trained on precomputed vectors. Pass this catalogue's as --item_vectors."
         )
+
+    @property
+    def reads_vectors(self) -> bool:
+        """Whether a file of vectors is among its inputs."""
+        return bool(self.config["item_vectors"])
+
+    def under(self, config: Any) -> Self:
+        """The same rows and split, with the encoder and the codes that `config` asks for."""
+        other = copy.copy(self)
+        other.config = config
+        other._codes = {}
+        for cached in ("pretrained", "text_encoder"):
+            other.__dict__.pop(cached, None)
+        return other
 
     def item_vectors(self) -> np.ndarray:
         """[items, width] of float32, without RecBole's padding."""
@@ -101,16 +117,16 @@ class TextDataset(InteractionDataset):
         """A `.npy` follows the rows of the `.item` file. Without one, and in a `.feat1CLS`, an id is a row number."""
         path = self._beside_data(self.config["item_vectors"])
         vectors, tokens = read_vectors(path), self.tokens(self.iid_field)
-        table = item_table(self) if path.suffix.lower() == ".npy" else None
-        if table is None:
+        listed = self.listed_items() if path.suffix.lower() == ".npy" else None
+        if listed is None:
             rows = self._integer_ids(path)
             rows[rows >= len(vectors)] = -1
-        elif len(table) == len(vectors):
-            rows = table.index.get_indexer(tokens)
+        elif len(listed) == len(vectors):
+            rows = listed.get_indexer(tokens)
         else:
             raise DataError(
-                f"{path} has {len(vectors)} rows, and {self.atomic_file('item')} has {len(table)} items. "
-                "Save one row per item, in that file's order."
+                f"{path} has {len(vectors)} rows, and {self.dataset_name} lists {len(listed)} items. "
+                "Save one row per item, in the order of its .item file."
             )
         if (rows < 0).any():
             raise DataError(f"{path} has no row for the item {tokens[rows.argmin()]!r}. Add a vector for every item.")
@@ -151,7 +167,7 @@ class TextDataset(InteractionDataset):
         if other := next((token for token in tokens if not (token.isdecimal() and len(token) < 19)), None):
             raise DataError(
                 f"{path} is matched to items by number, and the id {other!r} is not one. Use a .npy file whose rows "
-                f"follow those of {self.atomic_file('item')}."
+                f"follow those of the .item file of {self.dataset_name}."
             )
         return np.array([*map(int, tokens)])
 

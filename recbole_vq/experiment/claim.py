@@ -1,25 +1,30 @@
 """Keeping two commands out of one output folder."""
 
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from recbole_vq.errors import SettingsError
+from recbole_vq.files import locked
 
 
-def claim(folder: Path) -> AbstractContextManager[object]:
+@contextmanager
+def claim(folder: Path) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
-    try:
-        return FileLock(folder / ".lock").acquire(timeout=0)
-    except Timeout as error:
-        raise SettingsError(f"Another command is using {folder}. Wait for it, or choose another --output.") from error
+    with ExitStack() as held:
+        try:
+            held.enter_context(locked(folder, wait=False))
+        except BlockingIOError as error:
+            message = f"Another command is using {folder}. Wait for it, or choose another --output."
+            raise SettingsError(message) from error
+        yield
 
 
 def is_claimed(folder: Path) -> bool:
     try:
         if folder.is_dir():
-            FileLock(folder / ".lock").acquire(timeout=0).lock.release()
-    except Timeout:
+            with locked(folder, wait=False):
+                pass
+    except BlockingIOError:
         return True
     return False

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from recbole_vq.data.corpus_dataset import CORPUS_NAME
 from recbole_vq.data.preparation import create_dataset
 from recbole_vq.data.ranking_loader import RankingLoader, require_test_rows
 from recbole_vq.data.split import Stage
@@ -31,7 +32,8 @@ def evaluate(
 
     Args:
         folder: A run's `model/` folder, or the folder of a finished run that has none, such as one of RecBole's models.
-        dataset: The data set to score on; by default the folder's own. Counts come from its training rows alone.
+        dataset: The data set to score on; by default its run's, or after `fit` the folder's own events.
+            Counts come from its training rows alone.
         config_files: YAML files of settings, the later over the earlier.
         **settings: Settings of the data and the protocol, which default to those of the folder's own run. A single
             time in `time_cutoffs` tests on all that follows it, with no validation.
@@ -44,6 +46,9 @@ def evaluate(
         return saved_run.evaluate_run(folder, dataset=dataset, config_files=config_files, **settings)
     content = read_folder(folder)
     stored = content.info["settings"]
+    if stored["dataset"] == CORPUS_NAME and "data_path" not in stored and dataset in (None, CORPUS_NAME):
+        # It was trained on its own corpus, wherever the folder lay then.
+        stored = stored | {"data_path": str(folder)}
     config = scoring_config(content.info["model"], stored, dataset, config_files, settings)
     if "domains" in content.info["dataset"] and not dataset and config["dataset"] == stored["dataset"]:
         raise SettingsError("This model was pre-trained on several data sets. Name one to score it on with --dataset.")

@@ -6,11 +6,14 @@ import time
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from recbole.utils import init_seed
 
 from recbole_vq.compat.failures import explaining_failures
 from recbole_vq.compat.models import recbole_name
 from recbole_vq.config import Config
+from recbole_vq.experiment.deadline import Deadline
+from recbole_vq.store.content import Arrays
 from recbole_vq.training.base import ProtocolTrainer
 from recbole_vq.training.selection import get_trainer
 from recbole_vq.training.sharing import shared_trainer
@@ -27,13 +30,28 @@ def changed(config: Config, **settings: Any) -> Config:
 
 
 def fit_model(
-    config: Config, train_data: Any, valid_data: Any, *, trainer_class: Any = None, on_validation: Any = None
+    config: Config,
+    train_data: Any,
+    valid_data: Any,
+    deadline: Deadline,
+    *,
+    start: Arrays | None = None,
+    trainer_class: Any = None,
+    on_validation: Any = None,
 ) -> ProtocolTrainer:
-    """Return the trainer, whose model holds the best weights."""
+    """Train for one share of the `deadline`, and return the trainer, whose model holds the best weights.
+
+    `start` holds stored weights to go on from, under the data set's own numbers.
+    """
+    config = changed(config)
+    has_stages = recbole_name(config.model_class) in _STAGES and not config["pre_model_path"]
     with explaining_failures(config):
-        if recbole_name(config.model_class) in _STAGES and not config["pre_model_path"]:
-            config = _earlier_stages(config, train_data)
-        trainer = _start(config, train_data, trainer_class)
+        if has_stages:
+            config = _earlier_stages(changed(config, minutes=deadline.minutes_to_train()), train_data)
+        trainer = _start(config, train_data, trainer_class, start)
+        if not has_stages:
+            # Only now, since building a model may have encoded the items' text.
+            config["minutes"] = deadline.minutes_to_train()
         trainer.fit(train_data, valid_data, show_progress=config["show_progress"], callback_fn=on_validation)
     trainer.load_best()
     return trainer
@@ -51,11 +69,15 @@ def restore_model(config: Config, train_data: Any, weights: Path) -> ProtocolTra
     return trainer
 
 
-def _start(config: Config, train_data: Any, trainer_class: Any = None) -> ProtocolTrainer:
+def _start(config: Config, train_data: Any, trainer_class: Any = None, start: Arrays | None = None) -> ProtocolTrainer:
     init_seed(config["seed"], config["reproducibility"])
     started = time.perf_counter()
     trainer_class = shared_trainer(trainer_class or get_trainer(config))
-    trainer = trainer_class(config, config.model_class(config, train_data.dataset))
+    dataset = train_data.dataset
+    model = config.model_class(config, dataset)
+    if start:
+        model.load_stored(start, np.arange(dataset.item_num - 1), np.arange(dataset.user_num - 1))
+    trainer = trainer_class(config, model)
     if not getattr(trainer.model, "reads_text", False):
         # EASE, ItemKNN and others do all their fitting as they are built. A text model only encodes its items then.
         trainer.seconds = time.perf_counter() - started

@@ -2,12 +2,12 @@
 
 import logging
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from recbole_vq.config import Config
-from recbole_vq.data.dataset import InteractionDataset
-from recbole_vq.data.preparation import create_dataset
+from recbole_vq.experiment.deadline import Deadline
 from recbole_vq.experiment.fitting import changed
+from recbole_vq.experiment.training_data import TrainingData
 from recbole_vq.experiment.trial import Trial, train_and_validate
 from recbole_vq.experiment.yardsticks import merit
 
@@ -15,14 +15,6 @@ logger = logging.getLogger(__name__)
 
 CHECKPOINTS = "from-scratch"
 """The folder of that training, inside the run's checkpoints."""
-
-
-class Kept(NamedTuple):
-    """The better trial, the whole data set that it was built from, and what result.json says of the choice."""
-
-    trial: Trial
-    dataset: InteractionDataset
-    facts: dict[str, Any]
 
 
 def is_checked(config: Config) -> bool:
@@ -38,11 +30,11 @@ def without_pretraining(config: Config) -> Config:
     return other
 
 
-def keep_the_better(tuned: Trial, dataset: InteractionDataset) -> Kept:
+def keep_the_better(tuned: Trial, data: TrainingData, deadline: Deadline) -> tuple[Trial, dict[str, Any]]:
+    """The better trial, and what result.json says of the choice."""
     logger.info("Training from scratch too, to see whether pre-training helps; --also_from_scratch=False skips this")
     config = without_pretraining(tuned.config)
-    own_dataset = create_dataset(config)
-    scratch = train_and_validate(config, own_dataset)
+    scratch = train_and_validate(config, data.under(config), deadline=deadline)
 
     helps = merit(config, tuned.valid) >= merit(config, scratch.valid)
     metric = tuned.trainer.valid_metric
@@ -51,5 +43,5 @@ def keep_the_better(tuned: Trial, dataset: InteractionDataset) -> Kept:
         logger.info("The pre-trained start is kept: %s.", scores)
     else:
         logger.warning("Pre-training does not help here: %s. The model from scratch is kept.", scores)
-    facts = {"pretraining": {"kept": helps, "valid_with": tuned.valid, "valid_without": scratch.valid}}
-    return Kept(tuned, dataset, facts) if helps else Kept(scratch, own_dataset, facts)
+    facts = {"kept": helps, "valid_with": tuned.valid, "valid_without": scratch.valid}
+    return (tuned if helps else scratch), facts

@@ -1,4 +1,4 @@
-"""More epochs for the model in a folder, on all the events that the folder now holds."""
+"""`update --epochs`: the pipeline's refit, from the weights in service and on all the events that the folder holds."""
 
 import logging
 from dataclasses import replace
@@ -6,32 +6,32 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from recbole.utils import init_seed
 
-from recbole_vq.config import OUR_MODELS, Config, library_class
-from recbole_vq.config.first_release import implied_by
-from recbole_vq.data.preparation import training_loader
-from recbole_vq.data.stored_dataset import StoredDataset
-from recbole_vq.errors import ModelFolderError, SettingsError
+from recbole_vq.config import Config
+from recbole_vq.data.corpus_dataset import CorpusDataset
+from recbole_vq.errors import SettingsError
+from recbole_vq.experiment.deadline import Deadline
+from recbole_vq.experiment.pipeline import train_on_everything
+from recbole_vq.experiment.remembered import has_code, inherited_from, remembered_class
 from recbole_vq.experiment.yardsticks import rule_settings
 from recbole_vq.families.counts.ease import SparseEASE
-from recbole_vq.families.materials import Arrays, Materials
 from recbole_vq.families.registry import family_of
 from recbole_vq.schema.settings import Role
-from recbole_vq.store.content import ModelFolder
-from recbole_vq.store.folder import change_folder, read_folder
-from recbole_vq.store.log import EventLog
+from recbole_vq.serving.live_folder import LiveFolder
+from recbole_vq.serving.publishing import publish
+from recbole_vq.serving.scoring import current_materials
+from recbole_vq.store.content import Arrays, ModelFolder, Version
+from recbole_vq.store.log import padded
 from recbole_vq.training.processes import refuse_several
-from recbole_vq.training.selection import get_trainer
 
 logger = logging.getLogger(__name__)
 
-# These say where the weights began, and they are now in the folder.
-_OF_THE_START = ("model", "pretrained", "item_vectors", "item_index", "epochs")
+# These say where the weights began, and how long the first training had.
+_OF_THE_START = {"model", "pretrained", "item_vectors", "item_index", "epochs", "minutes"}
 
 
 def train_further(folder: str | Path, epochs: int) -> None:
-    """Go on training the model in a folder, which takes events and answers requests meanwhile.
+    """Add a version that goes on from the one in service. The folder takes events and answers requests meanwhile.
 
     Args:
         folder: A model folder. Its ranker's network stays as it is.
@@ -40,72 +40,58 @@ def train_further(folder: str | Path, epochs: int) -> None:
     if type(epochs) is not int or epochs < 1:
         raise SettingsError(f"epochs cannot be {epochs!r}. Use a whole number from 1 up.")
     refuse_several("Training further")
-    before = read_folder(Path(folder))
-    info = before.info
+    live = LiveFolder(folder)
+    state = live.opened.state
+    content, info = state.content(), state.info
     if "sample" in info["dataset"]:
         raise SettingsError(
             f"This model was trained on a sample of a large log, and more epochs would read all of it. Fit it again "
             f"instead: recbole-vq fit {folder}"
         )
-    log = EventLog(before.events, len(before.user_ids), len(before.items))
-    arrays = dict(before.arrays)
-    if info["model"] not in OUR_MODELS:
-        raise SettingsError(f"A folder imports no code, so it cannot train your class {info['model']}. Train again.")
-    if hasattr(library_class(info["model"]), "load_stored"):
-        arrays |= _trained(before, epochs)
+    kind = remembered_class(info)
+    arrays = dict(content.arrays)
+    if hasattr(kind, "load_stored"):
+        arrays |= _trained(kind, content, epochs)
     elif "ease" not in arrays:
         logger.info(f"{info['model']} only counts, so it is current without training.")
         return
     if "ease" in arrays:
         logger.info("Fitting SparseEASE's weights again")
-        arrays |= SparseEASE.fit(log, rule_settings() | info["settings"])
-    materials = Materials(info["kind"], info["model"], info["settings"], arrays, before.items, before.tie_order, log)
-    derived = family_of(materials.family).with_derived(materials)
-
-    def with_new_weights(now: ModelFolder) -> ModelFolder:
-        if not _continues(now, before):
-            raise ModelFolderError(f"The model in {folder} was changed while it trained. Run the command again.")
-        return replace(now, arrays=derived)
-
-    change_folder(Path(folder), with_new_weights)
+        arrays |= SparseEASE.fit(state.log, rule_settings() | info["settings"])
+    derived = family_of(info["kind"]).with_derived(replace(current_materials(state), arrays=arrays))
+    trained_on = info["dataset"] | {"interactions": len(content.events.liked())}
+    info = info | {"dataset": trained_on, "valid": {}, "test": {}}
+    publish(live.folder, Version.of(content.corpus, info, derived, state.tie_order), content.corpus, is_own=True)
 
 
-def _trained(content: ModelFolder, epochs: int) -> Arrays:
+def _trained(kind: type, content: ModelFolder, epochs: int) -> Arrays:
+    """Under the folder's own numbers. Where items are codes, the events of an item that has none are left out."""
+    earlier = content.arrays["items"]
+    corpus = content.corpus.take(has_code(content)[content.events.items])
+    if "quantiser" in content.arrays:
+        corpus = corpus.with_items(np.arange(len(earlier["codes"])))
     with TemporaryDirectory() as scratch:
-        config = _config(content, epochs, scratch)
-        loader = training_loader(config, StoredDataset(config, content))
-        dataset = loader.dataset
-        init_seed(config["seed"], config["reproducibility"])
-        model = config.model_class(config, dataset)
-        model.load_stored(content.arrays, np.arange(dataset.item_num - 1), np.arange(dataset.user_num - 1))
-        get_trainer(config)(config, model).fit(loader, saved=False)
-    arrays = dict(model.stored_arrays())
-    counts, earlier = dataset.split.item_counts()[1:], content.arrays["items"]
+        config = _config(kind, content, epochs, scratch)
+        inherited = inherited_from(content, corpus.items.ids)
+        dataset = CorpusDataset(config, corpus, inherited=inherited, hold_out=False)
+        trial = train_on_everything(config, dataset, Deadline(None), start=content.arrays)
+    arrays = dict(trial.trainer.model.stored_arrays())
+
     # An added item that nobody has had yet keeps the count that it was credited with.
-    credited = np.zeros_like(counts)
-    credited[: len(earlier["training_counts"])] = earlier["training_counts"]
+    counts = dataset.split.item_counts()[1:]
+    credited = padded(earlier["training_counts"], len(counts), 0)
     arrays["items"] = {**arrays["items"], "training_counts": np.where(counts > 0, counts, credited)}
     if "quantiser" in arrays and "encoded" in earlier:
         arrays["items"] = {**arrays["items"], "encoded": earlier["encoded"]}
     if "users" in arrays:
-        counts = np.bincount(dataset.split.users, minlength=dataset.user_num)[1:].astype(np.int32)
-        arrays["users"] = {**arrays["users"], "event_counts": counts, "encoded": counts > 0}
+        lengths = np.bincount(dataset.split.users, minlength=dataset.user_num)[1:].astype(np.int32)
+        arrays["users"] = {**arrays["users"], "event_counts": lengths, "encoded": lengths > 0}
     return arrays
 
 
-def _config(content: ModelFolder, epochs: int, scratch: str) -> Config:
-    kind, stored = library_class(content.info["model"]), content.info["settings"]
-    stored = implied_by(stored) | stored
+def _config(kind: type, content: ModelFolder, epochs: int, scratch: str) -> Config:
+    stored = content.info["settings"]
     blank = Config(kind, quiet=True)
-    own = {key for key in blank.profile.reads if blank.role_of(key) == Role.MODEL} - {*_OF_THE_START}
+    own = {key for key in blank.profile.reads if blank.role_of(key) == Role.MODEL} - _OF_THE_START
     settings = {key: stored[key] for key in own & stored.keys()} | {"epochs": epochs, "checkpoint_dir": scratch}
     return Config(kind, content.info["dataset"]["name"], [settings], quiet=True)
-
-
-def _continues(now: ModelFolder, before: ModelFolder) -> bool:
-    """Whether only events, and users and items without a code, have come since."""
-    users, items = now.user_ids[: len(before.user_ids)], now.items.ids[: len(before.items)]
-    if (users, items, now.info) != (before.user_ids, before.items.ids, before.info):
-        return False
-    pairs = ((array, now.arrays[part].get(name)) for part, own in before.arrays.items() for name, array in own.items())
-    return all(later is not None and np.array_equal(array, later) for array, later in pairs)

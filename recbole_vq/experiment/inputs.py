@@ -17,7 +17,7 @@ def input_digest(dataset: Any) -> str:
     for domain in getattr(dataset, "domains", [dataset]):
         if config["ranker"] or getattr(config.model_class, "reads_text", False):
             arrays.append(np.frombuffer("\n".join(item_texts(domain, required=False)).encode(), dtype=np.uint8))
-        if config["item_vectors"] and hasattr(domain, "item_vectors"):
+        if getattr(domain, "reads_vectors", False):
             arrays.append(domain.item_vectors())
     return fingerprint(*arrays)
 

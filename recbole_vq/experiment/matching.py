@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from recbole_vq.data.item_text import items_of
 from recbole_vq.data.split import Stage
 from recbole_vq.errors import DataError
 from recbole_vq.families.materials import Arrays, Materials
@@ -35,7 +34,7 @@ def scorer_for(content: ModelFolder, data: Any) -> tuple[Scorer, np.ndarray]:
     The data set's other items and users follow the folder's own, as they would after `update`. The log is the data
     set's training rows alone, since the folder's holds what was held out.
     """
-    stored, items = materials_in(content), items_of(data)
+    stored, items = materials_in(content), data.items()
     numbers = _item_numbers(stored.items, items, same_data=is_own(content, data))
     known, new = numbers >= 0, np.flatnonzero(numbers < 0)
     users = Names("user", content.user_ids).numbers(data.tokens(data.uid_field))
@@ -47,7 +46,7 @@ def scorer_for(content: ModelFolder, data: Any) -> tuple[Scorer, np.ndarray]:
         arrays, known[new] = _encoded(stored, content.info, data, items, new), True
     if not known.any():
         raise DataError(f"The model knows no item of {data.dataset_name}. Score it on the catalogue it was trained on.")
-    offered = known & ~padded(content.retired, numbering.total, False)[numbering.items]
+    offered = known & ~padded(content.corpus.retired, numbering.total, False)[numbering.items]
     if not offered.all():
         logger.warning(f"{(~offered).sum():,} items are retired or unknown to the model, and count as misses.")
 
@@ -86,7 +85,7 @@ def _encoded(stored: Materials, info: dict[str, Any], data: Any, items: Items, n
     if given is None and not (info["text_encoder"] and any(items.texts)):
         raise DataError(
             f"The model lacks the item {some(ids)}, and has no way to encode it. Pass --item_vectors, or for a "
-            f"model that reads text, add the text to {data.atomic_file('item')}."
+            f"model that reads text, give the items theirs. {data.text_advice}"
         )
     texts = [items.texts[at] or items.ids[at] for at in new]
     vectors = text_vectors(info, ids, texts, given, width=family.text_width(stored.arrays) or 0)

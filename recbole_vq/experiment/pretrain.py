@@ -1,33 +1,29 @@
-"""Pre-training one model on several data sets."""
+"""`pretrain`: one model on several data sets."""
 
-import logging
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from recbole_vq.config import Config
+from recbole_vq.corpus.erasure import Erasures
 from recbole_vq.data.domains import DomainsDataset
 from recbole_vq.data.packed_loader import PackedLoader
 from recbole_vq.data.ranking_loader import RankingLoader
 from recbole_vq.data.split import Stage
 from recbole_vq.data.text_dataset import TextDataset
 from recbole_vq.errors import SettingsError
-from recbole_vq.experiment.export import folder_content
-from recbole_vq.experiment.fitting import fit_model
-from recbole_vq.experiment.inputs import input_digest
+from recbole_vq.experiment.pipeline import Job, run
 from recbole_vq.experiment.ranker_pretraining import pretrain_ranker
-from recbole_vq.experiment.result import Run, describe_protocol, describe_training
+from recbole_vq.experiment.result import Run, describe_protocol
 from recbole_vq.experiment.run import train
-from recbole_vq.experiment.run_folder import run_folder
+from recbole_vq.experiment.training_data import Tested, TrainingData
+from recbole_vq.experiment.trial import Trial
 from recbole_vq.models.vqrec import VQRec
 from recbole_vq.settings import merge, read_settings
-from recbole_vq.training.packed import keep_text_pooling
 from recbole_vq.training.pretraining import PretrainingTrainer
-from recbole_vq.training.processes import process_count, shared_job
-from recbole_vq.training.sharing import require_shareable
+from recbole_vq.training.processes import shared_job
 
-logger = logging.getLogger(__name__)
+_USERS_OF_A_DOMAIN = 2000
 
 
 @shared_job
@@ -46,7 +42,6 @@ def pretrain(
         config_files: YAML files of settings, later ones winning.
         **settings: Any setting of `train`. These win over `config_files`.
     """
-    started = time.perf_counter()
     files = [config_files] if isinstance(config_files, str | Path) else config_files
     names = datasets or merge(*map(read_settings, files)).get("datasets", ())
     names = names.split(",") if isinstance(names, str) else [*map(str, names)]
@@ -66,35 +61,45 @@ def pretrain(
         if config[key]:
             raise SettingsError(f"{key} belongs to a run on one data set. Leave it out of pre-training.")
 
-    require_shareable(config)
-    with run_folder(config, datasets=names) as folder:
-        keep_text_pooling(config)
+    def load(erasures: Erasures) -> TrainingData:
+        configs = {name: Config(model, name, files, settings, quiet=True) for name in names}
+        domains = [TextDataset(own, erasures, user_prefix=f"{name}/") for name, own in configs.items()]
+        return DomainData(DomainsDataset(config, domains))
 
-        domains = [Config(model, name, files, settings, quiet=True) for name in names]
-        for domain in domains:
-            domain["text_pooling"] = config["text_pooling"]
-        dataset = DomainsDataset(config, [*map(TextDataset, domains)])
-        facts: dict[str, Any] = {"dataset": dataset.describe()}
-        logger.info(
-            "{name}: {users:,} users, {items:,} items, {interactions:,} interactions".format(**facts["dataset"])
-        )
-        valid, test = (_loaders(dataset, stage) for stage in (Stage.VALID, Stage.TEST))
-        folder.check_same_data(facts["dataset"]["fingerprint"], input_digest(dataset))
+    return run(config, Job(load=load, recorded={"datasets": names}, per_user=False))
 
-        train_data = PackedLoader(config, dataset)
-        trainer = fit_model(config, train_data, valid, trainer_class=PretrainingTrainer)
+
+class DomainData(TrainingData):
+    """Several data sets that train together. Each is judged on its own catalogue, and the result is their mean."""
+
+    dataset: DomainsDataset
+    trainer_class = PretrainingTrainer
+    is_trained_again = False
+
+    def describe(self, config: Config) -> dict[str, Any]:
+        return {"dataset": self.dataset.describe(), "warnings": self.dataset.warnings}
+
+    def batches(self, config: Config) -> PackedLoader:
+        return PackedLoader(config, self.dataset)
+
+    def stopping_rows(self, config: Config) -> dict[int, RankingLoader]:
+        return self._rows(Stage.VALID)
+
+    def test(self, trial: Trial) -> Tested:
+        trainer = trial.trainer
         assert isinstance(trainer, PretrainingTrainer)
-        for phase, loaders in (("valid", valid), ("test", test)):
-            facts[phase] = trainer.evaluate(loaders, load_best_model=False) if loaders else {}
-            facts[f"{phase}_by_domain"] = trainer.by_domain if loaders else {}
-        facts["protocol"] = next((describe_protocol(loader) for loader in (test or valid).values()), {})
-        facts["seconds"] = {"train": trainer.seconds}
-        result = describe_training(config, trainer, started, processes=process_count(), **facts)
-        folder.publish(folder_content(config, trainer.model, dataset), result)
-    return Run(folder.path, result)
+        facts: dict[str, Any] = {"valid": {}, "test": {}, "valid_by_domain": {}, "test_by_domain": {}, "protocol": {}}
+        for stage in (Stage.VALID, Stage.TEST):
+            if rows := self._rows(stage):
+                phase = stage.name.lower()
+                facts[phase] = trainer.evaluate(rows, load_best_model=False)
+                facts[f"{phase}_by_domain"] = trainer.by_domain
+                facts["protocol"] = describe_protocol(next(iter(rows.values())))
+        return Tested(facts)
 
-
-def _loaders(dataset: DomainsDataset, stage: Stage) -> dict[int, RankingLoader]:
-    sample = dataset.config["valid_users"] or 2000
-    loaders = (RankingLoader(domain.config, domain, stage, sample=sample) for domain in dataset.domains)
-    return {int(offset): loader for offset, loader in zip(dataset.item_offsets, loaders, strict=False) if loader}
+    def _rows(self, stage: Stage) -> dict[int, RankingLoader]:
+        """By the offset of each domain's items."""
+        dataset = self.dataset
+        users = dataset.config["valid_users"] or _USERS_OF_A_DOMAIN
+        loaders = (RankingLoader(domain.config, domain, stage, sample=users) for domain in dataset.domains)
+        return {int(offset): loader for offset, loader in zip(dataset.item_offsets, loaders, strict=False) if loader}

@@ -1,24 +1,23 @@
 """Fitting one ranker across many logs, each seen at several sizes, under a trained model and an untrained one."""
 
 import logging
-import time
 from collections.abc import Sequence
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from recbole_vq.config import Config
 from recbole_vq.data.preparation import create_dataset, training_loader, validation_loader
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.experiment.choices import choose
+from recbole_vq.experiment.deadline import Deadline
 from recbole_vq.experiment.export import materials_of
 from recbole_vq.experiment.fitting import fit_model
 from recbole_vq.experiment.ranker_lists import counted_parts, gather, plan_for, traits_of, with_parts
-from recbole_vq.experiment.result import Run, peak_memory_mb
-from recbole_vq.experiment.run_files import RANKER
-from recbole_vq.experiment.run_folder import run_folder
+from recbole_vq.experiment.result import Run, describe_run
+from recbole_vq.experiment.run_files import MODEL, RANKER
+from recbole_vq.experiment.run_folder import choose_folder, refuse_to_orphan, run_folder
 from recbole_vq.ranker.fitting import fit_folds
 from recbole_vq.ranker.lists import Lists
 from recbole_vq.ranker.pooling import pooled
@@ -49,8 +48,9 @@ def pretrain_ranker(config: Config, names: Sequence[str]) -> Run:
     for key in ("refit", "pretrained", "item_index"):
         if config[key]:
             raise SettingsError(f"{key} belongs to a run on one data set. Leave it out of pre-training.")
-    started = time.perf_counter()
+    deadline = Deadline(None)
     protocols = {name: _protocol(config, name) for name in names}
+    refuse_to_orphan(choose_folder(config) / MODEL, "the ranker")
     with run_folder(config, datasets=names) as folder:
         found = {(name, view): source_lists(config, name, protocols[name], view) for name in names for view in VIEWS}
         sources = {key: source for key, source in found.items() if source}
@@ -64,10 +64,9 @@ def pretrain_ranker(config: Config, names: Sequence[str]) -> Run:
             {"dataset": name, "train_share": view.share, "lists": len(own.users), **traits._asdict()}
             for (name, view), (own, traits) in sources.items()
         ]
-        result: dict[str, Any] = {"model": config["model"], "seed": config["seed"], "sources": views}
-        result |= {"valid": {}, "test": {}, "valid_by_domain": {}, "test_by_domain": {}}
-        result |= {"seconds": {"total": round(time.perf_counter() - started, 3)}, "peak_memory_mb": peak_memory_mb()}
-        folder.publish(None, result)
+        scores: dict[str, Any] = {"valid": {}, "test": {}, "valid_by_domain": {}, "test_by_domain": {}}
+        result = describe_run(config, deadline, {"sources": views, **scores})
+        folder.finish(result)
     return Run(folder.path, result)
 
 
@@ -89,7 +88,7 @@ def source_lists(config: Config, name: str, protocol: dict[str, Any], view: View
             if view.share == 1:
                 raise
             return None
-        model = fit_model(own, train, valid if view.trained else None).model
+        model = fit_model(own, train, valid if view.trained else None, Deadline(own["minutes"])).model
     materials = materials_of(own, model, train.dataset, valid.histories.training_log())
     if materials is None or not valid:
         raise SettingsError(f"A ranker needs a model that can be served, and validation data, which {name} may lack.")
@@ -105,8 +104,6 @@ def source_lists(config: Config, name: str, protocol: dict[str, Any], view: View
 def _protocol(config: Config, name: str) -> dict[str, Any]:
     """The split, and whether earlier items are hidden, as `fit` would choose them."""
     events = create_dataset(config.derive(name)).events()
-    columns = {"item_id": events.items, "timestamp": events.times, "basket_id": events.baskets}
-    rows = pd.DataFrame({field: values for field, values in columns.items() if values is not None})
-    choices = choose(rows.assign(user_id=pd.Categorical(events.users)), in_order=False, given=config.given)
+    choices = choose(events, ordered=events.times is not None or events.baskets is not None, given=config.given)
     chosen = (choices[subject].settings for subject in ("split", "repeats") if subject in choices)
     return {key: value for settings in chosen for key, value in settings.items()}

@@ -2,16 +2,28 @@
 
 import statistics
 import sys
-import time
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import psutil
 
 from recbole_vq.config import Config
 from recbole_vq.data.ranking_loader import RankingLoader
-from recbole_vq.training.base import ProtocolTrainer
+from recbole_vq.experiment.deadline import Deadline
+from recbole_vq.training.processes import process_count
+
+if TYPE_CHECKING:
+    from recbole_vq.experiment.trial import Trial
+
+_KEYS = (
+    *("model", "seed", "version", "epochs", "best_epoch", "dataset", "protocol"),
+    *("valid", "test", "test_served", "test_ties", "by_popularity", "by_history_length"),
+    *("valid_by_domain", "test_by_domain", "yardstick", "ranker", "pretraining", "sources", "choices", "warnings"),
+    *("processes", "seconds", "peak_memory_mb", "bytes_per_item", "diagnostics", "history"),
+)
+_TIMES = ("total", "read", "train", "test", "yardstick", "per_epoch")
 
 
 @dataclass(frozen=True)
@@ -41,22 +53,26 @@ def describe_protocol(loader: RankingLoader) -> dict[str, Any]:
     }
 
 
-def describe_training(config: Config, trainer: ProtocolTrainer, started: float, **facts: Any) -> dict[str, Any]:
-    """What result.json holds: the trainer's record and `facts`."""
-    passes = [entry["seconds"] for entry in trainer.history]
-    seconds = {"total": time.perf_counter() - started, "per_epoch": statistics.median(passes or [0])}
-    seconds |= facts.pop("seconds")
-    return {
+def describe_run(
+    config: Config, deadline: Deadline, facts: Mapping[str, Any], trial: "Trial | None" = None
+) -> dict[str, Any]:
+    """What result.json holds: every one of its keys, with None where a run has nothing to say."""
+    result: dict[str, Any] = dict.fromkeys(_KEYS)
+    seconds = dict.fromkeys(_TIMES, 0.0) | {"read": deadline.reading_seconds, **facts.get("seconds", {})}
+    if trial:
+        history = trial.trainer.history
+        result |= {"epochs": len(history), "best_epoch": trial.trainer.best_epoch, "history": history}
+        result["diagnostics"] = trial.trainer.diagnostics()
+        seconds["train"] = trial.seconds
+        seconds["per_epoch"] = statistics.median([entry["seconds"] for entry in history] or [0])
+    seconds["total"] = deadline.elapsed()
+    return result | {
+        **facts,
         "model": config["model"],
         "seed": config["seed"],
-        "epochs": len(passes),
-        "best_epoch": trainer.best_epoch,
-        "valid": trainer.best_valid_result or {},
-        **facts,
+        "processes": process_count(),
         "seconds": {name: round(value, 3) for name, value in seconds.items()},
         "peak_memory_mb": peak_memory_mb(),
-        "diagnostics": trainer.diagnostics(),
-        "history": trainer.history,
     }
 
 

@@ -12,17 +12,14 @@ from typing import Any
 import yaml
 
 from recbole_vq.config import Config
-from recbole_vq.config.first_release import RETUNED, implied_by
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.experiment import run_files as names
 from recbole_vq.experiment.claim import claim, is_claimed
 from recbole_vq.experiment.identity import changed_since
 from recbole_vq.experiment.run_files import holds_run, refuse_foreign, remove_empty, remove_run, run_files
 from recbole_vq.files import write_json, write_text
-from recbole_vq.serving.retraining import replace_model
 from recbole_vq.settings import read_settings
-from recbole_vq.store.content import ModelFolder
-from recbole_vq.store.folder import remove_folder
+from recbole_vq.store.reading import holds_model
 
 _DRAFT = ".draft"
 _OF_THE_FOLDER = ("output", "resume", "overwrite", "checkpoint_dir")
@@ -46,13 +43,13 @@ class RunFolder:
         for path, digest in digests.items():
             write_text(path, digest)
 
-    def publish(self, content: ModelFolder | None, result: Mapping[str, Any]) -> None:
-        """Put the finished run in place, result.json last. What was added to an earlier model carries over."""
-        if content is not None:
-            replace_model(self.path / names.MODEL, content, keep_changes=True)
+    @property
+    def model(self) -> Path:
+        return self.path / names.MODEL
+
+    def finish(self, result: Mapping[str, Any]) -> None:
+        """Put the finished run's files in place, result.json last."""
         if self.work != self.path:
-            if content is None:
-                remove_folder(self.path / names.MODEL)
             remove_run(self.path)
             self._move_in()
         write_json(self.path / names.RESULT, result)
@@ -99,7 +96,7 @@ def choose_folder(config: Config) -> Path:
     return Path(config["output"]).expanduser()
 
 
-def check_output(settings: Any) -> None:
+def check_output(settings: Config) -> None:
     """Raise unless a run with these settings may write to its `output`."""
     folder = Path(settings["output"]).expanduser()
     refuse_foreign(folder)
@@ -108,8 +105,19 @@ def check_output(settings: Any) -> None:
             f"{folder} already holds a run. Pass --resume=True to continue it, --overwrite=True to replace it, "
             "or another --output."
         )
+    if not getattr(settings.model_class, "family", None):
+        refuse_to_orphan(folder / names.MODEL, settings["model"])
     if settings["pretrained"] and Path(settings["pretrained"]).resolve() == (folder / names.MODEL).resolve():
         raise SettingsError(f"A run in {folder} would replace the pre-trained model. Choose another --output.")
+
+
+def refuse_to_orphan(model_folder: Path, model: str) -> None:
+    """For a run that leaves no model folder. The one that is there may be in service, and holds its users' events."""
+    if holds_model(model_folder):
+        raise SettingsError(
+            f"{model_folder} is a model folder, and this run of {model} leaves none to take its place. Choose another "
+            "--output, or delete that folder if nothing in it is needed."
+        )
 
 
 def _place_of_work(config: Config, folder: Path, extra_settings: Mapping[str, Any]) -> Path:
@@ -123,7 +131,6 @@ def _place_of_work(config: Config, folder: Path, extra_settings: Mapping[str, An
         return draft
     if holds_run(draft) and not _differences(config, draft, extra_settings):
         return draft
-    _keep_first_defaults(config, read_settings(folder / names.SETTINGS))
     if differences := _differences(config, folder, extra_settings):
         key, earlier = differences[0], read_settings(folder / names.SETTINGS)
         raise SettingsError(
@@ -133,17 +140,8 @@ def _place_of_work(config: Config, folder: Path, extra_settings: Mapping[str, An
     return folder
 
 
-def _keep_first_defaults(config: Config, earlier: Mapping[str, Any]) -> None:
-    """A run that release 0.1.0 began goes on with that release's defaults, so the same command resumes it."""
-    if implied := implied_by(earlier):
-        for key, value in {**implied, **earlier}.items():
-            if key in {*implied, *RETUNED} and key not in config.given:
-                config[key] = config.settings[key] = value
-
-
 def _differences(config: Config, folder: Path, extra_settings: Mapping[str, Any]) -> list[str]:
     earlier = read_settings(folder / names.SETTINGS)
-    earlier = implied_by(earlier) | earlier
     extra = [key for key, value in extra_settings.items() if earlier.pop(key, None) != value]
     return extra + [key for key in changed_since(config, earlier) if key not in extra_settings]
 

@@ -122,7 +122,7 @@ class _SavedRun:
             raise ModelFolderError(f"{folder} is a pre-training run. Use its model folder, {folder / 'model'}.")
         kind = _named_class(reference, given.pop("model", None), folder)
         checkpoints = folder / "checkpoints"
-        if "pretraining" in result and not result["pretraining"]["kept"]:
+        if result.get("pretraining") and not result["pretraining"]["kept"]:
             checkpoints, self._stored["pretrained"] = checkpoints / from_scratch.CHECKPOINTS, None
         self.weights = checkpoints / f"{kind.__name__}.pth"
         if not self.weights.is_file():

@@ -2,19 +2,22 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, Self
 
 from recbole_vq.config import Config
-from recbole_vq.data.dataset import InteractionDataset
-from recbole_vq.data.preparation import training_loader, validation_loader
 from recbole_vq.data.ranking_loader import RankingLoader
 from recbole_vq.evaluation.collector import TieAwareCollector
 from recbole_vq.evaluation.metrics import Ranks, TieAwareEvaluator
-from recbole_vq.experiment.export import materials_of
+from recbole_vq.evaluation.scoring import rank_with
+from recbole_vq.experiment.deadline import Deadline
 from recbole_vq.experiment.fitting import changed, fit_model
-from recbole_vq.experiment.second_stage import SecondStage, fit_second_stage
+from recbole_vq.experiment.second_stage import SecondStage
+from recbole_vq.families.scorer import Scorer
 from recbole_vq.training.base import ProtocolTrainer
+
+if TYPE_CHECKING:
+    from recbole_vq.experiment.training_data import TrainingData
 
 logger = logging.getLogger(__name__)
 
@@ -23,20 +26,33 @@ Ranked = tuple[dict[str, float], Ranks]
 
 @dataclass(frozen=True)
 class Trial:
-    """A trained model, and its second stage if it has one. `dataset` is the one that it was built on."""
+    """A trained model, and its second stage if it has one.
+
+    Attributes:
+        whole: The data set with all its stages.
+        dataset: The part of it that the model was built on.
+        alone: The model's own result in validation.
+        scorer: Ranks in the trainer's place, where the model is judged on more items than it was built on.
+    """
 
     config: Config
+    whole: Any
     dataset: Any
     trainer: ProtocolTrainer
-    stage: SecondStage | None
+    alone: dict[str, float]
+    stage: SecondStage | None = None
+    scorer: Scorer | None = None
 
     @property
     def valid(self) -> dict[str, float]:
-        return self.stage.valid if self.stage else self.trainer.best_valid_result or {}
+        return self.stage.valid if self.stage else self.alone
 
     @property
     def seconds(self) -> float:
         return self.trainer.seconds + (self.stage.facts["seconds"] if self.stage else 0)
+
+    def with_stage(self, stage: SecondStage) -> Self:
+        return replace(self, stage=stage)
 
     def rank(self, loader: RankingLoader, metrics: Sequence[str] | None = None) -> Ranked:
         """As the lists would be served. `metrics` take the place of the run's, and are hardly rounded."""
@@ -45,8 +61,11 @@ class Trial:
 
     def rank_alone(self, loader: RankingLoader, config: Config) -> Ranked:
         """By the model, without a second stage."""
+        if self.scorer:
+            return rank_with(loader, self.scorer, config=config)
         trainer = self.trainer
-        trainer.eval_collector, trainer.evaluator = TieAwareCollector(config), TieAwareEvaluator(config)
+        trainer.eval_collector = TieAwareCollector(config)
+        trainer.evaluator = TieAwareEvaluator(config)
         trainer.eval_collector.data_collect(loader.training_view())
         result = trainer.evaluate(loader, load_best_model=False)
         assert trainer.eval_collector.ranks is not None
@@ -54,19 +73,21 @@ class Trial:
 
 
 def train_and_validate(
-    config: Config, dataset: InteractionDataset, on_validation: Callable[[int, float], None] | None = None
+    config: Config,
+    data: "TrainingData",
+    on_validation: Callable[[int, float], None] | None = None,
+    deadline: Deadline | None = None,
 ) -> Trial:
-    valid, train = validation_loader(config, dataset), training_loader(config, dataset)
-    if not valid:
+    """With no `deadline`, the trial has the minutes of `config` to itself."""
+    if deadline is None:
+        deadline = Deadline(config["minutes"])
+        deadline.divide(data.shares(config))
+    stopping_rows = data.stopping_rows(config)
+    batches = data.batches(config)
+    if not stopping_rows:
         logger.warning("There is no validation data to stop early on, so all %d epochs run.", config["epochs"])
-    trainer = fit_model(config, train, valid, on_validation=on_validation)
-    stage = None
-    if config["ranker"] and hasattr(config.model_class, "family"):
-        materials = materials_of(config, trainer.model, train.dataset, valid.histories.training_log())
-        if materials and (valid or not config["fit_ranker"]):
-            # The ranker has as long as the model had, and whatever the model left of that.
-            seconds = 2 * 60 * config["minutes"] - trainer.seconds if config["minutes"] else None
-            stage = fit_second_stage(config, materials, valid, trainer.best_valid_result or {}, seconds=seconds)
-        else:
-            logger.warning("The setting ranker is ignored: it needs validation data, and a model that can be served.")
-    return Trial(config, train.dataset, trainer, stage)
+    trainer = fit_model(
+        config, batches, stopping_rows, deadline, trainer_class=data.trainer_class, on_validation=on_validation
+    )
+    trial = Trial(config, data.dataset, batches.dataset, trainer, trainer.best_valid_result or {})
+    return data.validated(trial, stopping_rows, deadline)

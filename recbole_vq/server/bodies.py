@@ -6,6 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, field_vali
 from pydantic_core import core_schema
 
 from recbole_vq.server.limits import MAX_CONDITIONS, MAX_FILTER_LENGTH, MAX_LIST_LENGTH, MAX_TEXT_LENGTH
+from recbole_vq.serving.recording import Event
 
 
 def _or_else(message: str) -> GetPydanticSchema:
@@ -20,7 +21,6 @@ def _about(description: str, default: Any = None) -> Any:
 
 
 Id = Annotated[str | int | float, _or_else("Give an id as text or as a whole number")]
-Time = Annotated[str | float, _or_else("Give Unix seconds, or ISO 8601 such as 2024-03-15T10:30Z")]
 Value = Annotated[str | Annotated[int, Field(ge=-(2**63), le=2**63)] | float | None, _or_else("Give text or a number")]
 Ids = Annotated[list[Id], Field(max_length=MAX_LIST_LENGTH)]
 Filter = Annotated[list[Id], Field(max_length=MAX_FILTER_LENGTH)]
@@ -53,16 +53,6 @@ class Question(Body):
     at_most_per: Conditions | None = _about('The most items that share a value, as in {"brand": 2}')
     explain: bool | None = _about("Give each item its reasons", False)
     unknown: Unknown = _about("For an item that the model lacks: skip it, or raise a 422", "skip")
-
-
-class Event(Body):
-    user_id: Id = _about("An unknown user is added", ...)
-    item_id: Id = _about("An unknown item is added", ...)
-    time: Time | None = _about("Unix seconds, or ISO 8601, which is UTC if it has no zone. By default, now")
-    kind: str | None = _about("One of the kinds in /info. By default, the most frequent")
-    basket: Id | None = _about("The order or visit that the event belongs to")
-    weight: float | None = _about("For a model that was trained with weights")
-    id: Id | None = _about("An event whose id was stored before is left out, so a request is safe to repeat")
 
 
 class NewEvents(Body):
@@ -115,6 +105,7 @@ class Recommendations(BaseModel):
 class Receipt(BaseModel):
     stored: int = _about("Events that were new, and are now on the disk", ...)
     repeated: int = _about("Events whose id was stored before", ...)
+    dropped: int = _about("Events of weight 0, or from before their user was erased, if there were any", 0)
 
 
 class Catalogue(BaseModel):

@@ -36,11 +36,12 @@ def add_lists_and_events(app: FastAPI, worker: Worker) -> None:
     async def record_events(body: bodies.NewEvents) -> dict[str, int]:
         """Store events. They are on the disk when the answer comes, and shape their users' next lists."""
         with worker.writer.place():
-            stored = await worker.writer.record([*map(vars, body.events)])
+            receipt = await worker.writer.record(body.events)
         worker.follower.announce(event.user_id for event in body.events)
-        worker.metrics.stored.inc(stored)
-        worker.metrics.repeated.inc(repeated := len(body.events) - stored)
-        return {"stored": stored, "repeated": repeated}
+        worker.metrics.stored.inc(receipt.stored)
+        worker.metrics.repeated.inc(receipt.repeated)
+        counts = {"stored": receipt.stored, "repeated": receipt.repeated}
+        return counts | ({"dropped": receipt.dropped} if receipt.dropped else {})
 
 
 def add_changes(app: FastAPI, worker: Worker) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.serving.limits import MAX_ID_LENGTH
 from recbole_vq.store.names import Names
-from recbole_vq.tables.ids import find_id, id_text
+from recbole_vq.tables.ids import id_text
 
 logger = logging.getLogger(__name__)
 
@@ -62,10 +62,7 @@ def some(ids: Sequence[str]) -> str:
 
 
 def numbers_of(names: Names, ids: Sequence[str]) -> np.ndarray:
-    """Each id's number, or -1. A whole number is found with or without the ".0" that an export may have given it."""
-    places = names.places
-    found = [places[each] if each in places else places.get(find_id(each, places), -1) for each in ids]
-    return np.array(found, dtype=np.int64)
+    return names.find(ids)
 
 
 class Finder:

@@ -11,17 +11,21 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from recbole_vq.errors import DataError, SettingsError
-from recbole_vq.serving.arrivals import now
+from recbole_vq.corpus.erasure import erase, user_number
+from recbole_vq.errors import DataError, ModelFolderError, SettingsError
 from recbole_vq.serving.catalogue import Finder, Id, Ids, check_new_ids, id_list, is_pandas, some
 from recbole_vq.serving.draft import Draft
 from recbole_vq.serving.limits import MAX_TEXT_LENGTH
 from recbole_vq.serving.rules import attribute_name
 from recbole_vq.serving.source import Source
+from recbole_vq.store.change import Change
 from recbole_vq.store.content import ModelFolder
-from recbole_vq.store.erasing import erased, user_number
-from recbole_vq.store.folder import set_aside
-from recbole_vq.store.state import State
+from recbole_vq.store.folder import copies_set_aside
+from recbole_vq.store.names import Names
+from recbole_vq.store.opened import Opened
+from recbole_vq.store.reading import PartReader
+from recbole_vq.store.versions import same_version, users_out_of_service
+from recbole_vq.store.writing import sweep
 from recbole_vq.tables.text import tidy
 
 if TYPE_CHECKING:
@@ -66,22 +70,47 @@ def remove_items(source: Source, items: Ids, undo: bool, unknown: str) -> None:
 
 
 def remove_users(source: Source, users: Ids, unknown: str) -> None:
-    """Writes a new snapshot and journal and deletes the old ones, so that no page of any file holds the users."""
-    ids, finder, counts = id_list(users, "the users to erase"), Finder(unknown), [0, 0]
+    """Writes a new snapshot and journal and deletes the old ones, so that no page of any file holds the users.
 
-    def without(state: State) -> ModelFolder | None:
-        numbers = np.unique(finder.find(state.users, ids, "the users to erase"))
-        if not len(numbers):
-            return None
-        until = dict.fromkeys((user_number(state.users.ids[user]) for user in numbers), now(state.log))
-        content = erased(state.content(), until, whole=True)
-        counts[:] = len(numbers), len(state.log) - len(content.events)
-        return content
+    A user whom the folder does not know yet is remembered all the same: their rows may be in the next import.
+    """
+    ids = id_list(users, "the users to erase")
+    finder = Finder(unknown)
 
-    source.rewrite(without)
-    logger.info("Erased {:,} users, with {:,} events".format(*counts))
-    for copy in set_aside(source.folder):
+    def write(opened: Opened) -> None:
+        # An earlier erasure may have failed before it had deleted the old files.
+        sweep(opened.folder, opened.manifest)
+        state = opened.state
+        is_elsewhere = _known_out_of_service(opened, ids)
+        known = finder.find(state.users, [user for user in ids if user not in is_elsewhere], "the users to erase")
+        erasures = {}
+        for user in map(user_number, ids):
+            erasures[user] = max(state.now(), math.nextafter(state.erasures.get(user, -math.inf), math.inf))
+        if not (len(known) or is_elsewhere):
+            if erasures:
+                opened.append(Change(erased=[*erasures.items()]))
+            return
+        content = state.content()
+        corpus = erase(content.corpus, erasures, whole=True)
+        opened.rewrite(same_version(opened.manifest, ModelFolder(corpus, content.version.without_users(erasures))))
+        users_gone = len(content.user_ids) - len(corpus.user_ids)
+        logger.info(f"Erased {users_gone:,} users, with {len(content.events) - len(corpus.events):,} events")
+
+    source.as_only_writer(write)
+    for copy in copies_set_aside(source.folder):
         logger.warning(f"{copy} is a damaged earlier model, which may still hold their events. Delete it.")
+
+
+def _known_out_of_service(opened: Opened, ids: list[str]) -> set[str]:
+    """Those of `ids` that the corpus in service lacks, and that a replaced one has or may have."""
+    lacking = [user for user, number in zip(ids, opened.state.users.find(ids), strict=True) if number < 0]
+    if not (lacking and opened.manifest.replaced):
+        return set()
+    try:
+        others = Names("user", users_out_of_service(opened.manifest, PartReader(opened.folder)))
+    except (ModelFolderError, FileNotFoundError):
+        return set(lacking)
+    return {user for user, number in zip(lacking, others.find(lacking), strict=True) if number >= 0}
 
 
 def _on_offer(source: Source) -> int:

@@ -7,17 +7,18 @@ from recbole_vq.families.registry import family_of
 from recbole_vq.store.state import State
 
 
-def describe(state: State) -> dict[str, Any]:
+def describe(state: State, version: int) -> dict[str, Any]:
     info, offered, log = state.info, int(state.offered.sum()), state.log
     return {
         "model": info["model"],
+        "version": version,
         "ranker": "ranker" in state.arrays,
         "items": offered,
         "retired_items": len(state.items) - offered,
         "added_items": len(state.items) - info["dataset"]["items"],
         "users": len(state.users),
         "events": len(log),
-        "added_events": len(log) - state.trained_events,
+        "added_events": state.added - info.get("added_before", 0),
         "latest_time": log.latest if log.timed and len(log) else None,
         "kinds": [*log.kind_names],
         "attributes": {name: "text" if row.dtype == object else "number" for name, row in state.attributes.items()},

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from recbole_vq.corpus.corpus import Corpus
 from recbole_vq.families.registry import family_of
 from recbole_vq.schema.events import Events
-from recbole_vq.serving.arrivals import Arrivals, fitted
-from recbole_vq.serving.catalogue import numbers_of
+from recbole_vq.schema.items import is_missing
 from recbole_vq.serving.encoding import text_vectors
 from recbole_vq.serving.scoring import current_materials
 from recbole_vq.store.change import Change, patch_between
@@ -28,7 +28,7 @@ class Draft:
 
     def known(self, names: Names, ids: Sequence[str]) -> np.ndarray:
         """Each id's number, in the state or in this draft, or else -1."""
-        numbers = numbers_of(names, ids)
+        numbers = names.find(ids)
         lacking = np.flatnonzero(numbers < 0)
         drafted = self._new[names.kind].numbers([ids[at] for at in lacking.tolist()])
         numbers[lacking] = np.where(drafted < 0, -1, len(names) + drafted)
@@ -54,7 +54,7 @@ class Draft:
         stored = self.state.attributes[name]
         for item, value in values.items():
             old = stored[item] if item < len(stored) else ""
-            if not _is_missing(value) and value != old and (_is_missing(old) or not only_missing):
+            if not is_missing(value) and value != old and (is_missing(old) or not only_missing):
                 self.change.attributes.setdefault(name, []).append((item, value))
 
     def encode(self, items: np.ndarray, ids: Sequence[str], texts: Sequence[str], vectors: ArrayLike | None) -> None:
@@ -77,32 +77,29 @@ class Draft:
         differing = np.unique(items[before[items] != offered]).tolist()
         (self.change.restored if offered else self.change.retired).extend(differing)
 
-    def as_known(self, arrivals: Arrivals) -> Events:
+    def as_known(self, rows: Corpus) -> Events:
         """The events with the log's columns and numbers, to compare with its own. Unknown ids get spare numbers."""
 
         def spared(names: Names, ids: Sequence[str]) -> np.ndarray:
-            numbers = numbers_of(names, ids)
+            numbers = names.find(ids)
             return np.where(numbers < 0, len(names) + np.arange(len(ids)), numbers)
 
-        events = fitted(self.state, arrivals.events)
-        users, items = spared(self.state.users, arrivals.user_ids), spared(self.state.items, arrivals.item_ids)
+        events = self.state.with_own_columns(rows.events)
+        users, items = spared(self.state.users, rows.user_ids), spared(self.state.items, rows.items.ids)
         return replace(events, users=users[events.users], items=items[events.items])
 
-    def add_events(self, arrivals: Arrivals, chosen: np.ndarray | slice = slice(None)) -> int:
+    def add_events(self, rows: Corpus, chosen: np.ndarray | slice = slice(None)) -> int:
         """Add the `chosen` events in their order, with the users and items that they need, once in a draft."""
-        events = fitted(self.state, arrivals.events.take(chosen))
+        events = self.state.with_own_columns(rows.events.take(chosen))
         if not len(events):
             return 0
         columns = events.columns()
-        sides = (("users", self.state.users, arrivals.user_ids), ("items", self.state.items, arrivals.item_ids))
+        sides = (("users", self.state.users, rows.user_ids), ("items", self.state.items, rows.items.ids))
         for side, names, ids in sides:
             used, places = np.unique(columns[side], return_inverse=True)
             columns[side] = self.numbered(names, [ids[at] for at in used])[places]
         self.change.events = {name: column.tolist() for name, column in columns.items()}
+        self.change.origin = int(rows.origins[0])
         if events.kind_names != self.state.log.kind_names:
             self.change.kind_names = [*events.kind_names]
         return len(events)
-
-
-def _is_missing(value: Any) -> bool:
-    return value is None or value == "" or value != value

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from recbole_vq.errors import DataError, SettingsError
+from recbole_vq.serving.intervals import read_within
 from recbole_vq.store.state import State
 from recbole_vq.tables.formats import TableLike, open_table
 from recbole_vq.tables.items import ID_COLUMNS, TEXT_COLUMNS, id_column, text_columns
@@ -30,9 +31,10 @@ def read_events(state: State, events: TableLike, given: Mapping[str, Any]) -> Lo
     expected = [*filter(None, (remembered.get(role) for role in ROLES)), *atomic.values()]
     table = open_table(events, expected=expected, columns=recipe.columns, sheet=recipe.sheet, **_spelling(recipe))
     options = remembered
-    if not _prepared(state) or (not table.present([recipe.user]) and table.present([atomic["user"]])):
+    if not state.provenance.options or (not table.present([recipe.user]) and table.present([atomic["user"]])):
         options = _atomic_options(state, table) | dict(given)
-    return read_log(table, options)
+    intervals = state.provenance.file_settings.get("val_interval")
+    return read_within(table, options, intervals) if intervals else read_log(table, options)
 
 
 def open_items(
@@ -68,23 +70,19 @@ def _has_usual_text(table: Table, recipe: Recipe) -> bool:
     return bool(usual - set(table.present(recipe.attributes)))
 
 
-def _prepared(state: State) -> dict[str, Any]:
-    return (state.info.get("recipe") or {}).get("options") or {}
-
-
 def _remembered(state: State, given: Mapping[str, Any]) -> dict[str, Any]:
     if fixed := [name for name in (*_FIXED, "attributes") if name in given]:
         raise SettingsError(f"{fixed[0]} is fixed by the model's data. Leave it out, or train again.")
     atomic = _atomic_names(state)
-    options = _prepared(state) or {"user": atomic["user"], "item": atomic["item"]}
+    options = state.provenance.options or {"user": atomic["user"], "item": atomic["item"]}
     return options | _described(state) | dict(given)
 
 
 def _described(state: State) -> dict[str, Any]:
     """The text is that of the fields which training joined, in its order, even if `text_fields` chose among them."""
-    recipe, prepared = state.info.get("recipe") or {}, _prepared(state)
+    recipe, prepared = state.provenance.recipe or {}, state.provenance.options
     columns = dict(zip(recipe.get("text_fields", ()), prepared.get("text", ()), strict=False))
-    fields = state.text_fields or state.info["settings"].get("text_fields") or ()
+    fields = state.text_fields or state.provenance.file_settings.get("text_fields") or ()
     options: dict[str, Any] = {"text": [columns.get(field, field) for field in fields]}
     if not prepared:
         options["attributes"] = [*state.attributes]
@@ -93,11 +91,11 @@ def _described(state: State) -> dict[str, Any]:
 
 
 def _atomic_names(state: State) -> dict[str, str]:
-    return {role: state.info["settings"].get(key) or ROLES[role] for role, key in _FIELD_SETTINGS.items()}
+    return {role: state.provenance.file_settings.get(key) or ROLES[role] for role, key in _FIELD_SETTINGS.items()}
 
 
 def _atomic_options(state: State, table: Table) -> dict[str, Any]:
-    names, prepared = _atomic_names(state), _prepared(state)
+    names, prepared = _atomic_names(state), state.provenance.options
     needed = {"user": True, "item": True, "time": state.log.timed, "kind": "kinds" in state.columns}
     options: dict[str, Any] = {role: name for role, name in names.items() if needed.get(role) or table.present([name])}
     if "kind" in options and "weight" not in options and prepared.get("weights"):

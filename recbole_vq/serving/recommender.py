@@ -13,6 +13,7 @@ from recbole_vq.serving.asking import USUAL_LENGTH, Options
 from recbole_vq.serving.batches import Columns
 from recbole_vq.serving.catalogue import Id, Ids
 from recbole_vq.serving.changes import NewItems
+from recbole_vq.serving.publishing import list_versions
 from recbole_vq.serving.rules import Conditions
 from recbole_vq.serving.scoring import current_materials
 from recbole_vq.serving.service import Service
@@ -161,6 +162,17 @@ class Recommender:
     def remove_users(self, users: Ids, *, unknown: Unknown = "raise") -> None:
         """Erase the ids, events and codes of `users` from every file of the folder. `unknown` is as for `recommend`."""
         self._service.remove_users(users, unknown=unknown)
+
+    def versions(self) -> list[dict[str, Any]]:
+        """The versions that the folder keeps, oldest first, each with its number, its model and its scores."""
+        return list_versions(self._service.source.folder)
+
+    def rollback(self, to: int | None = None) -> int:
+        """Put the version `to` in service, by default the one before, and return its number.
+
+        The export that it was trained on comes back with it. Live events, updates, edits and erasures stay.
+        """
+        return self._service.rollback(to)
 
     def refresh(self) -> bool:
         """Take up what other processes have changed, a retrained model too. Returns whether there was anything."""

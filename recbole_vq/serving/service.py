@@ -14,7 +14,8 @@ from recbole_vq.serving.catalogue import Finder, Id, Ids, numbers_of, one_id
 from recbole_vq.serving.description import describe
 from recbole_vq.serving.draft import Draft
 from recbole_vq.serving.lists import NO_ITEMS, Listed, Lists, Request
-from recbole_vq.serving.recording import record
+from recbole_vq.serving.publishing import roll_back
+from recbole_vq.serving.recording import Batch, Receipt, record
 from recbole_vq.serving.served import Served
 from recbole_vq.serving.source import Source
 
@@ -24,8 +25,8 @@ Rows = list[dict[str, Any]]
 class Service:
     """Threads can share one. It survives a fork and a pickle. A change is on the disk before its method returns."""
 
-    def __init__(self, folder: str | Path) -> None:
-        self.source = Source(folder)
+    def __init__(self, folder: str | Path, mirror: Path | None = None) -> None:
+        self.source = Source(folder, mirror)
 
     def warm_up(self) -> None:
         """Do what the first request would otherwise wait for."""
@@ -76,7 +77,7 @@ class Service:
                     outcomes[place] = _rows(lists, listed)
         return outcomes
 
-    def record(self, events: Sequence[Mapping[str, Any]]) -> int:
+    def record(self, events: Batch) -> int:
         """Store all of `events` or none, and return how many were new. Unknown users and items are added.
 
         Each has `user_id` and `item_id`, and may have `time`, `kind`, `basket`, `weight`, and an `id` by which a
@@ -85,11 +86,11 @@ class Service:
         [outcome] = self.record_each([events])
         if isinstance(outcome, DataError):
             raise outcome
-        return outcome
+        return outcome.stored
 
-    def record_each(self, batches: Sequence[Sequence[Mapping[str, Any]]]) -> list[int | DataError]:
+    def record_each(self, batches: Sequence[Batch]) -> list[Receipt | DataError]:
         """`record` for each batch, with one write to the disk for them all. A bad one gets its error as its result."""
-        outcomes: list[int | DataError] = []
+        outcomes: list[Receipt | DataError] = []
 
         def drafted(draft: Draft) -> None:
             outcomes[:] = record(draft, batches)
@@ -113,6 +114,9 @@ class Service:
     def remove_users(self, users: Ids, *, unknown: str = "raise") -> None:
         changes.remove_users(self.source, users, unknown)
 
+    def rollback(self, to: int | None = None) -> int:
+        return roll_back(self.source, to)
+
     def history(self, user: Id, limit: int = 100) -> list[dict[str, Any]]:
         """The user's latest events, newest first."""
         return lookup.history_of(self.source.served, one_id(user, "user"), limit)
@@ -128,7 +132,7 @@ class Service:
     def info(self) -> dict[str, Any]:
         served = self.source.served
         with served.lock:
-            return describe(served.state)
+            return describe(served.state, served.opened.manifest.serving)
 
 
 class _Group(NamedTuple):

@@ -8,9 +8,12 @@ from typing import Any, Self
 import numpy as np
 import safetensors.numpy
 
+from recbole_vq.corpus.corpus import LIVE
+from recbole_vq.store.content import Arrays
 from recbole_vq.store.log import padded
+from recbole_vq.store.migration import LONG_AGO
 
-_Arrays = Mapping[str, Mapping[str, np.ndarray]]
+_ABOUT_IT = ("origin", "time", "writer", "write")
 
 
 @dataclass
@@ -19,6 +22,9 @@ class Change:
 
     `texts` and each of `attributes` are pairs of an item and its value. `events` holds columns of `Events`, whose kinds
     are places in `kind_names`. `patch` is from `patch_between`, and gives the items in `encoded` their codes.
+    `erased` holds pairs of a `user_number` and a time, for users of whom the folder has nothing.
+
+    `origin` is the door by which the events came. The change was made at `time`, as the `write`-th of its `writer`.
     """
 
     new_items: list[str] = field(default_factory=list)
@@ -31,10 +37,15 @@ class Change:
     events: dict[str, list] = field(default_factory=dict)
     kind_names: list[str] = field(default_factory=list)
     event_ids: list[int] = field(default_factory=list)
+    erased: list[tuple[int, float]] = field(default_factory=list)
     patch: dict[str, np.ndarray] = field(default_factory=dict)
+    origin: int = LIVE
+    time: float = LONG_AGO
+    writer: str = ""
+    write: int = 0
 
     def __bool__(self) -> bool:
-        return any(vars(self).values())
+        return any(value for name, value in vars(self).items() if name not in _ABOUT_IT)
 
     @property
     def alters_items(self) -> bool:
@@ -55,7 +66,7 @@ def pack_arrays(arrays: Mapping[str, np.ndarray]) -> bytes:
     return safetensors.numpy.save({name: np.asarray(array, order="C") for name, array in arrays.items()})
 
 
-def patch_between(old: _Arrays, new: _Arrays) -> dict[str, np.ndarray]:
+def patch_between(old: Arrays, new: Arrays) -> dict[str, np.ndarray]:
     """The rows of `new` that `old` lacks or has otherwise."""
     patch: dict[str, np.ndarray] = {}
     for part, arrays in new.items():
@@ -70,7 +81,7 @@ def patch_between(old: _Arrays, new: _Arrays) -> dict[str, np.ndarray]:
     return patch
 
 
-def patched(old: _Arrays, patch: Mapping[str, np.ndarray]) -> _Arrays:
+def patched(old: Arrays, patch: Mapping[str, np.ndarray]) -> Arrays:
     """`old` itself stays as it is, since a scorer may be reading it."""
     new = dict(old)
     for key, rows in patch.items():

@@ -1,90 +1,101 @@
-"""One state of a model folder, as plain values."""
+"""A trained model as plain values, and a model folder's state as a corpus with the version in service."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
-from functools import partial
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 
+from recbole_vq.corpus.corpus import Corpus
+from recbole_vq.corpus.erasure import Erasures, erased_until
 from recbole_vq.schema.events import Events
 from recbole_vq.schema.items import Items
-from recbole_vq.store.mapped import HEADS_PART, event_parts
 
-OWN_PARTS = ("catalogue", "events", HEADS_PART, "later")
-"""The parts of arrays that are the folder's own, and no model's."""
-
-_no_numbers = partial(np.zeros, 0, np.int64)
-_no_times = partial(np.zeros, 0, np.float64)
+Arrays = Mapping[str, Mapping[str, np.ndarray]]
+"""By part, such as "items" or "weights", and then by name."""
+USER_PART = "users"
+"""The one part whose arrays have a row for each user."""
 
 
-@dataclass(frozen=True)
-class Later:
-    """What has happened since training, and should outlast the next.
+@dataclass(frozen=True, kw_only=True)
+class Version:
+    """What one training made.
 
-    The log's last len(`times`) events came after training. These are their times, NaN where they had none, which a
-    log that was trained without times has nowhere else. Of an event's id only the `name_number` is kept, and of an
-    erased user's the `user_number`. Such a user's events are erased up to `erased_until`. `edited_from` holds the
-    `State.description_number` of each of `edited_items` before its first edit.
+    Attributes:
+        info: JSON: the model's name and family, its settings, what it was trained on, and its scores.
+        arrays: Weights and codes. Their rows are those of the first of `item_ids` and `user_ids`.
+        item_texts: What each item said when the version last saw it. One that says otherwise now needs a new code.
+        user_ids: Empty unless the arrays have rows for users.
+        tie_order: [items]. It settles equal scores, the lowest first.
+        edits_until: The time of the latest edit of an item that it has seen.
     """
 
-    times: np.ndarray = field(default_factory=_no_times)
-    event_ids: np.ndarray = field(default_factory=_no_numbers)
-    edited_items: np.ndarray = field(default_factory=_no_numbers)
-    edited_from: np.ndarray = field(default_factory=_no_numbers)
-    erased_users: np.ndarray = field(default_factory=_no_numbers)
-    erased_until: np.ndarray = field(default_factory=_no_times)
+    info: dict[str, Any]
+    arrays: Arrays
+    item_ids: list[str]
+    item_texts: list[str]
+    user_ids: list[str]
+    tie_order: np.ndarray
+    edits_until: float = 0.0
 
-    def edits(self) -> dict[int, int]:
-        return dict(zip(self.edited_items.tolist(), self.edited_from.tolist(), strict=False))
+    @classmethod
+    def of(cls, corpus: Corpus, info: dict[str, Any], arrays: Arrays, tie_order: np.ndarray) -> Self:
+        """Of `arrays` that are under the numbers of `corpus`, and up to date with its items."""
+        rows = max(map(len, arrays.get(USER_PART, {}).values()), default=0)
+        return cls(
+            info=info,
+            arrays=arrays,
+            item_ids=corpus.items.ids,
+            item_texts=corpus.items.texts,
+            user_ids=corpus.user_ids if rows == len(corpus.user_ids) else corpus.user_ids[:rows],
+            tie_order=tie_order,
+            edits_until=max((edit.time for edit in corpus.edits.values()), default=0.0),
+        )
 
-    def erasures(self) -> dict[int, float]:
-        return dict(zip(self.erased_users.tolist(), self.erased_until.tolist(), strict=True))
+    def with_parts(self, parts: Arrays) -> Self:
+        return replace(self, arrays={**self.arrays, **parts})
+
+    def without_users(self, erasures: Erasures) -> Self:
+        staying = np.isnan(erased_until(self.user_ids, erasures))
+        if staying.all():
+            return self
+        rows = {name: array[staying[: len(array)]] for name, array in self.arrays[USER_PART].items()}
+        user_ids = [user for user, stays in zip(self.user_ids, staying.tolist(), strict=True) if stays]
+        return replace(self.with_parts({USER_PART: rows}), user_ids=user_ids)
 
 
 @dataclass(frozen=True)
 class ModelFolder:
-    """`info` is JSON. `arrays` are the model's, by part; only those of the part "users" have a row per user.
+    """A corpus and a version that number their items alike, and their users as far as the version has any."""
 
-    `tie_order` [items] settles equal scores, the lowest first. `retired` [items] is bool. `changed` says whether the
-    items or the events are no longer those of training.
-    """
-
-    info: dict[str, Any]
-    items: Items
-    user_ids: list[str]
-    events: Events
-    arrays: Mapping[str, Mapping[str, np.ndarray]]
-    tie_order: np.ndarray
-    retired: np.ndarray
-    later: Later = field(default_factory=Later)
-    changed: bool = False
-
-    def with_part(self, name: str, arrays: Mapping[str, np.ndarray]) -> Self:
-        return replace(self, arrays={**self.arrays, name: arrays})
+    corpus: Corpus
+    version: Version
 
     @property
-    def parts(self) -> dict[str, Any]:
-        """What each file holds: a dict of arrays in a .safetensors, one array in a .npy, and else any JSON value."""
-        assert not self.arrays.keys() & OWN_PARTS
-        arrays = {
-            **self.arrays,
-            "catalogue": {"tie_order": self.tie_order, "retired": self.retired},
-            "later": vars(self.later),
-        }
-        attributes = [
-            {"name": name, "numeric": values.dtype != object, "values": _without_nan(values)}
-            for name, values in self.items.attributes.items()
-        ]
-        return {f"{name}.safetensors": part for name, part in arrays.items()} | {
-            **event_parts(self.events, len(self.user_ids), len(self.items)),
-            "item_ids.json": self.items.ids,
-            "item_texts.json": self.items.texts,
-            "item_attributes.json": attributes,
-            "user_ids.json": self.user_ids,
-        }
+    def info(self) -> dict[str, Any]:
+        return self.version.info
+
+    @property
+    def arrays(self) -> Arrays:
+        return self.version.arrays
+
+    @property
+    def items(self) -> Items:
+        return self.corpus.items
+
+    @property
+    def user_ids(self) -> list[str]:
+        return self.corpus.user_ids
+
+    @property
+    def events(self) -> Events:
+        return self.corpus.events
 
 
-def _without_nan(values: np.ndarray) -> list[Any]:
-    """JSON has no NaN."""
-    return [value if value == value else None for value in values.tolist()]
+def with_new_ties(tie_order: np.ndarray, count: int, seed: int) -> np.ndarray:
+    """With `count` more items, which take random places, so that ties favour neither them nor the old ones."""
+    before = len(tie_order)
+    places = np.random.default_rng([seed, before]).uniform(-1, before, count)
+    old_ahead = np.ceil(places).astype(np.int64)
+    new_ahead = np.bincount(old_ahead, minlength=before + 1).cumsum()
+    return np.append(tie_order + new_ahead[tie_order], old_ahead + places.argsort().argsort())

@@ -1,106 +1,73 @@
-"""Reading and writing a whole model folder: a snapshot, and a journal of the changes since."""
+"""Reading a model folder once, and making a new one."""
 
-import logging
 import shutil
 import tempfile
-from collections.abc import Callable
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
+from recbole_vq.corpus.erasure import Erasures, newer_erasures
 from recbole_vq.errors import ModelFolderError
+from recbole_vq.files import locked
 from recbole_vq.store.content import ModelFolder
-from recbole_vq.store.journal import has_changes, journal_path
-from recbole_vq.store.locks import only_writer
-from recbole_vq.store.manifest import MANIFEST, read_manifest
-from recbole_vq.store.opened import read_stored
-from recbole_vq.store.snapshot import our_files, write_snapshot
+from recbole_vq.store.manifest import MANIFEST
+from recbole_vq.store.opened import journal_of, read_stored, stamp_of
+from recbole_vq.store.parts import erasures_from
+from recbole_vq.store.reading import PartReader, read_info, read_manifest
 from recbole_vq.store.state import State
+from recbole_vq.store.versions import first_snapshot
+from recbole_vq.store.writing import write_snapshot
 
-logger = logging.getLogger(__name__)
-
+__all__ = ["copies_set_aside", "read_erasures", "read_folder", "read_info", "set_aside", "write_folder"]
 _ASIDE = "unreadable-"
 
 
-def read_info(folder: Path) -> dict[str, Any]:
-    return read_manifest(folder.expanduser()).info
-
-
 def read_folder(folder: Path) -> ModelFolder:
-    _, _, snapshot, changes = read_stored(folder.expanduser())
-    if not changes:
-        return snapshot
-    state = State(snapshot)
-    state.apply(changes)
+    stored = read_stored(folder.expanduser())
+    if not stored.changes:
+        return stored.snapshot
+    state = State(stored.snapshot)
+    state.apply(stored.changes)
     return state.content()
 
 
-def is_changed(folder: Path) -> bool:
-    """Whether the items or the events differ from those of training. False if there is no model."""
-    folder = folder.expanduser()
-    if not (folder / MANIFEST).is_file():
-        return False
-    manifest = read_manifest(folder)
-    try:
-        if manifest.journal:
-            return manifest.changed or has_changes(journal_path(folder, manifest.journal))
-    except FileNotFoundError:
-        pass
-    return read_folder(folder).changed
+def read_erasures(folder: Path) -> Erasures:
+    """All that the folder still shows, even if it is damaged or was copied over. It reads no event."""
+    while True:
+        stamp = stamp_of(folder)
+        erasures: dict[int, float] = {}
+        for name in [MANIFEST, *(path.name for path in folder.glob("manifest-*.json"))]:
+            with suppress(ModelFolderError, FileNotFoundError):
+                for found in _erasures_under(folder, name):
+                    erasures |= newer_erasures(found, erasures)
+        if stamp == stamp_of(folder):
+            return erasures
 
 
-def write_folder(
-    folder: Path, content: ModelFolder, *, merge: Callable[[ModelFolder, ModelFolder], ModelFolder] | None = None
-) -> None:
-    """Replace any model there in one step, while others read it.
-
-    Its changes go with it, unless `merge` takes them over: given `content` and the model there, it says what to write.
-    """
+def write_folder(folder: Path, content: ModelFolder) -> None:
+    """Make a folder whose one version is that of `content`. Nothing is kept of a model that was there."""
     folder = folder.expanduser()
     folder.mkdir(parents=True, exist_ok=True)
-    with only_writer(folder):
-        if merge and (folder / MANIFEST).is_file() and (earlier := _read_or_set_aside(folder)):
-            content = merge(content, earlier)
-        write_snapshot(folder, content, whole={})
+    with locked(folder):
+        write_snapshot(folder, first_snapshot(content), writers={})
 
 
-def _read_or_set_aside(folder: Path) -> ModelFolder | None:
-    """Training again is the cure for a damaged folder, so it must succeed, but the files may hold events."""
-    try:
-        return read_folder(folder)
-    except ModelFolderError as error:
-        aside = Path(tempfile.mkdtemp(prefix=_ASIDE, dir=folder))
-        for path in our_files(folder):
-            shutil.copy2(path, aside)
-        fault = str(error).partition(". ")[0]
-        logger.warning(f"{fault}, so no changes are carried over from that model. Its files are kept in {aside}.")
-        return None
+def set_aside(folder: Path, files: Iterable[Path]) -> Path:
+    """Copy damaged `files`, which may hold events, to a new folder within `folder`."""
+    aside = Path(tempfile.mkdtemp(prefix=_ASIDE, dir=folder))
+    for path in files:
+        shutil.copy2(path, aside)
+    return aside
 
 
-def set_aside(folder: Path) -> list[Path]:
-    """The copies of damaged models in `folder`."""
+def copies_set_aside(folder: Path) -> list[Path]:
     return sorted(folder.glob(f"{_ASIDE}*"))
 
 
-def remove_folder(folder: Path) -> None:
-    """Delete a model's own files, and then its folder unless something else is in it."""
-    folder = folder.expanduser()
-    if not (folder / MANIFEST).is_file():
-        return
-    with only_writer(folder):
-        for path in [folder / MANIFEST, *our_files(folder)]:
-            path.unlink(missing_ok=True)
-    with suppress(OSError):
-        (folder / ".lock").unlink()
-        folder.rmdir()
-
-
-def change_folder(folder: Path, change: Callable[[ModelFolder], ModelFolder]) -> ModelFolder:
-    """Apply `change` to the latest state and store its result, if that is another object, while other writers wait."""
-    folder = folder.expanduser()
-    read_manifest(folder)
-    with only_writer(folder):
-        before = read_folder(folder)
-        if (content := change(before)) is not before:
-            write_snapshot(folder, content, whole=read_manifest(folder).parts)
-    return content
+def _erasures_under(folder: Path, name: str) -> Iterable[Erasures]:
+    manifest = read_manifest(folder, name)
+    # Format 2 has them in a part of another name.
+    for part in manifest.corpus.parts.keys() & {"ledger.safetensors", "later.safetensors"}:
+        yield erasures_from(PartReader(folder).part(part, manifest.corpus.parts[part]))
+    for change in journal_of(folder, manifest)[0]:
+        yield dict(change.erased)

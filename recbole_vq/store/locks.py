@@ -1,13 +1,10 @@
-"""Locks between the threads of a process, and between the processes that write one folder."""
+"""Locks between the threads of a process, which survive a fork."""
 
 import os
 import sys
 import threading
 import weakref
-from collections.abc import Iterator
-from contextlib import contextmanager
 from enum import IntEnum
-from pathlib import Path
 
 
 class Rank(IntEnum):
@@ -43,24 +40,3 @@ def _release_all() -> None:
 
 if sys.platform != "win32":
     os.register_at_fork(before=_take_all, after_in_parent=_release_all, after_in_child=_release_all)
-
-
-@contextmanager
-def only_writer(folder: Path) -> Iterator[None]:
-    """The operating system releases it when its holder dies, so a killed writer blocks nobody."""
-    if sys.platform == "win32":
-        from filelock import FileLock
-
-        with FileLock(folder / ".lock"):
-            yield
-        return
-    # filelock would create the folder anew while another is being moved into its place, and it waits by polling.
-    import fcntl
-
-    descriptor = os.open(folder / ".lock", os.O_RDWR | os.O_CREAT, 0o666)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        fcntl.flock(descriptor, fcntl.LOCK_UN)
-        os.close(descriptor)

@@ -3,26 +3,26 @@
 import hashlib
 import json
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, field_validator
 
 from recbole_vq.errors import ModelFolderError
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 MANIFEST = "manifest.json"
 
-_PartName = Annotated[str, Field(pattern=r"^[a-z0-9_]+\.(json|safetensors|npy)$")]
-_Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
-_Token = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
+PartName = Annotated[str, Field(pattern=r"^[a-z0-9_]+\.(json|safetensors|npy)$")]
+Digest = Annotated[str, Field(pattern=r"^[0-9a-f]{64}$")]
+Token = Annotated[str, Field(pattern=r"^[0-9a-f]{16}$")]
 _Count = Annotated[int, Field(ge=0)]
 
 
-class _Strict(BaseModel):
+class Strict(BaseModel):
     model_config = ConfigDict(strict=True, frozen=True, extra="forbid", defer_build=True)
 
 
-class _Open(_Strict):
+class _Open(Strict):
     model_config = ConfigDict(extra="allow")
 
 
@@ -42,104 +42,88 @@ class _Settings(_Open):
     refit: bool
 
 
-class _Encoder(_Strict):
-    name: str
-    revision: str
-    pooling: Literal["cls", "mean"]
-    max_tokens: Annotated[int, Field(ge=1)]
-
-
-class _Info(_Open):
+class Info(_Open):
     model: str
     kind: str
     dataset: _Dataset
     text_encoder: dict[str, Any] | None
     recommend_seen: bool
     settings: _Settings
-    recipe: dict[str, Any] | None = None
 
 
-class _FirstInfo(_Strict):
-    model: Literal["VQRec", "VQRecPlus", "DLPR", "DLPRPlus", "ITQ"]
-    kind: Literal["codes", "bits"]
-    dataset: _Dataset
-    text_encoder: _Encoder | None
-    recommend_seen: bool
-    settings: _Settings
+class StoredCorpus(Strict):
+    """`provenance` holds the fields of a `Provenance`, and `parts` each file's SHA-256."""
+
+    provenance: dict[str, Any]
+    added: _Count
+    text_fields: list[str]
+    kind_names: list[str]
+    parts: dict[PartName, Digest]
+
+    @property
+    def export(self) -> str:
+        return self.provenance["export"]
 
 
-class _FirstManifest(_Strict):
-    format_version: Literal[1]
-    info: _FirstInfo
-    parts: dict[_PartName, _Digest]
+class StoredVersion(Strict):
+    """`export` names the corpus that it goes with. `previous` is the version that it took over from."""
+
+    number: Annotated[int, Field(ge=1)]
+    previous: int | None
+    export: str
+    edits_until: float = 0.0
+    info: dict[str, Any]
+    parts: dict[PartName, Digest]
+
+    @field_validator("info")
+    @classmethod
+    def _is_info(cls, info: dict[str, Any]) -> dict[str, Any]:
+        Info.model_validate(info)
+        return info
 
 
-class Manifest(_Strict):
-    """`parts` holds SHA-256 digests. Format 1 has none of the fields that follow it.
+class Manifest(Strict):
+    """A snapshot of a folder.
 
-    `journal` names the file of changes since the snapshot. `lineage` stays the same for as long as the folder is
-    written in place, which tells such a write from another folder that was moved here.
+    Attributes:
+        corpus: The one in service.
+        replaced: Corpora as they were when a new export took their place, for as long as a version goes with them.
+        serving: The number of the version in service.
+        journal: Names the file of the changes since the snapshot.
+        writers: How many writes of each recent writer the snapshot holds, the latest writer last. It tells a
+            snapshot that was made from the one before it from one that was copied or moved here.
     """
 
-    format_version: int
-    info: dict[str, Any]
-    parts: dict[_PartName, _Digest]
-    text_fields: list[str] = []
-    kind_names: list[str] = []
-    changed: bool = False
-    journal: _Token | None = None
-    lineage: _Token | None = None
+    format_version: int = FORMAT_VERSION
+    corpus: StoredCorpus
+    replaced: list[StoredCorpus] = []
+    versions: list[StoredVersion]
+    serving: int
+    journal: Token | None = None
+    writers: dict[str, int] = {}
+
+    def version(self, number: int) -> StoredVersion:
+        return next(version for version in self.versions if version.number == number)
+
+    def files(self) -> dict[str, tuple[str, str]]:
+        """By file name, the part and the digest of every file that it names."""
+        stored: list[StoredCorpus | StoredVersion] = [self.corpus, *self.replaced, *self.versions]
+        return {file_name(*part): part for each in stored for part in each.parts.items()}
 
     def sealed(self) -> bytes:
         """The file's content, with a digest that shows any later edit."""
-        _Info.model_validate(self.info)
-        values = json.loads(json.dumps(dict(self)))
-        return (json.dumps(values | {"digest": _digest(values)}, indent=2) + "\n").encode()
+        values = json.loads(json.dumps(self.model_dump()))
+        return (json.dumps(values | {"digest": digest_of(values)}, indent=2) + "\n").encode()
+
+
+def file_name(part: str, digest: str) -> str:
+    stem, _, suffix = part.partition(".")
+    return f"{stem}-{digest[:16]}.{suffix}"
+
+
+def digest_of(values: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
 def damaged(path: Path, fault: str = "is truncated or damaged") -> ModelFolderError:
     return ModelFolderError(f"{path} {fault}. Copy the folder again, or train again.")
-
-
-def read_manifest(folder: Path) -> Manifest:
-    path = folder / MANIFEST
-    try:
-        values = json.loads(path.read_bytes())
-    except (FileNotFoundError, NotADirectoryError, IsADirectoryError) as error:
-        inner = folder / "model"
-        hint = f"Use {inner}." if (inner / MANIFEST).is_file() else "Give the model/ folder of a run."
-        raise ModelFolderError(f"{folder} is no model folder: it has no {MANIFEST}. {hint}") from error
-    except (ValueError, RecursionError) as error:
-        raise damaged(path) from error
-    version = values.get("format_version") if isinstance(values, dict) else None
-    if type(version) is not int or version < 1:
-        raise damaged(path)
-    if version > FORMAT_VERSION:
-        raise ModelFolderError(
-            f"{folder} has format version {version}, and this release reads up to {FORMAT_VERSION}. Upgrade recbole-vq."
-        )
-    try:
-        if version == 1:
-            _check_first(values, path)
-        elif values.pop("digest", None) == _digest(values):
-            _Info.model_validate(values.get("info"))
-        else:
-            raise damaged(path, "was edited or damaged, and no longer fits its digest")
-        return Manifest.model_validate(values)
-    except ValidationError as error:
-        fault = error.errors()[0]
-        raise damaged(path, f"is damaged at {'.'.join(map(str, fault['loc']))}: {fault['msg']}") from error
-
-
-def _check_first(values: dict[str, Any], path: Path) -> None:
-    """Format 1 has no digest of its own, but it says some things twice."""
-    info = _FirstManifest.model_validate(values).info
-    settings = values["info"]["settings"]
-    if info.recommend_seen != settings.get("recommend_seen"):
-        raise damaged(path, "was edited: its two values of recommend_seen differ")
-    if (info.kind == "codes") != info.model.startswith("VQ"):
-        raise damaged(path, f"was edited: {info.model} is not of the kind {info.kind!r}")
-
-
-def _digest(values: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()

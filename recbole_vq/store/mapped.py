@@ -1,20 +1,24 @@
-"""The parts of a large log: its arrays as they lie in memory, which a reader maps instead of linking the events."""
+"""The parts of a large log: its arrays as they lie in memory, which a reader takes instead of linking the events."""
 
+import hashlib
 import io
-import sys
+import shutil
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from recbole_vq.corpus.corpus import MOST_EVENTS_IN_ONE_PIECE
+from recbole_vq.files import locked, replacing
 from recbole_vq.kernels.links import AFTER, BEFORE, FIELDS, NONE, OLDER
 from recbole_vq.schema.events import Events
 from recbole_vq.store.log import COLUMN_TYPES, HEADS, EventLog, LinkedEvents
 
-MAPPED_ABOVE = 2_000_000
+MAPPED_ABOVE = MOST_EVENTS_IN_ONE_PIECE
 """A log of more events is stored in this form."""
 HEADS_PART = "log"
+_LONGEST_HEADER = 4096
 
 
 def event_parts(events: Events, users: int, items: int) -> dict[str, Any]:
@@ -35,9 +39,33 @@ def npy_pieces(array: np.ndarray) -> list[Any]:
     return [header.getvalue(), array.data, spare.data]
 
 
-def mapped(path: Path) -> np.ndarray:
-    """Processes share its pages, and what one writes stays its own. Windows could not delete a file that is mapped."""
-    return np.asarray(np.load(path, mmap_mode=None if sys.platform == "win32" else "c"))
+def read_array(path: Path, digest: str, mirror: Path | None) -> np.ndarray | None:
+    """The array in a `.npy` file, or None if the file does not fit its SHA-256 `digest`.
+
+    The file itself is never mapped: copying a backup over it would take the pages from under the reader. Processes
+    that name one private folder as their `mirror` map a copy there, and share its pages.
+    """
+    data = np.fromfile(path, dtype=np.uint8) if mirror is None else _mapped_copy(path, mirror)
+    if hashlib.sha256(data.data).hexdigest() != digest:
+        if mirror:
+            (mirror / path.name).unlink(missing_ok=True)
+        return None
+    header = io.BytesIO(data[:_LONGEST_HEADER].tobytes())
+    np.lib.format.read_magic(header)
+    shape, _, dtype = np.lib.format.read_array_header_1_0(header)
+    return data[header.tell() :].view(dtype).reshape(shape)
+
+
+def _mapped_copy(path: Path, mirror: Path) -> np.ndarray:
+    """What a process writes to the array stays its own."""
+    copy = mirror / path.name
+    with locked(mirror):
+        if not copy.exists():
+            with replacing(copy) as draft:
+                shutil.copyfile(path, draft)
+        if not copy.stat().st_size:
+            return np.zeros(0, dtype=np.uint8)
+        return np.asarray(np.memmap(copy, dtype=np.uint8, mode="c"))
 
 
 def stored_events(small: Mapping[str, np.ndarray], parts: Mapping[str, Any], kind_names: tuple[str, ...]) -> Events:

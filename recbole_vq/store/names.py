@@ -5,6 +5,8 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from recbole_vq.tables.ids import find_id
+
 
 class Names:
     """The ids of one kind, "item" or "user", in the order of their numbers."""
@@ -20,6 +22,12 @@ class Names:
         """Each id's number, or -1."""
         places = self.places
         return np.array([places.get(each, -1) for each in ids], dtype=np.int64)
+
+    def find(self, ids: Sequence[str]) -> np.ndarray:
+        """As `numbers`, but a whole number is found with or without the ".0" that an export may have given it."""
+        places = self.places
+        found = [places[each] if each in places else places.get(find_id(each, places), -1) for each in ids]
+        return np.array(found, dtype=np.int64)
 
     def extend(self, ids: Sequence[str]) -> None:
         self.places.update(zip(ids, range(len(self), len(self) + len(ids)), strict=True))

@@ -1,134 +1,237 @@
-"""A model folder that is held in memory, and follows and extends its journal."""
+"""A snapshot that is held in memory, and follows and extends its journal."""
 
 import errno
 import logging
 import os
-from collections.abc import Sequence
+import secrets
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from recbole_vq.corpus.erasure import newer_erasures
 from recbole_vq.store.change import Change
 from recbole_vq.store.content import ModelFolder
-from recbole_vq.store.journal import append_change, journal_path, read_changes
+from recbole_vq.store.journal import Place, append_change, journal_path, read_changes, replaced_meanwhile
 from recbole_vq.store.locks import Rank, thread_lock
-from recbole_vq.store.manifest import MANIFEST, Manifest, damaged, read_manifest
-from recbole_vq.store.snapshot import read_snapshot, sweep, write_snapshot
+from recbole_vq.store.manifest import FORMAT_VERSION, MANIFEST, Manifest, damaged
+from recbole_vq.store.reading import PartReader, read_manifest
 from recbole_vq.store.state import State
+from recbole_vq.store.versions import same_version, scrubbed
+from recbole_vq.store.writing import Snapshot, other_twins, sweep, write_snapshot
 
 logger = logging.getLogger(__name__)
 
 FOLD_ABOVE = 100_000
 """The work of replaying a journal, in events, above which it is folded. A tenth of the log is allowed besides."""
+_REMEMBERED_WRITERS = 256
+
+Writers = Mapping[str, int]
+"""How many writes of each writer a state holds, the latest writer last."""
+
+
+class Stamp(NamedTuple):
+    """Differs once a folder, or its manifest, is another. A copy can set `modified` back, but not `changed`."""
+
+    folder: int
+    manifest: int
+    modified: int
+    changed: int
+
+
+class Stored(NamedTuple):
+    """One consistent state of a folder, as its files hold it."""
+
+    stamp: Stamp | None
+    manifest: Manifest
+    snapshot: ModelFolder
+    changes: list[Change]
+    place: Place
 
 
 class Opened:
     """One snapshot with its journal. Hold `lock` to read `state`, unless yours is the one thread that calls here.
 
-    `append` and `rewrite` are for the folder's only writer, once it has caught up.
+    `append` and `rewrite` are for the holder of the folder's lock, once it has caught up.
     """
 
-    def __init__(self, folder: Path) -> None:
-        self.folder, self.lock = folder, thread_lock(Rank.STATE)
-        self._stamp, self.manifest, snapshot, changes = read_stored(folder)
-        self.state = State(snapshot)
-        self._changes = self._work = 0
+    def __init__(self, folder: Path, stored: Stored) -> None:
+        self.folder = folder
+        self.lock = thread_lock(Rank.STATE)
+        self.manifest = stored.manifest
+        self.state = State(stored.snapshot)
+        self.stamp = stored.stamp
+        self.writers = writers_of(stored.manifest, [])
+        self._writer = (0, "")
+        self._work = 0
         self._swept = False
-        self._apply(changes)
+        self._is_current = True
+        self._apply(stored.changes, stored.place)
 
     def __getstate__(self) -> dict[str, Any]:
         with self.lock:
-            return vars(self) | {"lock": None, "state": self.state.content()}
+            return vars(self) | {"lock": None, "state": self.state.content(), "_writer": (0, "")}
 
     def __setstate__(self, values: dict[str, Any]) -> None:
         vars(self).update(values, lock=thread_lock(Rank.STATE), state=State(values["state"]))
 
     def is_current(self) -> bool:
-        """False once the folder has another snapshot, or none."""
-        return self._stamp is not None and self._stamp == _stamp(self.folder)
+        """False once the folder has another snapshot or journal, or none."""
+        return self._is_current and self.stamp is not None and self.stamp == stamp_of(self.folder)
 
-    def is_heir_of(self, other: "Opened") -> bool:
-        """Whether this was written in the place of `other`, by a writer who saw it, and was not moved or copied in."""
-        in_place = other.manifest.lineage in (None, self.manifest.lineage)
-        return in_place and self._stamp is not None and other._stamp is not None and self._stamp[0] == other._stamp[0]
+    def holds(self, writers: Writers) -> bool:
+        """Whether this state has all the writes of another. Each write was made on top of those before it."""
+        return all(self.writers.get(writer, 0) >= writers[writer] for writer in [*writers][-1:])
 
     def catch_up(self) -> bool:
         """Apply the changes that others have made, and say whether there were any."""
         if not self.manifest.journal:
             return False
-        changes = read_changes(journal_path(self.folder, self.manifest.journal), self._changes)
+        try:
+            changes, place = read_changes(journal_path(self.folder, self.manifest.journal), self._place)
+        except Exception as error:
+            self._doubt_journal(error)
+            raise
         if changes:
             self._require_current()
-            self._apply(changes)
+            self._apply(changes, place)
         return bool(changes)
 
     def append(self, change: Change) -> None:
-        """On the disk first, and then in memory. A folder of format 1 is migrated with it, and must be opened again."""
-        if not self.manifest.journal:
+        """On the disk first, and then in memory. An earlier format is migrated with it, and must be opened again."""
+        writer = self._own_name()
+        change = replace(change, time=time.time(), writer=writer, write=self.writers.get(writer, 0) + 1)
+        if self.manifest.format_version < FORMAT_VERSION:
             migrated = State(self.state.content())
             migrated.apply([change])
-            self.rewrite(migrated.content())
+            self.rewrite(same_version(self.manifest, migrated.content()))
             return
+        assert self.manifest.journal
         self._require_current()
-        append_change(journal_path(self.folder, self.manifest.journal), self._changes, change)
-        self._apply([change])
+        try:
+            place = append_change(journal_path(self.folder, self.manifest.journal), self._place, change)
+        except Exception as error:
+            self._doubt_journal(error)
+            raise
+        self._apply([change], place)
         try:
             self._tidy()
         except OSError as error:
             logger.warning(f"The change is stored, but the journal could not be folded into the snapshot: {error}")
 
-    def rewrite(self, content: ModelFolder) -> Manifest:
-        """Make `content` the folder's snapshot, after which this object is not current."""
-        return write_snapshot(self.folder, content, whole=self.manifest.parts, before_swap=self._require_current)
+    def rewrite(self, snapshot: Snapshot, absorbed: Writers | None = None) -> Manifest:
+        """Make `snapshot` the folder's, after which this object is not current.
+
+        An erasure that is new in its corpus reaches every version. `absorbed` are the writers of a state that was
+        merged into it.
+        """
+        erasures = newer_erasures(snapshot.corpus.erasures, self.state.erasures)
+        snapshot = scrubbed(snapshot, erasures, PartReader(self.folder))
+        writers = dict(self.writers)
+        for writer, count in (absorbed or {}).items():
+            _count_write(writers, writer, max(count, writers.get(writer, 0)))
+        _count_write(writers, self._own_name(), writers.get(self._own_name(), 0) + 1)
+        # Only the files in service have been read, and so checked.
+        in_service = self.manifest.model_copy(
+            update={"replaced": [], "versions": [self.manifest.version(self.manifest.serving)]}
+        )
+        return write_snapshot(
+            self.folder, snapshot, writers=writers, whole=in_service.files(), before_swap=self._require_current
+        )
+
+    def _own_name(self) -> str:
+        """A forked process is another writer."""
+        if self._writer[0] != os.getpid():
+            self._writer = (os.getpid(), secrets.token_hex(6))
+        return self._writer[1]
 
     def _tidy(self) -> None:
         if self._work > FOLD_ABOVE + len(self.state.log) // 10:
             # After a failure, the next try comes no sooner than it would after a success.
             self._work = 0
-            manifest = self.rewrite(self.state.content())
-            stamp = _stamp(self.folder)
+            manifest = self.rewrite(same_version(self.manifest, self.state.content()))
+            stamp = stamp_of(self.folder)
             if read_manifest(self.folder).journal == manifest.journal:
                 with self.lock:
-                    self.manifest, self._stamp, self._changes = manifest, stamp, 0
-        elif not self._swept:
-            sweep(self.folder)
+                    self.manifest = manifest
+                    self.writers = dict(manifest.writers)
+                    self.stamp = stamp
+                    self._place = Place()
+        elif not self._swept and not other_twins(self.folder, self.manifest):
+            sweep(self.folder, self.manifest)
         self._swept = True
 
-    def _apply(self, changes: Sequence[Change]) -> None:
+    def _apply(self, changes: Sequence[Change], place: Place) -> None:
         with self.lock:
-            # If this is interrupted, the state is no longer current, and so it is read again.
-            stamp, self._stamp = self._stamp, self._stamp and self._stamp[:1]
+            # If this is interrupted, the state stays out of date, and so it is read again.
+            self._is_current = False
             self.state.apply(changes)
-            self._changes += len(changes)
-            self._stamp = stamp
+            _count_changes(self.writers, self.manifest, changes)
+            self._place = place
+            self._is_current = True
         self._work += sum(_work(change, len(self.state.items)) for change in changes)
+
+    def _doubt_journal(self, error: Exception) -> None:
+        """A journal that is damaged, or is another, has to be read again from its start."""
+        if not isinstance(error, OSError) or error.errno == errno.ESTALE:
+            self._is_current = False
 
     def _require_current(self) -> None:
         if not self.is_current():
-            raise OSError(errno.ESTALE, "The folder was replaced meanwhile", str(self.folder))
+            raise replaced_meanwhile(self.folder)
 
 
-def read_stored(folder: Path) -> tuple[tuple[int, ...] | None, Manifest, ModelFolder, list[Change]]:
-    """One consistent state. Takes no lock, so a read-only folder opens too."""
+def read_stored(folder: Path, name: str = MANIFEST, mirror: Path | None = None, *, journal: bool = True) -> Stored:
+    """The state under the manifest of this `name`. It takes no lock, so a read-only folder opens too."""
     while True:
-        stamp, manifest = _stamp(folder), read_manifest(folder)
+        stamp = stamp_of(folder)
+        manifest = read_manifest(folder, name)
         try:
-            snapshot = read_snapshot(folder, manifest)
-            changes = read_changes(journal_path(folder, manifest.journal), 0) if manifest.journal else []
+            snapshot = PartReader(folder, mirror).in_service(manifest)
+            changes, place = journal_of(folder, manifest) if journal else ([], Place())
         except FileNotFoundError as error:
-            if _stamp(folder) == stamp:
+            if stamp_of(folder) == stamp:
                 raise damaged(Path(error.filename), "is missing") from error
             # A writer replaced the file after the manifest was read.
         else:
-            return stamp, manifest, snapshot, changes
+            return Stored(stamp, manifest, snapshot, changes, place)
 
 
-def _stamp(folder: Path) -> tuple[int, ...] | None:
-    """Differs once the folder, which comes first, or its manifest is another."""
+def journal_of(folder: Path, manifest: Manifest) -> tuple[list[Change], Place]:
+    return read_changes(journal_path(folder, manifest.journal), Place()) if manifest.journal else ([], Place())
+
+
+def writers_of(manifest: Manifest, changes: Sequence[Change]) -> dict[str, int]:
+    writers = dict(manifest.writers) or {_first_writer(manifest): 1}
+    _count_changes(writers, manifest, changes)
+    return writers
+
+
+def stamp_of(folder: Path) -> Stamp | None:
     try:
         manifest = os.stat(folder / MANIFEST)
-        return os.stat(folder).st_ino, manifest.st_ino, manifest.st_mtime_ns, manifest.st_size
+        return Stamp(os.stat(folder).st_ino, manifest.st_ino, manifest.st_mtime_ns, manifest.st_ctime_ns)
     except (FileNotFoundError, NotADirectoryError):
         return None
+
+
+def _first_writer(manifest: Manifest) -> str:
+    """Stands for whoever made a snapshot that names no writer, as a new folder and those of earlier formats do."""
+    return manifest.journal or manifest.version(manifest.serving).parts.get("items.safetensors", "")[:16]
+
+
+def _count_changes(writers: dict[str, int], manifest: Manifest, changes: Sequence[Change]) -> None:
+    for change in changes:
+        writer = change.writer or _first_writer(manifest)
+        _count_write(writers, writer, change.write or writers[writer] + 1)
+
+
+def _count_write(writers: dict[str, int], writer: str, count: int) -> None:
+    writers.pop(writer, None)
+    writers[writer] = count
+    if len(writers) > _REMEMBERED_WRITERS:
+        del writers[next(iter(writers))]
 
 
 def _work(change: Change, items: int) -> int:

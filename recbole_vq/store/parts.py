@@ -1,81 +1,143 @@
-"""From the parts of a folder of any format version to its content, checked so that no later code trips over it."""
+"""A corpus and a version as the contents of files, and back, checked so that no later code trips over them.
+
+A part is a dict of arrays in a .safetensors, one array in a .npy, and else any JSON value.
+"""
 
 from collections.abc import Mapping, Sized
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from recbole_vq.corpus.corpus import Corpus, Edit, Provenance
 from recbole_vq.schema.events import Events
 from recbole_vq.schema.items import Items
-from recbole_vq.store.content import Later, ModelFolder
-from recbole_vq.store.manifest import MANIFEST, Manifest, damaged
-from recbole_vq.store.mapped import HEADS_PART, stored_events
+from recbole_vq.store.content import Version
+from recbole_vq.store.manifest import StoredCorpus, StoredVersion
+from recbole_vq.store.mapped import HEADS_PART, event_parts, stored_events
+
+_ARRAYS = ".safetensors"
 
 
-def assembled(folder: Path, manifest: Manifest, parts: Mapping[str, Any]) -> ModelFolder:
-    """Each part fits its digest, so a fault that is found here is the manifest's."""
-    arrays = {Path(name).stem: part for name, part in parts.items() if name.endswith(".safetensors")}
-    try:
-        content = (_first if manifest.format_version == 1 else _current)(manifest, parts, arrays)
-        fault = _fault(content)
-    except KeyError as error:
-        raise damaged(folder / MANIFEST, f"leads to no {error.args[0]}") from error
-    except (TypeError, ValueError, IndexError) as error:
-        raise damaged(folder / MANIFEST, "names parts that do not fit together") from error
-    if fault:
-        raise damaged(folder / MANIFEST, f"names parts that do not fit together: {fault}")
-    return content
+class Misfit(ValueError):
+    """Parts that do not fit together."""
 
 
-def _current(manifest: Manifest, parts: Mapping[str, Any], arrays: dict[str, Any]) -> ModelFolder:
+def corpus_parts(corpus: Corpus) -> dict[str, Any]:
+    items = corpus.items
+    origins = {"origins": corpus.origins}
+    if corpus.loose_times is not None:
+        origins["loose_times"] = corpus.loose_times
+    ledger = {
+        "retired": corpus.retired,
+        "offered_items": np.fromiter(corpus.offer_times, np.int64),
+        "offered_at": np.fromiter(corpus.offer_times.values(), np.float64),
+        "edited_items": np.fromiter(corpus.edits, np.int64),
+        "edited_at": np.array([edit.time for edit in corpus.edits.values()], dtype=np.float64),
+        "edited_from": np.array([edit.before for edit in corpus.edits.values()], dtype=np.int64),
+        "erased_users": np.fromiter(corpus.erasures, np.int64),
+        "erased_until": np.fromiter(corpus.erasures.values(), np.float64),
+        "event_ids": corpus.event_ids,
+    }
+    attributes = [
+        {"name": name, "numeric": values.dtype != object, "values": _without_nan(values)}
+        for name, values in items.attributes.items()
+    ]
+    return {
+        **event_parts(corpus.events, len(corpus.user_ids), len(items)),
+        "origins.safetensors": origins,
+        "ledger.safetensors": ledger,
+        "item_ids.json": items.ids,
+        "item_texts.json": items.texts,
+        "item_attributes.json": attributes,
+        "user_ids.json": corpus.user_ids,
+    }
+
+
+def corpus_from(stored: StoredCorpus, parts: Mapping[str, Any]) -> Corpus:
     attributes = {
         column["name"]: np.array(column["values"], dtype=np.float64 if column["numeric"] else object)
         for column in parts["item_attributes.json"]
     }
-    items = Items(parts["item_ids.json"], parts["item_texts.json"], tuple(manifest.text_fields), attributes)
-    if HEADS_PART in arrays:
-        events = stored_events(arrays.pop(HEADS_PART), parts, tuple(manifest.kind_names))
+    kind_names = tuple(stored.kind_names)
+    if heads := parts.get(HEADS_PART + _ARRAYS):
+        events = stored_events(heads, parts, kind_names)
     else:
-        events = Events(**arrays.pop("events"), kind_names=tuple(manifest.kind_names))
-    catalogue, later = arrays.pop("catalogue"), Later(**arrays.pop("later"))
-    users = parts["user_ids.json"]
-    return ModelFolder(manifest.info, items, users, events, arrays, **catalogue, later=later, changed=manifest.changed)
+        events = Events(**parts["events.safetensors"], kind_names=kind_names)
+    ledger = parts["ledger.safetensors"]
+    edits = map(Edit, ledger["edited_at"].tolist(), ledger["edited_from"].tolist())
+    corpus = Corpus(
+        user_ids=parts["user_ids.json"],
+        items=Items(parts["item_ids.json"], parts["item_texts.json"], tuple(stored.text_fields), attributes),
+        events=events,
+        provenance=Provenance(**stored.provenance),
+        added=stored.added,
+        retired=ledger["retired"],
+        offer_times=_mapping(ledger["offered_items"], ledger["offered_at"]),
+        edits=dict(zip(ledger["edited_items"].tolist(), edits, strict=True)),
+        erasures=erasures_from(ledger),
+        event_ids=ledger["event_ids"],
+        **parts["origins.safetensors"],
+    )
+    _check_corpus(corpus)
+    return corpus
 
 
-def _first(manifest: Manifest, parts: Mapping[str, Any], arrays: dict[str, Any]) -> ModelFolder:
-    """Format 1 holds each user's items in order, and no times. It has `retired` from its first change on."""
-    info, items, users = manifest.info, arrays["items"], arrays.pop("users")
-    ids, user_ids = parts["item_ids.json"], parts["user_ids.json"]
-    lengths = np.diff(users.pop("history_starts")).astype(np.int32)
-    events = Events(np.repeat(np.arange(len(user_ids), dtype=np.int32), lengths), users.pop("history_items"))
-    if users:
-        arrays["users"] = users | {"event_counts": lengths}
-    del items["popularity"]
-    if info["dataset"]["items"] > len(ids) or info["dataset"]["users"] != len(user_ids):
-        raise ValueError("The counts are not those of the ids.")
-    changed = "retired" in items
-    tie_order, retired = items.pop("tie_order"), items.pop("retired", np.zeros(len(ids), dtype=bool))
-    texts = parts["item_texts.json"]
-    return ModelFolder(info, Items(ids, texts), user_ids, events, arrays, tie_order, retired, changed=changed)
+def erasures_from(ledger: Mapping[str, np.ndarray]) -> dict[int, float]:
+    return _mapping(ledger["erased_users"], ledger["erased_until"])
 
 
-def _fault(content: ModelFolder) -> str | None:
-    items, events = content.items, content.events
-    for name, texts in (("item ids", items.ids), ("item texts", items.texts), ("user ids", content.user_ids)):
+def version_parts(version: Version) -> dict[str, Any]:
+    assert "ties" not in version.arrays
+    return {name + _ARRAYS: part for name, part in version.arrays.items()} | {
+        "ties.safetensors": {"tie_order": version.tie_order},
+        "item_ids.json": version.item_ids,
+        "item_texts.json": version.item_texts,
+        "user_ids.json": version.user_ids,
+    }
+
+
+def version_from(stored: StoredVersion, parts: Mapping[str, Any]) -> Version:
+    arrays = {name.removesuffix(_ARRAYS): part for name, part in parts.items() if name.endswith(_ARRAYS)}
+    ties = arrays.pop("ties")
+    version = Version(
+        info=stored.info,
+        arrays=arrays,
+        item_ids=parts["item_ids.json"],
+        item_texts=parts["item_texts.json"],
+        user_ids=parts["user_ids.json"],
+        tie_order=ties["tie_order"],
+        edits_until=stored.edits_until,
+    )
+    if not len(version.item_ids) == len(version.item_texts) == len(version.tie_order):
+        raise Misfit("the items' columns differ in length")
+    return version
+
+
+def _check_corpus(corpus: Corpus) -> None:
+    items, events = corpus.items, corpus.events
+    for name, texts in (("item ids", items.ids), ("item texts", items.texts), ("user ids", corpus.user_ids)):
         if not isinstance(texts, list) or {*map(type, texts)} - {str}:
-            return f"the {name} are no list of text"
-    per_item: list[Sized] = [items.texts, content.tie_order, content.retired, *items.attributes.values()]
-    if {*map(len, per_item)} != {len(items)} or content.retired.dtype != bool:
-        return "the items' columns differ in length"
-    if {*map(len, events.columns().values())} != {len(events)} or len(content.later.times) > len(events):
-        return "the events' columns differ in length"
+            raise Misfit(f"the {name} are no list of text")
+    per_item: list[Sized] = [items.texts, corpus.retired, *items.attributes.values()]
+    if {*map(len, per_item)} != {len(items)} or corpus.retired.dtype != bool:
+        raise Misfit("the items' columns differ in length")
+    per_event: list[Sized] = [*events.columns().values(), corpus.origins, corpus.known_times()]
+    if {*map(len, per_event)} != {len(events)}:
+        raise Misfit("the events' columns differ in length")
     numbered = {
-        "users": (events.users, len(content.user_ids)),
+        "users": (events.users, len(corpus.user_ids)),
         "items": (events.items, len(items)),
         "kinds": (events.kinds, len(events.kind_names)),
     }
     for name, (numbers, count) in numbered.items():
         if numbers is not None and len(numbers) and not 0 <= numbers.min() <= numbers.max() < count:
-            return f"the events have {name} with no name"
-    return None
+            raise Misfit(f"the events have {name} with no name")
+
+
+def _mapping(keys: np.ndarray, values: np.ndarray) -> dict[int, float]:
+    return dict(zip(keys.tolist(), values.tolist(), strict=True))
+
+
+def _without_nan(values: np.ndarray) -> list[Any]:
+    """JSON has no NaN."""
+    return [value if value == value else None for value in values.tolist()]

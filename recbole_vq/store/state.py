@@ -1,22 +1,21 @@
 """A folder's content in memory, to which changes apply at a cost that follows their size."""
 
-import json
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
+from recbole_vq.corpus.columns import KindUsage, with_columns
+from recbole_vq.corpus.corpus import REMEMBERED_EVENT_IDS, Corpus, Edit, description_number
 from recbole_vq.schema.events import Events
-from recbole_vq.schema.items import Items
+from recbole_vq.schema.items import Items, missing_values
 from recbole_vq.store.change import Change, patched
-from recbole_vq.store.content import ModelFolder
+from recbole_vq.store.content import ModelFolder, Version, with_new_ties
 from recbole_vq.store.log import EventLog, padded
-from recbole_vq.store.names import Names, name_number
-
-REMEMBERED_EVENT_IDS = 1_000_000
+from recbole_vq.store.names import Names
 
 
 class State:
@@ -26,52 +25,81 @@ class State:
     """
 
     def __init__(self, content: ModelFolder) -> None:
-        self.info, self.arrays, self.changed = content.info, content.arrays, content.changed
-        self.items, self.users = Names("item", content.items.ids), Names("user", content.user_ids)
-        self.texts, self.text_fields = list(content.items.texts), content.items.text_fields
+        corpus = content.corpus
+        self.info = content.info
+        self.arrays = content.arrays
+        self.tie_order = content.version.tie_order
+        self.provenance = corpus.provenance
+        self.items = Names("item", corpus.items.ids)
+        self.users = Names("user", corpus.user_ids)
+        self.texts = list(corpus.items.texts)
+        self.text_fields = corpus.items.text_fields
         self.has_text = any(self.texts)
-        self.attributes = dict(content.items.attributes)
-        self.tie_order, self.offered = content.tie_order, ~content.retired
-        self.log = EventLog(content.events, len(self.users), len(self.items))
-        self.columns = tuple(content.events.columns())
-        self.trained_events = len(content.events) - len(content.later.times)
+        self.attributes = dict(corpus.items.attributes)
+        self.offered = ~corpus.retired
+        self.erasures = dict(corpus.erasures)
+        self.added = corpus.added
+        self.log = EventLog(corpus.events, len(self.users), len(self.items))
+        self.columns = tuple(corpus.events.columns())
         self.edition = 0
-        self.erased = content.later.erasures()
-        self._later = content.later
-        self._later_times = content.later.times.copy()
-        self._edited = content.later.edits()
+        # These two have spare rows beyond the log's end.
+        self._origins = corpus.origins
+        self._loose_times = corpus.loose_times
+        self._offer_times = dict(corpus.offer_times)
+        self._edits = dict(corpus.edits)
+        self._stored_event_ids = corpus.event_ids
         self._new_event_ids: dict[int, None] = {}
 
     def described_items(self) -> Items:
         return Items(list(self.items.ids), list(self.texts), self.text_fields, dict(self.attributes))
 
     def content(self) -> ModelFolder:
-        events = self.log.events()
-        new_ids = np.fromiter(self._new_event_ids, np.int64)
-        later = replace(
-            self._later,
-            times=self._later_times[: len(events) - self.trained_events].copy(),
-            event_ids=np.append(self._later.event_ids, new_ids)[-REMEMBERED_EVENT_IDS:],
-            edited_items=np.fromiter(self._edited, np.int64),
-            edited_from=np.fromiter(self._edited.values(), np.int64),
+        size = len(self.log)
+        event_ids = np.append(self._stored_event_ids, np.fromiter(self._new_event_ids, np.int64))
+        corpus = Corpus(
+            user_ids=list(self.users.ids),
+            items=self.described_items(),
+            events=self.log.events(),
+            provenance=self.provenance,
+            origins=self._origins[:size],
+            retired=~self.offered,
+            loose_times=None if self._loose_times is None else self._loose_times[:size],
+            added=self.added,
+            offer_times=dict(self._offer_times),
+            edits=dict(self._edits),
+            erasures=dict(self.erasures),
+            event_ids=event_ids[-REMEMBERED_EVENT_IDS:],
         )
-        items, users = self.described_items(), list(self.users.ids)
-        return ModelFolder(
-            self.info, items, users, events, self.arrays, self.tie_order, ~self.offered, later, self.changed
-        )
+        return ModelFolder(corpus, Version.of(corpus, self.info, self.arrays, self.tie_order))
+
+    def now(self) -> float:
+        """Never before the log's end, whatever the clock or the log's unit."""
+        return max(time.time(), self.log.latest)
+
+    def kind_usage(self) -> KindUsage:
+        return self.log.view(_kind_usage)
+
+    def with_own_columns(self, events: Events) -> Events:
+        """`events` with the log's columns and kinds, and times in any case."""
+        return with_columns(events, self.columns, self.log.kind_names, self.kind_usage(), self.now())
 
     def times_of(self, numbers: np.ndarray) -> np.ndarray:
         """The times of these events, NaN where one is not known."""
         if self.log.timed:
             return self.log.times[numbers]
-        times, later = np.full(len(numbers), np.nan), numbers >= self.trained_events
-        times[later] = self._later_times[numbers[later] - self.trained_events]
-        return times
+        return np.full(len(numbers), np.nan) if self._loose_times is None else self._loose_times[numbers]
 
-    def description_number(self, item: int) -> int:
-        """Stands for an item's text and attributes."""
-        values = {name: column[item : item + 1].item() for name, column in self.attributes.items()}
-        return name_number(json.dumps([self.texts[item], values], sort_keys=True))
+    def events_of(self, users: np.ndarray) -> tuple[Events, np.ndarray]:
+        """These users' events, with times that are NaN where unknown, and their origins."""
+        known = np.unique(users[users < len(self.users)]).tolist()
+        numbers = np.concatenate([np.zeros(0, dtype=np.int64), *map(self.log.numbers_of, known)])
+        return replace(self.log.events(numbers), times=self.times_of(numbers)), self._origins[numbers]
+
+    def edited_items(self) -> list[int]:
+        return [*self._edits]
+
+    def count_untimed(self) -> int:
+        return int(np.isnan(self.times_of(np.arange(len(self.log)))).sum())
 
     def has_event_id(self, number: int) -> bool:
         stored = self._sorted_event_ids
@@ -80,63 +108,72 @@ class State:
 
     def apply(self, changes: Sequence[Change]) -> None:
         for change in changes:
-            self.changed = True
             self.users.extend(change.new_users)
             self._new_event_ids |= dict.fromkeys(change.event_ids)
+            self.erasures.update(change.erased)
             if change.alters_items:
                 self._alter_items(change)
             if change.retired or change.restored:
                 self.offered = self.offered.copy()
-                self.offered[change.retired], self.offered[change.restored] = False, True
+                self.offered[change.retired] = False
+                self.offered[change.restored] = True
+                self._offer_times |= dict.fromkeys(change.retired + change.restored, change.time)
         self.log.grow(len(self.users), len(self.items))
         if with_events := [change for change in changes if change.events]:
             self._append(with_events)
 
     @cached_property
     def _sorted_event_ids(self) -> np.ndarray:
-        return np.sort(self._later.event_ids)
+        return np.sort(self._stored_event_ids)
 
     def _alter_items(self, change: Change) -> None:
         self.edition += 1
-        described = (item for pairs in (change.texts, *change.attributes.values()) for item, _ in pairs)
-        for item in chain(described, change.encoded):
-            if item < len(self.items) and item not in self._edited:
-                self._edited[item] = self.description_number(item)
-        if change.new_items:
-            self.tie_order = _with_places(self.tie_order, len(change.new_items), self.info["settings"]["seed"])
+        if added := len(change.new_items):
+            self.tie_order = with_new_ties(self.tie_order, added, self.info["settings"]["seed"])
             self.items.extend(change.new_items)
-            self.texts += [""] * len(change.new_items)
+            self.texts += [""] * added
             self.offered = padded(self.offered, len(self.items), True)
-        for number, text in change.texts:
-            self.texts[number] = text
-            self.has_text |= bool(text)
         for name, values in self.attributes.items():
-            pairs = change.attributes.get(name, [])
-            if pairs or change.new_items:
-                missing: Any = "" if values.dtype == object else np.nan
-                values = np.append(values, np.full(len(change.new_items), missing, dtype=values.dtype))
-                for number, value in pairs:
-                    values[number] = value
-                self.attributes[name] = values
+            if added or name in change.attributes:
+                self.attributes[name] = np.append(values, missing_values(added, values.dtype))
+
+        described = (item for pairs in (change.texts, *change.attributes.values()) for item, _ in pairs)
+        for item in chain(described, change.encoded, range(len(self.items) - added, len(self.items))):
+            earlier = self._edits.get(item)
+            before = earlier.before if earlier else description_number(self.texts, self.attributes, item)
+            self._edits[item] = Edit(change.time, before)
+
+        for item, text in change.texts:
+            self.texts[item] = text
+            self.has_text |= bool(text)
+        for name, pairs in change.attributes.items():
+            for item, value in pairs:
+                self.attributes[name][item] = value
         self.arrays = patched(self.arrays, change.patch)
 
     def _append(self, changes: Sequence[Change]) -> None:
         """One append for them all, which is what makes a journal of many small changes quick to read."""
         names = {*self.columns, "times"}
         columns: dict = {name: np.array([*chain(*(change.events[name] for change in changes))]) for name in names}
-        start = len(self.log) - self.trained_events
-        stop = start + len(columns["times"])
-        if stop > len(self._later_times):
-            self._later_times = padded(self._later_times, 2 * stop, np.nan)
-        self._later_times[start:stop] = columns["times"]
+        sizes = [len(change.events["items"]) for change in changes]
+        start = len(self.log)
+        self._origins = _written(self._origins, start, np.repeat([change.origin for change in changes], sizes))
+        if not self.log.timed:
+            known = np.full(start, np.nan) if self._loose_times is None else self._loose_times
+            self._loose_times = _written(known, start, columns["times"])
+        self.added += sum(sizes)
         kind_names = max((tuple(change.kind_names) for change in changes), key=len)
         self.log.append(Events(**{name: columns[name] for name in self.columns}, kind_names=kind_names))
 
 
-def _with_places(tie_order: np.ndarray, count: int, seed: int) -> np.ndarray:
-    """New items take random places in the tie order, so that ties favour neither them nor the old ones."""
-    before = len(tie_order)
-    places = np.random.default_rng([seed, before]).uniform(-1, before, count)
-    old_ahead = np.ceil(places).astype(np.int64)
-    new_ahead = np.bincount(old_ahead, minlength=before + 1).cumsum()
-    return np.append(tie_order + new_ahead[tie_order], old_ahead + places.argsort().argsort())
+def _kind_usage(log: EventLog) -> KindUsage:
+    return KindUsage(log.events())
+
+
+def _written(array: np.ndarray, start: int, values: np.ndarray) -> np.ndarray:
+    """`array` with `values` from `start` on. It grows by an eighth at a time, so most calls copy nothing."""
+    stop = start + len(values)
+    if stop > len(array):
+        array = padded(array, stop + stop // 8, 0)
+    array[start:stop] = values
+    return array

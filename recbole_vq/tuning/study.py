@@ -19,6 +19,7 @@ from recbole_vq.config import Config
 from recbole_vq.data.preparation import create_dataset, validation_loader
 from recbole_vq.errors import DataError, RecboleVQError
 from recbole_vq.experiment.identity import run_key
+from recbole_vq.experiment.training_data import TrainingData
 from recbole_vq.experiment.trial import train_and_validate
 from recbole_vq.tuning.scratch import scratch_in
 from recbole_vq.tuning.spaces import Space, default_params, size, suggest, tidy, to_settings
@@ -155,7 +156,7 @@ class Search:
                 raise DataError(
                     f"The split leaves {config['dataset']} no validation data to tune on. Change eval_args."
                 )
-            valid = train_and_validate(config, dataset, on_validation=judge).valid
+            valid = train_and_validate(config, TrainingData(dataset), on_validation=judge).valid
         return float(valid[config["valid_metric"].lower()])
 
 

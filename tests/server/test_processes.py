@@ -16,11 +16,11 @@ import httpx
 import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
+from recbole_vq.serving.retraining import replace_model
 from server.running import PATIENCE, listed, pair, serving, start, until
 from serving.shop import EARLY, content_of, stored_rows
 
 import recbole_vq
-from recbole_vq.serving.retraining import replace_model
 from recbole_vq.store.folder import write_folder
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc, and sets another process's limits")

@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+from recbole_vq.serving.retraining import replace_model
 from serving.folders import files, forked, forks
 from serving.shop import EARLY, ORDERS, content_of, exported_rows, stored_rows
 
 import recbole_vq
 from recbole_vq import DataError
-from recbole_vq.serving.retraining import replace_model
 from recbole_vq.serving.service import Service
 from recbole_vq.store import opened
 from recbole_vq.store.folder import read_folder, write_folder

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from planted import build, write_files
+from recbole_vq.serving.retraining import own_tables, replace_model
 from released import stored
 from serving.folders import copy_of, files, first_format, vectors
 from serving.shop import BRANDS, EARLY, LATE, OPTIONS, ORDERS, content_of, exported_rows, folder_of, stored_rows
@@ -14,7 +15,6 @@ from recbole_vq import DataError, SettingsError
 from recbole_vq.cli import main
 from recbole_vq.experiment.export import folder_content
 from recbole_vq.serving import limits
-from recbole_vq.serving.retraining import own_tables, replace_model
 from recbole_vq.serving.service import Service
 from recbole_vq.store import opened
 from recbole_vq.store.folder import is_changed, read_folder, write_folder

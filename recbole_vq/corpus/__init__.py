@@ -1,0 +1,1 @@
+"""The user's events and items, which outlive every model."""

@@ -1,0 +1,110 @@
+"""Which versions a folder keeps, and the corpora that go with them, as one snapshot follows another."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from recbole_vq.corpus.corpus import Corpus
+from recbole_vq.corpus.erasure import Erasures, erase, erased_until
+from recbole_vq.errors import ModelFolderError
+from recbole_vq.store.content import ModelFolder
+from recbole_vq.store.manifest import Manifest, StoredCorpus, StoredVersion
+from recbole_vq.store.reading import PartReader
+from recbole_vq.store.writing import NewVersion, Snapshot
+
+logger = logging.getLogger(__name__)
+
+KEPT_VERSIONS = 5
+
+
+def first_snapshot(content: ModelFolder) -> Snapshot:
+    return Snapshot(content.corpus, [], [NewVersion(1, None, content.corpus.provenance.export, content.version)], 1)
+
+
+def same_version(manifest: Manifest, content: ModelFolder) -> Snapshot:
+    """The snapshot in which `content` is the new state of the version in service."""
+    return _with_version(Snapshot(content.corpus, manifest.replaced, manifest.versions, manifest.serving), content)
+
+
+def switched(manifest: Manifest, outgoing: ModelFolder, incoming: ModelFolder, number: int | None) -> Snapshot:
+    """The snapshot that serves `incoming` as the version `number`, or else as a new one, and keeps `outgoing`."""
+    before = same_version(manifest, outgoing)
+    versions = [*before.versions]
+    if number is None:
+        number = versions[-1].number + 1
+        versions.append(NewVersion(number, manifest.serving, incoming.corpus.provenance.export, incoming.version))
+        by_need = sorted(versions, key=lambda each: (each.number == manifest.serving, each.number))
+        versions = sorted(by_need[-KEPT_VERSIONS:], key=lambda each: each.number)
+    after = Snapshot(incoming.corpus, [*before.replaced, outgoing.corpus], versions, number)
+    return _without_unused(_with_version(after, incoming))
+
+
+def scrubbed(snapshot: Snapshot, erasures: Erasures, reader: PartReader) -> Snapshot:
+    """Without these users in any version or replaced corpus. One that cannot be read may hold them, and goes."""
+    if not erasures:
+        return snapshot
+    replaced = [each for corpus in snapshot.replaced if (each := _scrubbed_corpus(corpus, erasures, reader))]
+    exports = {snapshot.corpus.provenance.export, *map(_export, replaced)}
+    versions = [
+        kept
+        for version in snapshot.versions
+        if version.export in exports and (kept := _scrubbed_version(version, erasures, reader))
+    ]
+    return _without_unused(replace(snapshot, replaced=replaced, versions=versions))
+
+
+def users_out_of_service(manifest: Manifest, reader: PartReader) -> set[str]:
+    """The ids in the replaced corpora. The versions have no others."""
+    return {user for corpus in manifest.replaced for user in reader.user_ids(corpus)}
+
+
+def _with_version(snapshot: Snapshot, content: ModelFolder) -> Snapshot:
+    export = content.corpus.provenance.export
+    versions = [
+        NewVersion(each.number, each.previous, export, content.version) if each.number == snapshot.serving else each
+        for each in snapshot.versions
+    ]
+    return replace(snapshot, versions=versions)
+
+
+def _without_unused(snapshot: Snapshot) -> Snapshot:
+    needed = {version.export for version in snapshot.versions} - {snapshot.corpus.provenance.export}
+    return replace(snapshot, replaced=[corpus for corpus in snapshot.replaced if _export(corpus) in needed])
+
+
+def _export(corpus: Corpus | StoredCorpus) -> str:
+    return corpus.export if isinstance(corpus, StoredCorpus) else corpus.provenance.export
+
+
+def _scrubbed_corpus(
+    corpus: Corpus | StoredCorpus, erasures: Erasures, reader: PartReader
+) -> Corpus | StoredCorpus | None:
+    try:
+        if isinstance(corpus, StoredCorpus):
+            if not _names_any(reader.user_ids(corpus), erasures):
+                return corpus
+            corpus = reader.corpus(corpus)
+    except (ModelFolderError, FileNotFoundError) as error:
+        logger.warning(f"The versions of an earlier export are deleted, since no erasure could reach it: {error}")
+        return None
+    return erase(corpus, erasures, whole=True)
+
+
+def _scrubbed_version(
+    entry: NewVersion | StoredVersion, erasures: Erasures, reader: PartReader
+) -> NewVersion | StoredVersion | None:
+    try:
+        if isinstance(entry, StoredVersion):
+            if not _names_any(reader.user_ids(entry), erasures):
+                return entry
+            entry = NewVersion(entry.number, entry.previous, entry.export, reader.version(entry))
+    except (ModelFolderError, FileNotFoundError) as error:
+        logger.warning(f"Version {entry.number} is deleted, since no erasure could reach it: {error}")
+        return None
+    return replace(entry, version=entry.version.without_users(erasures))
+
+
+def _names_any(user_ids: Sequence[str], erasures: Erasures) -> bool:
+    return not np.isnan(erased_until(user_ids, erasures)).all()
