@@ -103,6 +103,8 @@ def read_tables(events: Table | None, items: Table | None, recipe: Recipe) -> Lo
     described = pd.concat(parts, axis="columns") if parts else pd.DataFrame(index=listed_ids)
     described = described.fillna({name: "" for name in described if described[name].dtype == object})
     learnt: dict[str, Any] = {key: value for key, value in settled.items() if not getattr(recipe, key)}
+    # One table's times may have a zone where an earlier one's had none.
+    learnt["times_are"] = settled.get("times_are", recipe.times_are)
     return Log(rows, described, report, replace(recipe, numeric=tuple(fields.numeric), **learnt), listed_ids)
 
 

@@ -32,6 +32,7 @@ SHEET_EPOCH = 25569  # A spreadsheet's day number for 1970-01-01.
 EARLIEST = 1e8  # 1973. A thousand times as many seconds is the year 5138, so Unix times show their unit.
 ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?"
 ZONE = r" ?(Z|[+-]\d\d(:?\d\d)?)"
+ZONED = rf".*:\d\d.*({ZONE}|UTC|GMT)"
 YEAR_NOT_FIRST = r"\d{1,2}[/.-] ?\d{1,2}[/.-] ?(\d{4}|\d\d)(\b|T)"
 CLOCK_PARTS = (
     r"^(?P<day>[^:]*[ ,T])(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
@@ -70,7 +71,7 @@ def parse_times(
     """Read a column as Unix seconds, NaN where missing. A time with no zone is taken as UTC.
 
     The result's `attrs` hold the options that the column has settled, for a later file that may not. Among them,
-    `times_are` is "dates", "unix" or "positions".
+    `times_are` is "dates" with no zone, "zoned" dates, "unix" or "positions".
     """
     places, distinct = distinct_values(cells)
     if distinct.empty:
@@ -100,7 +101,7 @@ def parse_times(
         line = beyond.idxmax()
         raise table.refuse(line, f"{distinct[line]!r} in {cells.name!r} is too large for --time_unit={time_unit}.")
     times = spread(seconds, places)
-    times.attrs = {"times_are": "dates", **seconds.attrs}
+    times.attrs = {"times_are": "zoned" if _all_fit(distinct, ZONED) else "dates", **seconds.attrs}
     if times_are and (times_are == "positions") != (times.attrs["times_are"] == "positions"):
         earlier = "small numbers that only give an order" if times_are == "positions" else "dates or Unix times"
         other = "" if times_are == "positions" else ", or pass --time_unit=sheet for a spreadsheet's day numbers"
