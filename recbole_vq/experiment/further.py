@@ -9,7 +9,6 @@ import numpy as np
 from recbole.utils import init_seed
 
 from recbole_vq.config import OUR_MODELS, Config, library_class
-from recbole_vq.config.first_release import implied_by
 from recbole_vq.data.preparation import training_loader
 from recbole_vq.data.stored_dataset import StoredDataset
 from recbole_vq.errors import ModelFolderError, SettingsError
@@ -95,7 +94,6 @@ def _trained(content: ModelFolder, epochs: int) -> Arrays:
 
 def _config(content: ModelFolder, epochs: int, scratch: str) -> Config:
     kind, stored = library_class(content.info["model"]), content.info["settings"]
-    stored = implied_by(stored) | stored
     blank = Config(kind, quiet=True)
     own = {key for key in blank.profile.reads if blank.role_of(key) == Role.MODEL} - {*_OF_THE_START}
     settings = {key: stored[key] for key in own & stored.keys()} | {"epochs": epochs, "checkpoint_dir": scratch}

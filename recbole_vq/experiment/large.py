@@ -34,7 +34,6 @@ from recbole_vq.families.registry import build_scorer, family_of
 from recbole_vq.search.ranks import tie_order
 from recbole_vq.store.content import ModelFolder
 from recbole_vq.store.log import EventLog
-from recbole_vq.training.packed import keep_text_pooling
 from recbole_vq.training.processes import process_count
 
 logger = logging.getLogger(__name__)
@@ -70,7 +69,6 @@ def run_large(
             "events. Use --at_least, --duplicates or --k_core instead, or raise --sample above their number."
         )
     with run_folder(config) as folder:
-        keep_text_pooling(config)
         described = {"name": config["dataset"], **whole.describe()}
         judged, known = _held_out(config, whole)
         with pace.stage("count", f"Counting {len(whole.events):,} events"):

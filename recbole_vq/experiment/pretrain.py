@@ -22,7 +22,6 @@ from recbole_vq.experiment.run import train
 from recbole_vq.experiment.run_folder import run_folder
 from recbole_vq.models.vqrec import VQRec
 from recbole_vq.settings import merge, read_settings
-from recbole_vq.training.packed import keep_text_pooling
 from recbole_vq.training.pretraining import PretrainingTrainer
 from recbole_vq.training.processes import process_count, shared_job
 from recbole_vq.training.sharing import require_shareable
@@ -68,11 +67,7 @@ def pretrain(
 
     require_shareable(config)
     with run_folder(config, datasets=names) as folder:
-        keep_text_pooling(config)
-
         domains = [Config(model, name, files, settings, quiet=True) for name in names]
-        for domain in domains:
-            domain["text_pooling"] = config["text_pooling"]
         dataset = DomainsDataset(config, [*map(TextDataset, domains)])
         facts: dict[str, Any] = {"dataset": dataset.describe()}
         logger.info(

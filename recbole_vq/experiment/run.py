@@ -28,7 +28,6 @@ from recbole_vq.families.registry import family_of
 from recbole_vq.files import replacing
 from recbole_vq.store.content import ModelFolder
 from recbole_vq.store.log import EventLog
-from recbole_vq.training.packed import keep_text_pooling
 from recbole_vq.training.processes import process_count, shared_job
 from recbole_vq.training.sharing import require_shareable
 
@@ -73,7 +72,6 @@ def run(
     started = time.perf_counter()
     require_shareable(config)
     with run_folder(config) as folder:
-        keep_text_pooling(config)
         dataset = create_dataset(config)
         facts: dict[str, Any] = {"dataset": dataset.describe()}
         logger.info(

@@ -12,7 +12,6 @@ from typing import Any
 import yaml
 
 from recbole_vq.config import Config
-from recbole_vq.config.first_release import RETUNED, implied_by
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.experiment import run_files as names
 from recbole_vq.experiment.claim import claim, is_claimed
@@ -123,7 +122,6 @@ def _place_of_work(config: Config, folder: Path, extra_settings: Mapping[str, An
         return draft
     if holds_run(draft) and not _differences(config, draft, extra_settings):
         return draft
-    _keep_first_defaults(config, read_settings(folder / names.SETTINGS))
     if differences := _differences(config, folder, extra_settings):
         key, earlier = differences[0], read_settings(folder / names.SETTINGS)
         raise SettingsError(
@@ -133,17 +131,8 @@ def _place_of_work(config: Config, folder: Path, extra_settings: Mapping[str, An
     return folder
 
 
-def _keep_first_defaults(config: Config, earlier: Mapping[str, Any]) -> None:
-    """A run that release 0.1.0 began goes on with that release's defaults, so the same command resumes it."""
-    if implied := implied_by(earlier):
-        for key, value in {**implied, **earlier}.items():
-            if key in {*implied, *RETUNED} and key not in config.given:
-                config[key] = config.settings[key] = value
-
-
 def _differences(config: Config, folder: Path, extra_settings: Mapping[str, Any]) -> list[str]:
     earlier = read_settings(folder / names.SETTINGS)
-    earlier = implied_by(earlier) | earlier
     extra = [key for key, value in extra_settings.items() if earlier.pop(key, None) != value]
     return extra + [key for key in changed_since(config, earlier) if key not in extra_settings]
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import TypeVar
 
 from recbole_vq.errors import ModelFolderError, RecboleVQError
-from recbole_vq.kernels.quick_load import load_kernels_quickly
 from recbole_vq.serving.draft import Draft
 from recbole_vq.serving.encoding import text_vectors
 from recbole_vq.serving.retraining import with_changes_of
@@ -32,7 +31,6 @@ class Source:
     """`served` is swapped whole, so a call that took it goes on with one folder. Slow work never holds its lock."""
 
     def __init__(self, folder: str | Path) -> None:
-        load_kernels_quickly()
         given = Path(folder).expanduser()
         opened = Opened(given)
         # Links stay unresolved, so that one which is pointed at another folder is followed.
