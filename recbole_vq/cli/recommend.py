@@ -4,12 +4,15 @@ import argparse
 import io
 import sys
 from collections.abc import Iterator
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from recbole_vq.cli.serving import add_switch, add_unknown, folder_parser, ids
+from recbole_vq.cli.serving import add_unknown, folder_parser
 from recbole_vq.errors import SettingsError
+from recbole_vq.serving.options import OPTIONS, given_options
+from recbole_vq.serving.options.values import IDS_FLAG
+
+_OPTIONS_OF_A_BARE_RUN = ("k", "exclude_seen")
 
 
 def main(argv: list[str]) -> None:
@@ -18,23 +21,18 @@ def main(argv: list[str]) -> None:
         "Print recommendations as CSV. IDS is ID,ID or @FILE, a file with an id on each line.",
         "--history=85123A,71053",
     )
-    many: dict[str, Any] = {"type": ids, "action": "extend", "metavar": "IDS"}
     add = parser.add_argument
-    add("--history", **many, help="items, oldest first, alone or on top of --user; none gives what sells now")
+    add("--history", **IDS_FLAG, help="items, oldest first, alone or on top of --user; none gives what sells now")
     whom = parser.add_mutually_exclusive_group().add_argument
-    whom("--user", **many, help="users that the model knows")
+    whom("--user", **IDS_FLAG, help="users that the model knows")
     whom("--all_users", action="store_true", help="every such user")
-    whom("--similar_to", **many, help="items to find the like of")
-    add("--k", type=int, help="items in each list (default: 10, or all the candidates)")
-    add_switch(parser, "--exclude_seen", "hide earlier items (default: True, unless the run had recommend_seen)", None)
-    add("--allow", **many, help="list only these items")
-    add("--deny", **many, help="never list these items")
-    add("--candidates", **many, help="put these items in order, earlier ones too")
-    add("--where", action="append", metavar="NAME:VALUE", help="list only items such as brand:Acme or price:..20")
-    add("--at_most_per", action="append", metavar="NAME:N", help="the most items that share a value, as in brand:2")
-    add_switch(parser, "--explain", "add a column with the reasons for each item")
+    whom("--similar_to", **IDS_FLAG, help="items to find the like of")
+    for option in OPTIONS:
+        # argparse formats help with %.
+        summary = f"{option.help} {option.flag_help}".replace("%", "%%")
+        add(f"--{option.name}", **option.takes.flag, default=option.default, help=summary)
     add_unknown(parser)
-    parser.add_argument("--output", type=Path, metavar="FILE", help="write a .csv, .csv.gz or .parquet file instead")
+    add("--output", type=Path, metavar="FILE", help="write a .csv, .csv.gz or .parquet file instead")
     add("--scheduler", metavar="ADDRESS", help="make the lists on a Dask cluster, as in tcp://HOST:8786")
     add("--model", metavar="MODULE:CLASS", help="your own class, if MODEL is a run of it that has no model/ folder")
     add("--data_path", metavar="DIR", help="where such a run's data set is now")
@@ -57,27 +55,40 @@ def main(argv: list[str]) -> None:
     sys.stdout.flush()
 
 
+def _options(given: argparse.Namespace) -> dict[str, Any]:
+    return given_options({option.name: getattr(given, option.name) for option in OPTIONS})
+
+
 def _from_model(folder: Path, given: argparse.Namespace) -> Iterator[Any]:
-    from recbole_vq.serving.asking import Options
+    from recbole_vq.serving.list_tables import list_tables
     from recbole_vq.serving.source import Source
-    from recbole_vq.serving.tables import tables
 
     if given.model or given.data_path:
         raise SettingsError(f"{folder} needs neither --model nor --data_path. Leave them out.")
-    options = Options(**{field.name: getattr(given, field.name) for field in fields(Options)})
-    asked = {"users": given.user} | {name: getattr(given, name) for name in ("history", "similar_to", "all_users")}
-    return tables(Source(folder).served, options, given.unknown, scheduler=given.scheduler, **asked)
+    return list_tables(
+        Source(folder).served,
+        _options(given),
+        given.unknown,
+        users=given.user,
+        history=given.history,
+        similar_to=given.similar_to,
+        all_users=given.all_users,
+        scheduler=given.scheduler,
+    )
 
 
 def _from_run(folder: Path, given: argparse.Namespace) -> Iterator[Any]:
     """A model that has no model folder, such as one of RecBole's, is rebuilt from its run and its data set."""
-    others = ("similar_to", "allow", "deny", "candidates", "where", "at_most_per", "scheduler")
-    refused = [name for name in others if getattr(given, name) is not None]
-    refused += ["explain"] * given.explain + ["unknown"] * (given.unknown != "raise")
+    options = _options(given)
+    refused = [name for name in ("similar_to", "scheduler") if getattr(given, name) is not None]
+    refused += [name for name in options if name not in _OPTIONS_OF_A_BARE_RUN]
+    if given.unknown != "raise":
+        refused.append("unknown")
     if refused:
         raise SettingsError(f"--{refused[0]} needs a model folder, and the run in {folder} has none. Leave it out.")
     from recbole_vq.experiment.saved_run import recommend_from_run
 
-    chosen = {name: value for name in ("k", "exclude_seen", "data_path") if (value := getattr(given, name)) is not None}
-    table = recommend_from_run(folder, users=given.user, history=given.history, model=given.model, **chosen)
+    if given.data_path is not None:
+        options["data_path"] = given.data_path
+    table = recommend_from_run(folder, users=given.user, history=given.history, model=given.model, **options)
     return iter([{name: column.to_numpy() for name, column in table.items()}])

@@ -1,11 +1,11 @@
 """Arguments that the commands on a model folder share."""
 
 import argparse
-import csv
 from pathlib import Path
 
-from recbole_vq.errors import DataError
-from recbole_vq.tables.ids import read_ids
+from recbole_vq.serving.options.values import SWITCH_FLAG, parse_ids
+
+ids = parse_ids
 
 
 def folder_parser(command: str, description: str, example: str) -> argparse.ArgumentParser:
@@ -19,31 +19,10 @@ def folder_parser(command: str, description: str, example: str) -> argparse.Argu
     return parser
 
 
-def add_switch(parser: argparse.ArgumentParser, flag: str, summary: str, default: bool | None = False) -> None:
+def add_switch(parser: argparse.ArgumentParser, flag: str, summary: str) -> None:
     """`--flag`, which also takes True or False, as the settings of `train` do."""
-    parser.add_argument(flag, nargs="?", const=True, default=default, type=_truth, metavar="True|False", help=summary)
+    parser.add_argument(flag, **SWITCH_FLAG, default=False, help=summary)
 
 
 def add_unknown(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--unknown", choices=["raise", "skip"], default="raise", help="an id that the model lacks")
-
-
-def ids(text: str) -> list[str]:
-    """Ids between commas, quoted as in CSV if they hold one, or @FILE for a file with an id on each line."""
-    try:
-        if text.startswith("@"):
-            return read_ids(Path(text[1:]).expanduser())
-        rows = csv.reader(text.splitlines(), skipinitialspace=True, strict=True)
-        return [cell.strip() for row in rows for cell in row if cell.strip()]
-    except DataError as error:
-        raise argparse.ArgumentTypeError(str(error)) from error
-    except (OSError, csv.Error) as error:
-        raise argparse.ArgumentTypeError(
-            f'{error}. Give ID,ID or @FILE, and put an id with a comma or a leading @ in "double quotes"'
-        ) from error
-
-
-def _truth(text: str) -> bool:
-    if text.lower() not in ("true", "false"):
-        raise argparse.ArgumentTypeError(f"{text!r} is neither True nor False; put MODEL before the options")
-    return text.lower() == "true"

@@ -13,14 +13,14 @@ from recbole_vq.server.bodies import Problem
 from recbole_vq.server.errors import Failures, refused, worded
 from recbole_vq.server.guard import Guard
 from recbole_vq.server.metrics import Measured
-from recbole_vq.server.plan import Plan
 from recbole_vq.server.routing import JsonRoute
+from recbole_vq.server.settings import ServerSettings
 from recbole_vq.server.worker import Worker
 
 
-def create_app(plan: Plan) -> ASGIApp:
+def create_app(settings: ServerSettings) -> ASGIApp:
     """Loads the model. Raises `ModelFolderError`."""
-    worker = Worker(plan)
+    worker = Worker(settings)
     problem = {"model": Problem}
     api = _Api(
         title="recbole-vq",
@@ -31,7 +31,7 @@ def create_app(plan: Plan) -> ASGIApp:
         # FastAPI's own pages load their scripts from another site.
         openapi_url=None,
     )
-    api.state.has_token = plan.token is not None
+    api.state.has_token = settings.token is not None
     api.router.route_class = JsonRoute
     for add in (routes.add_lists_and_events, routes.add_changes, routes.add_lookups, routes.add_status):
         add(api, worker)
@@ -39,7 +39,7 @@ def create_app(plan: Plan) -> ASGIApp:
     for kind in (*Failures.KINDS, Exception):
         api.add_exception_handler(kind, failures.answer)
     api.add_exception_handler(RequestValidationError, _bad_parameter)
-    return Measured(Guard(api, plan), worker.metrics)
+    return Measured(Guard(api, settings), worker.metrics)
 
 
 class _Api(FastAPI):

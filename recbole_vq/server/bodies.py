@@ -1,36 +1,20 @@
 """The bodies of requests and answers. Shapes and sizes are checked here, and meanings by the `Service`."""
 
-from typing import Annotated, Any, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, GetPydanticSchema, field_validator
-from pydantic_core import core_schema
+from pydantic import BaseModel, ConfigDict, Field, create_model, field_validator
 
-from recbole_vq.server.limits import MAX_CONDITIONS, MAX_FILTER_LENGTH, MAX_LIST_LENGTH, MAX_TEXT_LENGTH
-
-
-def _or_else(message: str) -> GetPydanticSchema:
-    """One message for a union, in the place of one for each of its members."""
-    return GetPydanticSchema(
-        lambda source, handler: core_schema.custom_error_schema(handler(source), "shape", custom_error_message=message)
-    )
+from recbole_vq.server.limits import MAX_LIST_LENGTH, MAX_TEXT_LENGTH
+from recbole_vq.serving.options import OPTIONS
+from recbole_vq.serving.options.json_types import Id, Value, or_else
 
 
 def _about(description: str, default: Any = None) -> Any:
     return Field(default, description=description)
 
 
-Id = Annotated[str | int | float, _or_else("Give an id as text or as a whole number")]
-Time = Annotated[str | float, _or_else("Give Unix seconds, or ISO 8601 such as 2024-03-15T10:30Z")]
-Value = Annotated[str | Annotated[int, Field(ge=-(2**63), le=2**63)] | float | None, _or_else("Give text or a number")]
+Time = Annotated[str | float, or_else("Give Unix seconds, or ISO 8601 such as 2024-03-15T10:30Z")]
 Ids = Annotated[list[Id], Field(max_length=MAX_LIST_LENGTH)]
-Filter = Annotated[list[Id], Field(max_length=MAX_FILTER_LENGTH)]
-Values = Annotated[list[Value], Field(max_length=MAX_LIST_LENGTH)]
-Conditions = Annotated[
-    Annotated[dict[str, Value | Values], Field(max_length=MAX_CONDITIONS)]
-    | Annotated[list[str], Field(max_length=MAX_CONDITIONS)]
-    | str,
-    _or_else(f"Give an object of up to {MAX_CONDITIONS} attributes, each with a value or up to {MAX_LIST_LENGTH:,}"),
-]
 Unknown = Literal["skip", "raise"]
 
 
@@ -38,21 +22,28 @@ class Body(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
 
 
-class Question(Body):
+def _list_options() -> dict[str, Any]:
+    """Each option's annotation and field. null stands for its default."""
+    fields = {}
+    for option in OPTIONS:
+        description = f"{option.help} {option.http_help}".strip()
+        fields[option.name] = (option.takes.json() | None, _about(description, option.default))
+    return fields
+
+
+class _Subject(Body):
     model_config = ConfigDict(json_schema_extra={"examples": [{"user": "17850", "k": 10, "explain": True}]})
 
     user: Id | None = _about("An unknown user has no history, and gets what sells now")
     history: Ids | None = _about("Items, oldest first, on top of the user's own. They are not stored")
     similar_to: Id | None = _about("List the like of this item, in the place of user and history")
-    k: Annotated[int, Field(ge=1, le=MAX_LIST_LENGTH)] | None = _about("The list's length: 10, or all the candidates")
-    exclude_seen: bool | None = _about("Hide the history's items. By default true, unless the run had recommend_seen")
-    allow: Filter | None = _about("List only these items")
-    deny: Filter | None = _about("Never list these items")
-    candidates: Ids | None = _about("Put these items in order, earlier ones too")
-    where: Conditions | None = _about('List only items such as {"brand": ["Acme", "Bolt"], "price": [null, 20]}')
-    at_most_per: Conditions | None = _about('The most items that share a value, as in {"brand": 2}')
-    explain: bool | None = _about("Give each item its reasons", False)
     unknown: Unknown = _about("For an item that the model lacks: skip it, or raise a 422", "skip")
+
+
+if TYPE_CHECKING:
+    Question = _Subject
+else:
+    Question = create_model("Question", __base__=_Subject, **_list_options())
 
 
 class Event(Body):

@@ -9,7 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from recbole_vq.server.errors import refused
 from recbole_vq.server.pages import PAGES, page
-from recbole_vq.server.plan import Plan, is_loopback
+from recbole_vq.server.settings import ServerSettings, is_loopback
 
 Headers = dict[bytes, bytes]
 
@@ -17,9 +17,9 @@ _HOST = re.compile(r"(?:\[(?P<six>[0-9a-f:.]+)\]|(?P<name>[^:]+))(?::\d*)?")
 
 
 class Guard:
-    def __init__(self, app: ASGIApp, plan: Plan) -> None:
-        self._app, self._host = app, plan.host.lower()
-        self._token = plan.token and plan.token.encode()
+    def __init__(self, app: ASGIApp, settings: ServerSettings) -> None:
+        self._app, self._host = app, settings.host.lower()
+        self._token = settings.token and settings.token.encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         refusal = self._refusal(scope) if scope["type"] == "http" else None

@@ -10,8 +10,8 @@ from recbole_vq.server.answering import Answerer
 from recbole_vq.server.encoder import Encoder
 from recbole_vq.server.following import Follower
 from recbole_vq.server.metrics import Metrics
-from recbole_vq.server.plan import Plan
 from recbole_vq.server.processes import release_memory
+from recbole_vq.server.settings import ServerSettings
 from recbole_vq.server.writing import Writer
 from recbole_vq.serving.service import Service
 
@@ -19,10 +19,14 @@ logger = logging.getLogger(__name__)
 
 
 class Worker:
-    def __init__(self, plan: Plan) -> None:
-        self.plan, self.service = plan, Service(plan.folder)
-        self.follower, self.writer = Follower(self.service, plan.shared), Writer(self.service)
-        self.answerer, self.encoder, self.metrics = Answerer(self.service), Encoder(), Metrics(plan.shared)
+    def __init__(self, settings: ServerSettings) -> None:
+        self.settings = settings
+        self.service = Service(settings.folder)
+        self.follower = Follower(self.service, settings.shared)
+        self.writer = Writer(self.service)
+        self.answerer = Answerer(self.service)
+        self.encoder = Encoder()
+        self.metrics = Metrics(settings.shared)
         # Kernels are loaded, or compiled, at their first call.
         self.service.warm_up()
         for user in [None, *(row["user_id"] for row in self.service.find_users("", 1))]:
@@ -32,7 +36,7 @@ class Worker:
     @asynccontextmanager
     async def running(self, _app: object) -> AsyncIterator[None]:
         following = asyncio.create_task(self.follower.run())
-        logger.info(f"Serving {self.plan.folder} at {self.plan.url} (process {os.getpid()})")
+        logger.info(f"Serving {self.settings.folder} at {self.settings.url} (process {os.getpid()})")
         try:
             yield
         finally:

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from recbole_vq.serving.lists import NO_ITEMS, Lists
+from recbole_vq.serving.lists import NO_ITEMS, ListMaker
 
 Columns = dict[str, np.ndarray]
 """A table: its text is in arrays of objects."""
@@ -22,15 +22,17 @@ class Asked(NamedTuple):
         """At least one."""
         for start in range(0, max(len(self.names), 1), size):
             part = slice(start, start + size)
-            yield Asked(self.requests[part], self.names[part], None if self.sources is None else self.sources[part])
+            sources = None if self.sources is None else self.sources[part]
+            yield Asked(self.requests[part], self.names[part], sources)
 
 
-def made_here(lists: Lists, asked: Asked) -> Iterator[Columns]:
+def made_here(maker: ListMaker, asked: Asked) -> Iterator[Columns]:
     """The lock is free between batches, so a slow reader holds up no change."""
-    served = lists.served
-    make = lists.next_items if asked.sources is None else lists.similar_items
+    served = maker.served
+    make = maker.next_items if asked.sources is None else maker.similar_items
     with served.lock:
-        size, with_text = lists.batch_size, served.state.has_text
+        size = maker.batch_size
+        with_text = served.state.has_text
     for requests, names, sources in asked.parts(size):
         with served.lock:
             found = make(requests) if names else []
@@ -46,7 +48,7 @@ def made_here(lists: Lists, asked: Asked) -> Iterator[Columns]:
             columns["text"] = _objects([served.state.texts[item] for item in items])
         if sources is not None:
             columns["similar_to"] = _objects(sources).repeat(lengths)
-        if lists.explain:
+        if maker.rules.explain:
             columns["reasons"] = _objects(["; ".join(each) for listed in found for each in listed.reasons])
         yield columns
 

@@ -1,4 +1,4 @@
-"""From queries to lists, under one call's options."""
+"""From queries to lists, under one call's rules."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -19,6 +19,8 @@ from recbole_vq.serving.served import Served
 NO_ITEMS = np.zeros(0, dtype=np.int64)
 _ROWS_PER_BATCH = 2**18
 _LONGEST_NAME = 80
+_DEPTH_UNDER_CAPS = 4
+"""How many times a list's length to fetch at once, since caps pass over some."""
 
 
 class Request(NamedTuple):
@@ -40,29 +42,51 @@ class Listed(NamedTuple):
 _EMPTY = Listed(NO_ITEMS, np.zeros(0, dtype=np.float32))
 
 
+class _Cap:
+    """How many items of one list are in each group of an attribute. Group -1, of no value, has no cap."""
+
+    def __init__(self, groups: np.ndarray, most: int, listed: np.ndarray) -> None:
+        self._groups = groups
+        self._most = most
+        self._counts = Counter(groups[listed].tolist())
+
+    def has_room_for(self, item: int) -> bool:
+        group = int(self._groups[item])
+        return group < 0 or self._counts[group] < self._most
+
+    def count(self, item: int) -> None:
+        self._counts[int(self._groups[item])] += 1
+
+    def without_full_groups(self, allowed: np.ndarray) -> np.ndarray:
+        full = [group for group, count in self._counts.items() if group >= 0 and count >= self._most]
+        if not full:
+            return allowed
+        return allowed & ~np.isin(self._groups, full)
+
+
 @dataclass(frozen=True)
-class Lists:
+class ListMaker:
     """The caller holds the lock of `served`, and passes no more than `batch_size` at a time."""
 
     served: Served
     rules: Rules
-    length: int
-    exclude_seen: bool
-    explain: bool
 
     @property
     def k(self) -> int:
-        return min(self.length, len(self.served.state.items))
+        return min(self.rules.length, len(self.served.state.items))
 
     @property
     def batch_size(self) -> int:
-        # Caps are met by asking again with other items allowed, which holds for a whole batch.
-        return 1 if self.rules.caps else min(self.served.scorer().batch_size, max(1, _ROWS_PER_BATCH // self.k))
+        if self.rules.caps:
+            # Caps are met by asking again with other items allowed, which holds for a whole batch.
+            return 1
+        return min(self.served.scorer().batch_size, max(1, _ROWS_PER_BATCH // self.k))
 
     def next_items(self, requests: Sequence[Request]) -> list[Listed]:
-        allowed, queries = self.rules.allowed(self.served), [*map(self._query, requests)]
+        allowed = self.rules.allowed(self.served)
+        queries = [self._query(request) for request in requests]
         hidden = [self._hidden(query.history, request) for query, request in zip(queries, requests, strict=True)]
-        rows = [row for row, query in enumerate(queries) if len(query.history) > len(query.history.disliked_items())]
+        rows = [row for row, query in enumerate(queries) if _has_liked_items(query.history)]
         lists = [_EMPTY] * len(queries)
         if rows:
             own_hidden = [hidden[row] for row in rows]
@@ -72,10 +96,13 @@ class Lists:
         return [self._filled(listed, allowed, items) for listed, items in zip(lists, hidden, strict=True)]
 
     def similar_items(self, items: np.ndarray) -> list[Listed]:
-        return self._best(self.served.scorer().similar(items), self.rules.allowed(self.served), [*items[:, None]])
+        scores = self.served.scorer().similar(items)
+        themselves = list(items[:, None])
+        return self._best(scores, self.rules.allowed(self.served), themselves)
 
     def _query(self, request: Request) -> Query:
-        state, count = self.served.state, len(request.fresh)
+        state = self.served.state
+        count = len(request.fresh)
         history = state.log.events(NO_ITEMS) if request.user == NOBODY else state.log.history(request.user)
         if count:
             # One basket, at the log's latest moment.
@@ -89,14 +116,18 @@ class Lists:
         return Query(history, request.user)
 
     def _hidden(self, history: Events, request: Request) -> np.ndarray:
-        return np.concatenate([history.items if self.exclude_seen else history.disliked_items(), request.denied])
+        exclude_seen = self.rules.exclude_seen
+        if exclude_seen is None:
+            exclude_seen = not self.served.state.info["recommend_seen"]
+        earlier = history.items if exclude_seen else history.disliked_items()
+        return np.concatenate([earlier, request.denied])
 
     def _best(self, scores: Scores, allowed: np.ndarray, hidden: list[np.ndarray]) -> list[Listed]:
         if self.rules.caps:
             found = [self._spread(scores, allowed, hidden[0], NO_ITEMS)]
         else:
             found = [_scored(*row) for row in zip(*scores.top(self.k, allowed, hidden), strict=True)]
-        if not self.explain:
+        if not self.rules.explain:
             return found
         return [
             listed._replace(reasons=self._worded(scores.reasons(row, listed.items) if len(listed.items) else []))
@@ -112,27 +143,27 @@ class Lists:
         items, scores, _ = self._spread(selling, allowed, hidden, listed.items)
         if len(listed.items):
             scores = np.full_like(scores, listed.scores[-1])
-        reasons = self._worded([best_seller(state.log, item) for item in items]) if self.explain else []
+        reasons = self._worded([best_seller(state.log, item) for item in items]) if self.rules.explain else []
         return Listed(np.append(listed.items, items), np.append(listed.scores, scores), [*listed.reasons, *reasons])
 
     def _spread(self, scores: Scores, allowed: np.ndarray, hidden: np.ndarray, before: np.ndarray) -> Listed:
         """One query's best items to follow `before`, passing over each whose group already has its share."""
-        caps = [(self.served.groups(name).numbers, most) for name, most in self.rules.caps.items()]
-        counts = [Counter(groups[before].tolist()) for groups, _ in caps]
-        items, values, depth = before.tolist(), [], self.k * (4 if caps else 1)
+        caps = [_Cap(self.served.groups(name).numbers, most, before) for name, most in self.rules.caps.items()]
+        items = before.tolist()
+        values = []
+        depth = self.k * _DEPTH_UNDER_CAPS if caps else self.k
         while len(items) < self.k:
-            for (groups, most), count in zip(caps, counts, strict=True):
-                if full := [group for group, used in count.items() if used >= most and group >= 0]:
-                    allowed = allowed & ~np.isin(groups, full)
+            for cap in caps:
+                allowed = cap.without_full_groups(allowed)
             taken = np.array(items, dtype=np.int64)
-            best = _scored(*(rows[0] for rows in scores.top(depth, allowed, [np.append(hidden, taken)])))
+            top_items, top_scores = scores.top(depth, allowed, [np.append(hidden, taken)])
+            best = _scored(top_items[0], top_scores[0])
             for item, value in zip(best.items.tolist(), best.scores.tolist(), strict=True):
-                own = [(int(groups[item]), most, count) for (groups, most), count in zip(caps, counts, strict=True)]
-                if len(items) < self.k and all(group < 0 or count[group] < most for group, most, count in own):
+                if len(items) < self.k and all(cap.has_room_for(item) for cap in caps):
                     items.append(item)
                     values.append(value)
-                    for group, _, count in own:
-                        count[group] += 1
+                    for cap in caps:
+                        cap.count(item)
             if len(best.items) < depth:
                 break
         return Listed(np.array(items[len(before) :], dtype=np.int64), np.array(values, dtype=np.float32))
@@ -141,9 +172,17 @@ class Lists:
         return [[phrase.replace("{}", self._name(item)) for phrase, item in each] for each in reasons]
 
     def _name(self, item: int | None) -> str:
+        if item is None:
+            return ""
         state = self.served.state
-        name = "" if item is None else state.texts[item] or state.items.ids[item]
-        return name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1].rstrip() + "…"
+        name = state.texts[item] or state.items.ids[item]
+        if len(name) <= _LONGEST_NAME:
+            return name
+        return name[: _LONGEST_NAME - 1].rstrip() + "…"
+
+
+def _has_liked_items(history: Events) -> bool:
+    return len(history) > len(history.disliked_items())
 
 
 def _scored(items: np.ndarray, scores: np.ndarray) -> Listed:

@@ -9,26 +9,18 @@ from numpy.typing import ArrayLike
 
 import recbole_vq
 from recbole_vq.errors import SettingsError
-from recbole_vq.serving.asking import USUAL_LENGTH, Options
 from recbole_vq.serving.batches import Columns
 from recbole_vq.serving.catalogue import Id, Ids
 from recbole_vq.serving.changes import NewItems
-from recbole_vq.serving.rules import Conditions
+from recbole_vq.serving.list_tables import list_tables
+from recbole_vq.serving.options.keywords import with_list_options
 from recbole_vq.serving.scoring import current_materials
 from recbole_vq.serving.service import Service
-from recbole_vq.serving.tables import tables
 
 if TYPE_CHECKING:
     import pandas as pd
 
 Unknown = Literal["raise", "skip"]
-
-
-class _NotGiven(int):
-    """A default that can be told from the same number, given."""
-
-
-_USUAL_K = _NotGiven(USUAL_LENGTH)
 
 
 def load(folder: str | Path) -> "Recommender":
@@ -49,21 +41,15 @@ class Recommender:
     def __repr__(self) -> str:
         return "<Recommender: {model}, {items:,} items, {users:,} users>".format(**self.info())
 
+    @with_list_options
     def recommend(
         self,
         *,
         history: Ids | Mapping[Id, Ids] | None = None,
         users: Ids | None = None,
         similar_to: Ids | None = None,
-        k: int = _USUAL_K,
-        exclude_seen: bool | None = None,
-        allow: Ids | None = None,
-        deny: Ids | Mapping[Id, Ids] | None = None,
-        candidates: Ids | None = None,
-        where: Conditions | None = None,
-        at_most_per: Conditions | None = None,
-        explain: bool = False,
         unknown: Unknown = "raise",
+        **options: Any,
     ) -> "pd.DataFrame":
         """The best items, as rows of `user_id`, `rank`, `item_id`, `score` and, where known, `text`.
 
@@ -72,45 +58,33 @@ class Recommender:
                 With `users`, it comes on top of each one's stored history, and a mapping is by user.
             users: Users whom the model knows.
             similar_to: Items to find the like of, in place of both. Adds a column of this name.
-            k: The length of each list. With `candidates`, all of them unless it is given.
-            exclude_seen: Hide the items of the history. By default they are hidden, unless the run had
-                `recommend_seen` or there are `candidates`. A user's dislikes are always hidden.
-            allow: List only these items.
-            deny: Never list these items. A mapping holds them by user, or by the name of a history.
-            candidates: Put these items in order.
-            where: List only items with these attributes, as in `{"brand": "Acme", "price": (None, 20)}`.
-            at_most_per: The most items of a list that share a value, as in `{"brand": 2}`.
-            explain: Add a column `reasons`, with what raised each score.
             unknown: Whether an id that the model lacks raises `DataError` or is skipped.
+            **options: Those of a list.
         """
         import pandas as pd
 
-        options = _options(k, exclude_seen, allow, deny, candidates, where, at_most_per, explain)
         served = self._service.source.served
-        first, *others = _frames(tables(served, options, unknown, users=users, history=history, similar_to=similar_to))
+        tables = list_tables(served, options, unknown, users=users, history=history, similar_to=similar_to)
+        first, *others = _frames(tables)
         return pd.concat([first, *others], ignore_index=True) if others else first
 
+    @with_list_options
     def recommend_all(
         self,
         *,
-        k: int = _USUAL_K,
-        exclude_seen: bool | None = None,
-        allow: Ids | None = None,
-        deny: Ids | Mapping[Id, Ids] | None = None,
-        candidates: Ids | None = None,
-        where: Conditions | None = None,
-        at_most_per: Conditions | None = None,
-        explain: bool = False,
         unknown: Unknown = "raise",
         scheduler: str | None = None,
+        **options: Any,
     ) -> Iterator["pd.DataFrame"]:
         """What `recommend` gives for every known user under the same options, in tables that are made on demand.
 
-        `k`, `exclude_seen`, `allow`, `deny`, `candidates`, `where`, `at_most_per`, `explain` and `unknown` are as
-        there. With `scheduler`, the address of a Dask scheduler such as `tcp://HOST:8786`, its workers make the tables.
+        Args:
+            unknown: Whether an id that the model lacks raises `DataError` or is skipped.
+            scheduler: The address of a Dask scheduler, such as `tcp://HOST:8786`, whose workers make the tables.
+            **options: Those of a list.
         """
-        options = _options(k, exclude_seen, allow, deny, candidates, where, at_most_per, explain)
-        return _frames(tables(self._service.source.served, options, unknown, all_users=True, scheduler=scheduler))
+        served = self._service.source.served
+        return _frames(list_tables(served, options, unknown, all_users=True, scheduler=scheduler))
 
     def update(
         self,
@@ -176,13 +150,9 @@ class Recommender:
 
         served = self._service.source.served
         with served.lock:
-            state, target = served.state, Path(folder).expanduser()
+            state = served.state
+            target = Path(folder).expanduser()
             export(current_materials(state), target, offered=state.offered, user_ids=state.users.ids, vectors=vectors)
-
-
-def _options(k: int, *others: Any) -> Options:
-    names = ("exclude_seen", "allow", "deny", "candidates", "where", "at_most_per", "explain")
-    return Options(k=None if k is _USUAL_K else k, **dict(zip(names, others, strict=True)))
 
 
 def _frames(columns: Iterator[Columns]) -> Iterator["pd.DataFrame"]:

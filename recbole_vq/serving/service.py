@@ -8,13 +8,16 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from recbole_vq.errors import DataError, RecboleVQError, SettingsError
+from recbole_vq.schema.query import NOBODY
 from recbole_vq.serving import changes, lookup
-from recbole_vq.serving.asking import Options, histories
 from recbole_vq.serving.catalogue import Finder, Id, Ids, numbers_of, one_id
 from recbole_vq.serving.description import describe
 from recbole_vq.serving.draft import Draft
-from recbole_vq.serving.lists import NO_ITEMS, Listed, Lists, Request
+from recbole_vq.serving.lists import NO_ITEMS, Listed, ListMaker, Request
+from recbole_vq.serving.options import apply_options, given_options
+from recbole_vq.serving.options.option import Call, Subject
 from recbole_vq.serving.recording import record
+from recbole_vq.serving.requests import find_histories
 from recbole_vq.serving.served import Served
 from recbole_vq.serving.source import Source
 
@@ -62,18 +65,18 @@ class Service:
         with served.lock:
             for place, question in enumerate(questions):
                 try:
-                    options, lists, asked = _read(served, **question)
-                    if not isinstance(asked, Request):
-                        outcomes[place] = _rows(lists, lists.similar_items(asked)[0]) if len(asked) else []
-                    elif group := next((each for each in groups if each.takes(options)), None):
-                        group.requests[place] = asked
-                    else:
-                        groups.append(_Group(options, lists, {place: asked}))
+                    call, similar = _read(served, **question)
+                    if similar is None:
+                        _group_for(call, groups).requests[place] = call.requests[0]
+                    elif len(similar):
+                        maker = ListMaker(served, call.rules)
+                        outcomes[place] = _rows(maker, maker.similar_items(similar)[0])
                 except RecboleVQError as error:
                     outcomes[place] = error
-            for _, lists, requests in groups:
-                for place, listed in zip(requests, lists.next_items([*requests.values()]), strict=True):
-                    outcomes[place] = _rows(lists, listed)
+            for _, maker, requests in groups:
+                lists = maker.next_items(list(requests.values()))
+                for place, listed in zip(requests, lists, strict=True):
+                    outcomes[place] = _rows(maker, listed)
         return outcomes
 
     def record(self, events: Sequence[Mapping[str, Any]]) -> int:
@@ -132,14 +135,20 @@ class Service:
 
 
 class _Group(NamedTuple):
-    """`requests` are by their place among the questions."""
+    """Questions with the same options. `requests` are by their place among the questions."""
 
-    options: Options
-    lists: Lists
+    options: Mapping[str, Any]
+    maker: ListMaker
     requests: dict[int, Request]
 
-    def takes(self, options: Options) -> bool:
-        return len(self.requests) < self.lists.batch_size and options == self.options
+
+def _group_for(call: Call, groups: list[_Group]) -> _Group:
+    """One with the call's options and room for it, which is added to `groups` if there is none."""
+    for group in groups:
+        if group.options == call.options and len(group.requests) < group.maker.batch_size:
+            return group
+    groups.append(_Group(call.options, ListMaker(call.served, call.rules), {}))
+    return groups[-1]
 
 
 def _read(
@@ -150,26 +159,36 @@ def _read(
     similar_to: Id | None = None,
     unknown: str = "skip",
     **options: Any,
-) -> tuple[Options, Lists, Request | np.ndarray]:
-    """Last comes a request, or the item to find the like of, if the model has it."""
-    finder, chosen, state = Finder(unknown, quiet=True), Options(**options), served.state
-    if isinstance(chosen.deny, Mapping):
-        raise SettingsError("deny takes ids, not a mapping. Pass a list.")
-    lists = chosen.lists(served, finder)
+) -> tuple[Call, np.ndarray | None]:
+    """The call with its options applied, and with `similar_to` that item's number, if the model has it."""
+    state = served.state
+    finder = Finder(unknown, quiet=True)
+    call = Call(served, finder, given_options(options), Subject.QUESTION)
+    similar = None
     if similar_to is None:
-        number = -1 if user is None else int(numbers_of(state.users, [one_id(user, "user")])[0])
-        return chosen, lists, Request(number, NO_ITEMS if history is None else histories(served, finder, [history])[0])
-    if user is not None or history is not None:
+        number = NOBODY
+        if user is not None:
+            number = int(numbers_of(state.users, [one_id(user, "user")])[0])
+        fresh = NO_ITEMS
+        if history is not None:
+            [fresh] = find_histories(served, finder, [history])
+        call.requests.append(Request(number, fresh))
+    elif user is None and history is None:
+        similar = finder.find(state.items, one_id(similar_to, "similar_to"), "similar_to")
+    else:
         raise SettingsError("similar_to goes with neither a user nor a history. Leave them out.")
-    return chosen, lists, finder.find(state.items, one_id(similar_to, "similar_to"), "similar_to")
+    apply_options(call)
+    return call, similar
 
 
-def _rows(lists: Lists, listed: Listed) -> Rows:
-    state, rows = lists.served.state, []
+def _rows(maker: ListMaker, listed: Listed) -> Rows:
+    state = maker.served.state
+    rows = []
     for place, (item, score) in enumerate(zip(listed.items.tolist(), listed.scores.tolist(), strict=True)):
-        rows.append({"item_id": state.items.ids[item], "score": score})
+        row = {"item_id": state.items.ids[item], "score": score}
         if state.has_text:
-            rows[-1]["text"] = state.texts[item]
-        if lists.explain:
-            rows[-1]["reasons"] = listed.reasons[place]
+            row["text"] = state.texts[item]
+        if maker.rules.explain:
+            row["reasons"] = listed.reasons[place]
+        rows.append(row)
     return rows

@@ -10,13 +10,13 @@ from server.running import pair
 
 from recbole_vq.server import limits
 from recbole_vq.server.app import create_app
-from recbole_vq.server.plan import Plan
+from recbole_vq.server.settings import ServerSettings
 from recbole_vq.store import opened
 
 
 def using(folder, use):
     async def run():
-        transport = httpx.ASGITransport(create_app(Plan(str(folder))), raise_app_exceptions=False)
+        transport = httpx.ASGITransport(create_app(ServerSettings(str(folder))), raise_app_exceptions=False)
         async with httpx.AsyncClient(transport=transport, base_url="http://localhost") as client:
             return await use(client)
 

@@ -14,7 +14,7 @@ from serving.folders import copy_of
 import recbole_vq
 from recbole_vq import DataError, RecboleVQError, SettingsError
 from recbole_vq.cli import main
-from recbole_vq.serving import lists, tables
+from recbole_vq.serving import list_tables, lists
 
 dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
@@ -111,7 +111,7 @@ def test_a_killed_worker_loses_and_repeats_no_user(shop, client, address):
 def test_a_worker_loads_the_model_once_and_forgets_it_when_the_reader_leaves(shop, client, address):
     def loaded():
         gc.collect()
-        return [id(each) for each in gc.get_objects() if type(each) is lists.Lists]
+        return [id(each) for each in gc.get_objects() if type(each) is lists.ListMaker]
 
     soon(lambda: not any(name.startswith("recbole-vq") for name in client.cluster.scheduler.worker_plugins))
     before = models_held(client)
@@ -156,7 +156,7 @@ def test_mistakes_are_named_before_any_connection(shop, monkeypatch):
             model.recommend_all(scheduler=wrong)
     with pytest.raises(DataError, match="no item '\\?'"):
         model.recommend_all(deny="?", scheduler="127.0.0.1:8786")
-    monkeypatch.setattr(tables, "find_spec", lambda name: None)
+    monkeypatch.setattr(list_tables, "find_spec", lambda name: None)
     with pytest.raises(SettingsError, match=r'pip install "\.\[dask\]"'):
         model.recommend_all(scheduler="127.0.0.1:8786")
 

@@ -12,7 +12,7 @@ _NEW_TOKEN = 'python -c "import secrets; print(secrets.token_urlsafe())" > token
 
 
 @dataclass(frozen=True)
-class Plan:
+class ServerSettings:
     """`host` is as the user gave it. `shared` is a folder for what several workers tell each other."""
 
     folder: str

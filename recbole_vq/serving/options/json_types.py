@@ -1,0 +1,35 @@
+"""The annotations that pydantic checks JSON values by, and describes in OpenAPI."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, GetPydanticSchema
+from pydantic_core import core_schema
+
+
+def or_else(message: str) -> GetPydanticSchema:
+    """One message for a union, in the place of one for each of its members."""
+    return GetPydanticSchema(
+        lambda source, handler: core_schema.custom_error_schema(handler(source), "shape", custom_error_message=message)
+    )
+
+
+Id = Annotated[str | int | float, or_else("Give an id as text or as a whole number")]
+Value = Annotated[str | Annotated[int, Field(ge=-(2**63), le=2**63)] | float | None, or_else("Give text or a number")]
+
+
+def whole_number(least: int, most: int) -> Any:
+    return Annotated[int, Field(ge=least, le=most)]
+
+
+def id_list(most: int) -> Any:
+    return Annotated[list[Id], Field(max_length=most)]
+
+
+def conditions(most: int, most_values: int) -> Any:
+    message = f"Give an object of up to {most} attributes, each with a value or up to {most_values:,}"
+    return Annotated[
+        Annotated[dict[str, Value | Annotated[list[Value], Field(max_length=most_values)]], Field(max_length=most)]
+        | Annotated[list[str], Field(max_length=most)]
+        | str,
+        or_else(message),
+    ]
