@@ -1,4 +1,4 @@
-"""One worker's application: the metrics and the guard around FastAPI."""
+"""One worker's application: FastAPI, inside the guard, the metrics and the draining of refused bodies."""
 
 from typing import Any
 
@@ -10,6 +10,7 @@ from starlette.types import ASGIApp
 
 from recbole_vq.server import routes
 from recbole_vq.server.bodies import Problem
+from recbole_vq.server.draining import Draining
 from recbole_vq.server.errors import Failures, refused, worded
 from recbole_vq.server.guard import Guard
 from recbole_vq.server.metrics import Measured
@@ -39,7 +40,7 @@ def create_app(settings: ServerSettings) -> ASGIApp:
     for kind in (*Failures.KINDS, Exception):
         api.add_exception_handler(kind, failures.answer)
     api.add_exception_handler(RequestValidationError, _bad_parameter)
-    return Measured(Guard(api, settings), worker.metrics)
+    return Draining(Measured(Guard(api, settings), worker.metrics))
 
 
 class _Api(FastAPI):

@@ -71,6 +71,10 @@ class Item(Body):
     vector: list[float] | None = _about("To encode in the place of the text, for every item or for none")
 
 
+ItemList = Annotated[list[Item], Field(max_length=MAX_LIST_LENGTH)]
+TextById = Annotated[dict[str, Annotated[str, Field(max_length=MAX_TEXT_LENGTH)]], Field(max_length=MAX_LIST_LENGTH)]
+
+
 class NewItems(Body):
     model_config = ConfigDict(
         json_schema_extra={"examples": [{"items": [{"item_id": "N1", "text": "Stainless steel milk frother"}]}]}
@@ -79,10 +83,12 @@ class NewItems(Body):
     items: list[Item] = Field(max_length=MAX_LIST_LENGTH, description="Or an object with each id's text")
     replace: bool = _about("Retire every other item", False)
 
-    @field_validator("items", mode="before")
+    @field_validator("items", mode="before", json_schema_input_type=ItemList | TextById)
     @classmethod
     def _listed(cls, items: Any) -> Any:
-        return [{"item_id": key, "text": text} for key, text in items.items()] if isinstance(items, dict) else items
+        if isinstance(items, dict):
+            return [{"item_id": key, "text": text} for key, text in items.items()]
+        return items
 
     @field_validator("items")
     @classmethod
@@ -110,6 +116,64 @@ class Receipt(BaseModel):
 
 class Catalogue(BaseModel):
     items: int = _about("Items on offer after the change", ...)
+
+
+class UsersLeft(BaseModel):
+    users: int = _about("Users after the change", ...)
+
+
+class FoundUser(BaseModel):
+    user_id: str
+    events: int
+
+
+class FoundUsers(BaseModel):
+    users: list[FoundUser]
+
+
+class FoundItem(BaseModel):
+    item_id: str
+    text: str
+    retired: bool
+
+
+class FoundItems(BaseModel):
+    items: list[FoundItem]
+
+
+class PastEvent(BaseModel):
+    item_id: str
+    text: str
+    time: float | None = _about("Unix seconds, if the event has a time", ...)
+    kind: str | None
+    disliked: bool
+
+
+class History(BaseModel):
+    events: list[PastEvent]
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+
+
+class Info(BaseModel):
+    model: str
+    ranker: bool
+    items: int = _about("Items on offer", ...)
+    retired_items: int
+    added_items: int = _about("Items that came after the training", ...)
+    users: int
+    events: int
+    added_events: int = _about("Events that came after the training", ...)
+    latest_time: float | None = _about("Unix seconds, if the events have times", ...)
+    kinds: list[str] = _about("The kinds that an event may have", ...)
+    attributes: dict[str, Literal["text", "number"]]
+    bytes_per_item: int | None
+    text_encoder: dict[str, Any] | None
+    recommend_seen: bool
+    refit: bool
+    dataset: dict[str, Any] = _about("What the model was trained on", ...)
 
 
 class Problem(BaseModel):

@@ -18,7 +18,8 @@ _HOST = re.compile(r"(?:\[(?P<six>[0-9a-f:.]+)\]|(?P<name>[^:]+))(?::\d*)?")
 
 class Guard:
     def __init__(self, app: ASGIApp, settings: ServerSettings) -> None:
-        self._app, self._host = app, settings.host.lower()
+        self._app = app
+        self._host = settings.host.lower()
         self._token = settings.token and settings.token.encode()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -26,13 +27,20 @@ class Guard:
         await (refusal or self._app)(scope, receive, send)
 
     def _refusal(self, scope: Scope) -> Response | None:
-        headers, path = dict(scope["headers"]), scope["path"]
+        headers = dict(scope["headers"])
+        path = scope["path"]
         is_page = path in PAGES and scope["method"] == "GET"
         # A site can point its own name at 127.0.0.1, which makes this server its origin. It cannot know a token.
         if not self._token and not _names_this_machine(headers.get(b"host", b""), self._host):
             return refused(403, "Host: Without a token, use localhost or 127.0.0.1. For other names, set --token_file.")
         if _is_from_elsewhere(headers) and not (is_page and headers.get(b"sec-fetch-dest") == b"document"):
             return refused(403, "Origin: Pages of other origins may not call this server. Call it from your own.")
+        # With a token, Host does not matter, and a proxy may have changed it: no other page can send the token.
+        if not self._token and _origin_differs_from_host(headers):
+            return refused(
+                403,
+                "Origin: Pages of other origins may not call this server. Behind a proxy, set --token_file.",
+            )
         if not self._token or path == "/health" or _bears(headers, self._token):
             return None
         if is_page and b"text/html" in headers.get(b"accept", b""):
@@ -49,11 +57,15 @@ def _names_this_machine(header: bytes, own_name: str) -> bool:
 
 
 def _is_from_elsewhere(headers: Headers) -> bool:
-    """No page can set these headers. The browser's own verdict comes first, since a proxy may have changed Host."""
-    if site := headers.get(b"sec-fetch-site"):
-        return site not in (b"same-origin", b"none")
-    origin = headers.get(b"origin")
-    return origin is not None and origin.partition(b"://")[2].lower() != headers.get(b"host", b"?").lower()
+    """The browser's own verdict, which no page can set."""
+    return headers.get(b"sec-fetch-site", b"none") not in (b"same-origin", b"none")
+
+
+def _origin_differs_from_host(headers: Headers) -> bool:
+    """For requests with no such verdict, which browsers give only to HTTPS and to localhost."""
+    if b"sec-fetch-site" in headers or b"origin" not in headers:
+        return False
+    return headers[b"origin"].partition(b"://")[2].lower() != headers.get(b"host", b"?").lower()
 
 
 def _bears(headers: Headers, token: bytes) -> bool:

@@ -6,11 +6,13 @@ import os
 import signal
 import sys
 import tempfile
+import time
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import uvicorn
+from uvicorn.config import STARTUP_FAILURE
 
 from recbole_vq.errors import ModelFolderError, RecboleVQError, SettingsError
 from recbole_vq.server.limits import MAX_WORKERS
@@ -18,16 +20,22 @@ from recbole_vq.server.processes import end_with_parent, use_one_thread
 from recbole_vq.server.recent import RecentWrites
 from recbole_vq.server.settings import ServerSettings, free_address, read_token
 
+logger = logging.getLogger("recbole_vq")
+
 _SETTINGS = "RECBOLE_VQ_SERVER_SETTINGS"
 _FAILURE = "failure.txt"
-_FAILED_TO_START = 3
-"""The exit status after which uvicorn stops, and does not start the worker again."""
+_HAS_STARTED = "has-started"
+"""A file that the first worker to load the model leaves in the shared folder."""
+_SECONDS_BEFORE_RETRY = 3
+_UPGRADE_WARNINGS = ("Unsupported upgrade request", "No supported WebSocket library")
 _MEMORY = "/dev/shm"
 _OPTIONS: dict[str, Any] = {
     "log_level": "warning",
     "access_log": False,
     "proxy_headers": False,
     "server_header": False,
+    # httptools drops the body of a request that offers an upgrade, as Java's client does to HTTP/2.
+    "http": "h11",
     "ws": "none",
     "lifespan": "on",
     # Longer than the minute for which proxies keep a connection, so that none is closed as a request is sent.
@@ -51,6 +59,7 @@ def serve(folder: Path, host: str, port: int, workers: int, token_file: Path | N
     if workers == 1:
         from recbole_vq.server.app import create_app
 
+        _decline_upgrades_quietly()
         uvicorn.run(create_app(settings), host=address, port=port, workers=1, **_OPTIONS)
         return
 
@@ -69,15 +78,36 @@ def worker_app() -> Any:
     """Called by uvicorn in each of several workers."""
     from recbole_vq.server.app import create_app
 
-    settings, logger = ServerSettings(**json.loads(os.environ.pop(_SETTINGS))), logging.getLogger("recbole_vq")
+    settings = ServerSettings(**json.loads(os.environ.pop(_SETTINGS)))
+    shared = Path(settings.shared or "")
     logger.setLevel(logging.INFO)
     logger.addHandler(logging.StreamHandler())
+    _decline_upgrades_quietly()
     end_with_parent()
     try:
-        return create_app(settings)
+        app = create_app(settings)
     except Exception as error:
-        if not isinstance(error, RecboleVQError | OSError):
-            logger.exception("The worker could not start.")
-        Path(settings.shared or "", _FAILURE).write_text(str(error), encoding="utf-8", errors="replace")
-        # Tidying up takes long enough for uvicorn to ask after this worker, and then to wait for its answer.
-        os._exit(_FAILED_TO_START)
+        _give_up(error, shared)
+    (shared / _HAS_STARTED).touch()
+    return app
+
+
+def _give_up(error: Exception, shared: Path) -> NoReturn:
+    """End a worker that could not load the model. uvicorn stops them all on `STARTUP_FAILURE`, or else starts another.
+
+    It ends at once, since tidying up takes long enough for uvicorn to ask after it, and then to wait for its answer.
+    """
+    if not isinstance(error, RecboleVQError | OSError):
+        logger.exception("The worker could not start.")
+    if (shared / _HAS_STARTED).exists():
+        logger.error(f"A new worker cannot load the model, and will try again: {error}")
+        time.sleep(_SECONDS_BEFORE_RETRY)
+        os._exit(1)
+    (shared / _FAILURE).write_text(str(error), encoding="utf-8", errors="replace")
+    os._exit(STARTUP_FAILURE)
+
+
+def _decline_upgrades_quietly() -> None:
+    """A server may pass over an offer to upgrade, yet uvicorn logs two warnings for each."""
+    uvicorn_logger = logging.getLogger("uvicorn.error")
+    uvicorn_logger.addFilter(lambda record: not record.getMessage().startswith(_UPGRADE_WARNINGS))

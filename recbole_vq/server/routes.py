@@ -81,7 +81,7 @@ def add_changes(app: FastAPI, worker: Worker) -> None:
         worker.follower.announce(None)
         return {"items": service.info()["items"]}
 
-    @app.delete("/users/{id:path}")
+    @app.delete("/users/{id:path}", response_model=bodies.UsersLeft)
     async def remove_user(id: IdInPath, unknown: IfUnknown = "raise") -> dict[str, int]:
         """Erase a user and their events from every file of the folder. The answer has the number of users left."""
         await remove(partial(service.remove_users, [id], unknown=unknown), f"user {id!r:.60}")
@@ -92,17 +92,17 @@ def add_changes(app: FastAPI, worker: Worker) -> None:
 def add_lookups(app: FastAPI, worker: Worker) -> None:
     service = worker.service
 
-    @app.get("/users")
+    @app.get("/users", response_model=bodies.FoundUsers)
     async def find_users(q: Words = "", limit: Limit = 20) -> Response:
         """Users by a part of their id, the most active first."""
         return json_response({"users": await asyncio.to_thread(service.find_users, q, limit)})
 
-    @app.get("/items")
+    @app.get("/items", response_model=bodies.FoundItems)
     async def find_items(q: Words = "", limit: Limit = 20) -> Response:
         """Items by their id or text, the most sold first."""
         return json_response({"items": await asyncio.to_thread(service.find_items, q, limit)})
 
-    @app.get("/history")
+    @app.get("/history", response_model=bodies.History)
     async def history(user: Annotated[str, Query(max_length=MAX_ID_LENGTH)], limit: Limit = 100) -> Response:
         """A user's events, newest first. An unknown user has none."""
         await worker.follower.catch_up(user)
@@ -110,12 +110,12 @@ def add_lookups(app: FastAPI, worker: Worker) -> None:
 
 
 def add_status(app: FastAPI, worker: Worker) -> None:
-    @app.get("/health", openapi_extra={"security": []})
+    @app.get("/health", response_model=bodies.Health, openapi_extra={"security": []})
     async def health() -> dict[str, str]:
         """Answers once the model is loaded. It needs no token."""
         return {"status": "ok"}
 
-    @app.get("/info")
+    @app.get("/info", response_model=bodies.Info)
     async def info() -> Response:
         """The model, as `recbole-vq info` describes it."""
         await worker.follower.catch_up(None)

@@ -73,8 +73,18 @@ def test_the_bearer_of_the_token_may_use_any_name(guarded):
     with guarded.client() as client:
         assert client.get("/info", headers={"Host": "lists.shop.example"}).json()["model"] == "PCTM"
         assert client.get("/openapi.json").json()["security"] == [{"token": []}]
-        assert client.get("/info", headers={"Origin": "https://shop.example"}).status_code == 403
+        assert client.get("/info", headers={"Sec-Fetch-Site": "cross-site"}).status_code == 403
     assert TOKEN not in guarded.log.read_text()
+
+
+def test_the_explorer_works_behind_a_proxy_that_rewrites_the_host(guarded, client):
+    # Over plain HTTP to another machine, a browser sends Origin and no Sec-Fetch-Site.
+    page = {"Origin": "http://lists.shop.example"}
+    with guarded.client() as bearer:
+        assert bearer.post("/recommend", json={}, headers=page).status_code == 200
+        assert bearer.post("/recommend", json={}, headers=page | {"Authorization": "Bearer old"}).status_code == 401
+    refusal = client.post("/recommend", json={}, headers=page)
+    assert refusal.status_code == 403 and "Behind a proxy, set --token_file" in refusal.text
 
 
 @pytest.mark.parametrize(

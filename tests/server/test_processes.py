@@ -162,6 +162,20 @@ def test_a_killed_worker_is_replaced_and_none_outlives_a_killed_server(folder):
         shutil.rmtree(shared)
 
 
+def test_a_worker_that_cannot_be_replaced_stops_no_other_and_is_back_once_the_folder_is(folder):
+    with serving(folder, workers=2) as server:
+        whole = folder.rename("whole")
+        folder.mkdir()
+        server.workers[0].kill()
+        until(lambda: server.log.read_text().count("will try again") >= 2 or server.process.poll() is not None)
+        with server.client() as client:
+            assert len(listed(client, k=3)) == 3
+        folder.rmdir()
+        whole.rename(folder)
+        until(lambda: server.log.read_text().count("Serving") == 3)
+        assert not has_ended(server.workers[1])
+
+
 def test_kills_during_writes_lose_nothing_that_was_acknowledged(folder):
     acknowledged, unanswered, numbers = [], [], itertools.count()
 

@@ -14,7 +14,7 @@ function typeOf(schema) {
 function fieldsOf(schema, prefix = "") {
   return Object.entries(schema?.properties ?? {}).flatMap(([name, field]) => [
     {name: prefix + name, schema: field, description: field.description, required: schema.required?.includes(name)},
-    ...fieldsOf(resolved(field.items), `${prefix}${name}[].`),
+    ...fieldsOf(resolved(field.items ?? field.anyOf?.find(each => each.items)?.items), `${prefix}${name}[].`),
   ]);
 }
 
