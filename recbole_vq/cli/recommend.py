@@ -10,6 +10,7 @@ from typing import Any
 from recbole_vq.cli.serving import add_unknown, folder_parser
 from recbole_vq.errors import SettingsError
 from recbole_vq.serving.options import OPTIONS, given_options
+from recbole_vq.serving.options.option import Option
 from recbole_vq.serving.options.values import IDS_FLAG
 
 _OPTIONS_OF_A_BARE_RUN = ("k", "exclude_seen")
@@ -28,9 +29,7 @@ def main(argv: list[str]) -> None:
     whom("--all_users", action="store_true", help="every such user")
     whom("--similar_to", **IDS_FLAG, help="items to find the like of")
     for option in OPTIONS:
-        # argparse formats help with %.
-        summary = f"{option.help} {option.flag_help}".replace("%", "%%")
-        add(f"--{option.name}", **option.takes.flag, default=option.default, help=summary)
+        add(f"--{option.name}", **option.takes.flag, default=option.default, help=_flag_help(option))
     add_unknown(parser)
     add("--output", type=Path, metavar="FILE", help="write a .csv, .csv.gz or .parquet file instead")
     add("--scheduler", metavar="ADDRESS", help="make the lists on a Dask cluster, as in tcp://HOST:8786")
@@ -53,6 +52,12 @@ def main(argv: list[str]) -> None:
         sys.stdout.reconfigure(encoding="utf-8")
     write_csv(lists, sys.stdout)
     sys.stdout.flush()
+
+
+def _flag_help(option: Option) -> str:
+    """In the style of argparse, which also takes % for the start of a placeholder."""
+    text = f"{option.help} {option.flag_help}".strip().removesuffix(".")
+    return text[0].lower() + text[1:].replace("%", "%%")
 
 
 def _options(given: argparse.Namespace) -> dict[str, Any]:

@@ -27,7 +27,7 @@ def ask(link, route, body, headers):
 
 
 @pytest.mark.parametrize("protocol", ["h2c", "websocket", "TLS/1.2"])
-def test_an_offer_to_upgrade_is_passed_over_and_the_body_is_read(server, client, protocol):
+def test_an_offer_to_upgrade_is_passed_over_and_the_body_is_read(server, protocol):
     offer = {"Connection": "Upgrade, HTTP2-Settings", "Upgrade": protocol, "HTTP2-Settings": "AAMAAABk"}
     events = json.dumps(pair(protocol)).encode()
     with connection(server) as link:
