@@ -61,10 +61,6 @@ def some(ids: Sequence[str]) -> str:
     return ", ".join(f"{each!r:.60}" for each in ids[:5]) + (f" and {len(ids) - 5:,} more" if len(ids) > 5 else "")
 
 
-def numbers_of(names: Names, ids: Sequence[str]) -> np.ndarray:
-    return names.find(ids)
-
-
 class Finder:
     """Looks up ids under one call's rule for those that the model lacks: "raise", or "skip" with a warning."""
 
@@ -79,7 +75,7 @@ class Finder:
 
     def find_each(self, names: Names, lists: Sequence[list[str]], argument: str) -> list[np.ndarray]:
         """`find` for each list, with one error or warning for them all."""
-        found = [numbers_of(names, ids) for ids in lists]
+        found = [names.find(ids) for ids in lists]
         pairs = zip(lists, found, strict=True)
         if missing := [ids[at] for ids, numbers in pairs for at in np.flatnonzero(numbers < 0)]:
             self._report(names, some([*dict.fromkeys(missing)]), argument)

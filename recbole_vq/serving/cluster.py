@@ -21,7 +21,7 @@ from distributed.comm import CommClosedError
 from recbole_vq.errors import RecboleVQError, SettingsError
 from recbole_vq.kernels.quick_load import load_kernels_quickly
 from recbole_vq.serving.batches import Asked, Columns, made_here
-from recbole_vq.serving.lists import Lists
+from recbole_vq.serving.lists import ListMaker
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +33,7 @@ _BYTES_PER_PLUGIN = 2**26
 _loading = threading.Lock()
 
 
-def made_on_cluster(lists: Lists, asked: Asked, scheduler: str) -> Iterator[Columns]:
+def made_on_cluster(lists: ListMaker, asked: Asked, scheduler: str) -> Iterator[Columns]:
     """The rows of `made_here`. The address is checked at once, and used when the first table is asked for."""
     try:
         place = urlsplit(scheduler if "://" in scheduler else f"tcp://{scheduler}")
@@ -45,7 +45,7 @@ def made_on_cluster(lists: Lists, asked: Asked, scheduler: str) -> Iterator[Colu
     return _connected(lists, asked, scheduler)
 
 
-def _connected(lists: Lists, asked: Asked, scheduler: str) -> Iterator[Columns]:
+def _connected(lists: ListMaker, asked: Asked, scheduler: str) -> Iterator[Columns]:
     try:
         client = Client(scheduler, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -64,7 +64,7 @@ def _connected(lists: Lists, asked: Asked, scheduler: str) -> Iterator[Columns]:
             raise RecboleVQError(f"The Dask scheduler at {scheduler} was lost. Run the command again.") from error
 
 
-def _send(client: Client, lists: Lists) -> list[str]:
+def _send(client: Client, lists: ListMaker) -> list[str]:
     """Returns the plugins' names."""
     model, job = pickle.dumps(lists, pickle.HIGHEST_PROTOCOL), f"recbole-vq-{uuid.uuid4().hex}"
     starts = {f"{job}-{start}": start for start in range(0, len(model), _BYTES_PER_PLUGIN)}
@@ -103,7 +103,7 @@ class _Piece(WorkerPlugin):
 
     def __init__(self, data: bytes) -> None:
         self.data = data
-        self.lists: Lists | None = None
+        self.lists: ListMaker | None = None
 
 
 class _Forgetting(SchedulerPlugin):
@@ -119,7 +119,7 @@ class _Forgetting(SchedulerPlugin):
             scheduler.remove_plugin(self.name)
 
 
-def _loaded(names: list[str]) -> Lists:
+def _loaded(names: list[str]) -> ListMaker:
     """By the worker's first task, since a plugin's own `setup` would stop its heartbeat meanwhile."""
     pieces: list[Any] = [get_worker().plugins[name] for name in names]
     with _loading:

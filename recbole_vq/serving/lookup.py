@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from recbole_vq.errors import SettingsError
-from recbole_vq.serving.catalogue import numbers_of
 from recbole_vq.serving.served import Served
 
 _MOST_WORDS = 20
@@ -16,7 +15,7 @@ _MOST_WORDS = 20
 def history_of(served: Served, user: str, limit: int) -> list[dict[str, Any]]:
     state = served.state
     with served.lock:
-        if (number := int(numbers_of(state.users, [user])[0])) < 0:
+        if (number := int(state.users.find([user])[0])) < 0:
             return []
         numbers = state.log.numbers_of(number)[::-1][: _checked(limit)]
         events, times, weights = state.log.events(numbers), state.times_of(numbers), state.log.weights[numbers]
@@ -35,7 +34,7 @@ def history_of(served: Served, user: str, limit: int) -> list[dict[str, Any]]:
 def find_users(served: Served, text: str, limit: int) -> list[dict[str, Any]]:
     ids = served.state.users
     with served.lock:
-        counts, exact = served.state.log.user_counts.copy(), numbers_of(ids, [text.strip()])
+        counts, exact = served.state.log.user_counts.copy(), ids.find([text.strip()])
     found = _matches([ids.ids], counts, exact, text, limit)
     return [{"user_id": ids.ids[user], "events": int(counts[user])} for user in found]
 
@@ -43,7 +42,7 @@ def find_users(served: Served, text: str, limit: int) -> list[dict[str, Any]]:
 def find_items(served: Served, text: str, limit: int) -> list[dict[str, Any]]:
     state = served.state
     with served.lock:
-        counts, offered, exact = state.log.item_counts.copy(), state.offered, numbers_of(state.items, [text.strip()])
+        counts, offered, exact = state.log.item_counts.copy(), state.offered, state.items.find([text.strip()])
     found = _matches([state.items.ids, state.texts], counts, exact, text, limit)
     return [{"item_id": state.items.ids[at], "text": state.texts[at], "retired": not offered[at]} for at in found]
 

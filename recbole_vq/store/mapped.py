@@ -57,15 +57,15 @@ def read_array(path: Path, digest: str, mirror: Path | None) -> np.ndarray | Non
 
 
 def _mapped_copy(path: Path, mirror: Path) -> np.ndarray:
-    """What a process writes to the array stays its own."""
-    copy = mirror / path.name
+    """What a process writes to the array stays its own. Where there is no room for the copy, all of it is its own."""
+    copy, size = mirror / path.name, path.stat().st_size
     with locked(mirror):
-        if not copy.exists():
+        if not copy.exists() and 0 < 2 * size < shutil.disk_usage(mirror).free:
             with replacing(copy) as draft:
                 shutil.copyfile(path, draft)
-        if not copy.stat().st_size:
-            return np.zeros(0, dtype=np.uint8)
-        return np.asarray(np.memmap(copy, dtype=np.uint8, mode="c"))
+        if copy.exists() and copy.stat().st_size:
+            return np.asarray(np.memmap(copy, dtype=np.uint8, mode="c"))
+    return np.fromfile(path, dtype=np.uint8)
 
 
 def stored_events(small: Mapping[str, np.ndarray], parts: Mapping[str, Any], kind_names: tuple[str, ...]) -> Events:

@@ -12,7 +12,7 @@ _NEW_TOKEN = 'python -c "import secrets; print(secrets.token_urlsafe())" > token
 
 
 @dataclass(frozen=True)
-class Plan:
+class ServerSettings:
     """`host` is as the user gave it. `shared` is a folder for what several workers tell each other."""
 
     folder: str
@@ -20,6 +20,8 @@ class Plan:
     port: int = 8000
     token: str | None = field(default=None, repr=False)
     shared: str | None = None
+    mirror: str | None = None
+    """A folder for the copy of a large log that several workers map."""
 
     @property
     def url(self) -> str:
