@@ -19,7 +19,6 @@ from distributed import Client, KilledWorker, SchedulerPlugin, WorkerPlugin, get
 from distributed.comm import CommClosedError
 
 from recbole_vq.errors import RecboleVQError, SettingsError
-from recbole_vq.kernels.quick_load import load_kernels_quickly
 from recbole_vq.serving.batches import Asked, Columns, made_here
 from recbole_vq.serving.lists import Lists
 
@@ -124,7 +123,6 @@ def _loaded(names: list[str]) -> Lists:
     pieces: list[Any] = [get_worker().plugins[name] for name in names]
     with _loading:
         if pieces[0].lists is None:
-            load_kernels_quickly()
             pieces[0].lists = pickle.loads(b"".join(piece.data for piece in pieces))
             for piece in pieces:
                 piece.data = b""
