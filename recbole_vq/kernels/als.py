@@ -1,9 +1,9 @@
 """Implicit-feedback matrix factorisation by alternating least squares (Hu, Koren and Volinsky, 2008)."""
 
-import numba
 import numpy as np
 import scipy.sparse as sp
 
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.kernels.threads import over_rows
 
 
@@ -24,7 +24,7 @@ def als_sweep(
         free[:] = rotated @ basis.T
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, inline="always")
+@kernel(fastmath=True, inline="always")
 def _dot(a: np.ndarray, b: np.ndarray) -> np.float32:
     total = np.float32(0)
     for k in range(len(a)):
@@ -32,7 +32,7 @@ def _dot(a: np.ndarray, b: np.ndarray) -> np.float32:
     return total
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _solve(
     start: int,
     stop: int,

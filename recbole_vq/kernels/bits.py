@@ -2,10 +2,11 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 from numba import types
 from numba.extending import intrinsic
+
+from recbole_vq.kernels.jit import kernel
 
 
 def _popcount(typing_context: Any, word: Any) -> Any:
@@ -20,7 +21,7 @@ def _popcount(typing_context: Any, word: Any) -> Any:
 popcount: Any = intrinsic(_popcount)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def scan(query: np.ndarray, planes: np.ndarray, out: np.ndarray) -> None:
     """Fill int16 `out` [n] with the distances from `query` [w] to the codes of `planes` [w, n]."""
     out[:] = 0
@@ -30,7 +31,7 @@ def scan(query: np.ndarray, planes: np.ndarray, out: np.ndarray) -> None:
             out[j] += popcount(word ^ plane[j])
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def distance_to(query: np.ndarray, planes: np.ndarray, code: int) -> int:
     """The distance from `query` [w] to one code of `planes` [w, n]."""
     total = 0

@@ -5,18 +5,19 @@ columns: float32 [D, part, points], centroids: float32 [D, count, part], codes: 
 
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from recbole_vq.kernels.jit import kernel
+
 _LANES = 32
 _AT_ONCE = 2
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def assign(start: int, stop: int, columns: np.ndarray, centroids: np.ndarray, codes: np.ndarray) -> None:
     """Name each point's nearest centroid, and the first among equals."""
     _, count, part = centroids.shape
@@ -40,7 +41,7 @@ def assign(start: int, stop: int, columns: np.ndarray, centroids: np.ndarray, co
                 codes[position, first + lane] = nearest[lane]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def sum_by_code(columns: np.ndarray, codes: np.ndarray, sums: np.ndarray) -> None:
     """Add each point to `sums` [D, count, part + 1], whose last entry counts them."""
     positions, part, points = columns.shape

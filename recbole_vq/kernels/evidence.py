@@ -6,11 +6,12 @@ These call the kernels of other files, whose changes numba's cache does not noti
 import numpy as np
 from numba.extending import register_jitable
 
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.kernels.pairs import Steps, pair_strengths, walk_around
 from recbole_vq.kernels.postings import Postings, newest_of
 from recbole_vq.kernels.profiles import basket_shares, products_with, sum_of_vectors
 from recbole_vq.kernels.rows import Matrix, sum_of_rows
-from recbole_vq.kernels.tallies import Tally, damped, kernel, leaders, mark, unmark, values_of
+from recbole_vq.kernels.tallies import Tally, damped, leaders, mark, unmark, values_of
 
 FADINGS = np.array([[0], [0.6], [0.95]]) ** np.arange(50)
 """[fading, age]: the latest item alone, the latest few, and the latest many."""
@@ -24,7 +25,7 @@ _RECENT_SHARES = (0.8 ** np.arange(_RECENT_SOURCES)).astype(np.float32)
 _TINY = np.float32(1e-12)
 
 
-@kernel
+@kernel(error_model="numpy")
 def read_history(
     events: np.ndarray, baskets: np.ndarray, decays: tuple[int, float, float], slots: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, Tally]:
@@ -49,7 +50,7 @@ def read_history(
     return latest, ages, shares, (items[:size], totals[:size])
 
 
-@kernel
+@kernel(error_model="numpy")
 def read_pairs(
     log: tuple[np.ndarray, ...],
     postings: Postings,
@@ -75,7 +76,7 @@ def read_pairs(
     return steps, mixes, pair_strengths(steps, mixes[1], LAG_WEIGHTS, *scratch)
 
 
-@kernel
+@kernel(error_model="numpy")
 def read_ease(
     weights: Matrix, slots: np.ndarray, sums: np.ndarray, events: np.ndarray, ages: np.ndarray, profile: Tally
 ) -> tuple[Tally, Tally]:
@@ -101,7 +102,7 @@ def second_hop(
     return sum_of_rows(weights, items, _ones(len(items)), sums)
 
 
-@kernel
+@kernel(error_model="numpy")
 def read_neighbours(
     log: tuple[np.ndarray, ...],
     postings: Postings,
@@ -128,7 +129,7 @@ def read_neighbours(
     return sum_of_vectors(nodes, last_of_user, shares, nearest, factors, np.int64(_NEIGHBOUR_EVENTS), sums)
 
 
-@kernel
+@kernel(error_model="numpy")
 def leaders_of_all(
     given: np.ndarray,
     tallies: tuple[Tally, ...],

@@ -1,13 +1,14 @@
 """Counts in which an event loses half its weight every half-life."""
 
-import numba
 import numpy as np
+
+from recbole_vq.kernels.jit import kernel
 
 # Flushing these keeps the sums clear of denormal numbers, on which CPUs crawl.
 _NEGLIGIBLE = 1e-20
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def advance(
     counts: np.ndarray,
     since: float,

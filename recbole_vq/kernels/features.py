@@ -8,16 +8,17 @@ import numpy as np
 from numba.extending import register_jitable
 
 from recbole_vq.kernels.evidence import second_hop
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.kernels.links import BEFORE, ITEM, NONE
 from recbole_vq.kernels.rows import Matrix
-from recbole_vq.kernels.tallies import Tally, kernel, mark, unmark, values_of
+from recbole_vq.kernels.tallies import Tally, mark, unmark, values_of
 
 Clock = tuple[np.ndarray, float, float]
 """The history's times, that of the request, and the unit in which they are measured."""
 _FURTHEST = np.float32(3)
 
 
-@kernel
+@kernel(error_model="numpy")
 def fill_context(
     log: tuple[np.ndarray, ...],
     user: int,
@@ -48,7 +49,7 @@ def fill_context(
     _fill_row(out, 6, np.float32(1 - distinct / len(ages)))
 
 
-@kernel
+@kernel(error_model="numpy")
 def fill_model(scores: np.ndarray, best: np.ndarray, last: float, unit: float, out: np.ndarray) -> None:
     """`best` descends to `last`."""
     for column in range(len(scores)):
@@ -62,7 +63,7 @@ def fill_model(scores: np.ndarray, best: np.ndarray, last: float, unit: float, o
         out[0, column], out[1, column], out[2, column], out[3, column] = standing, standing * unit, _log1p(above), unit
 
 
-@kernel
+@kernel(error_model="numpy")
 def fill_ease(
     weights: Matrix,
     item_counts: np.ndarray,
@@ -81,14 +82,14 @@ def fill_ease(
             out[row, column] = _arcsinh(10 * values[column])
 
 
-@kernel
+@kernel(error_model="numpy")
 def fill_neighbours(means: Tally, items: np.ndarray, slots: np.ndarray, out: np.ndarray) -> None:
     values = values_of(means, items, slots)
     for column in range(len(items)):
         out[0, column] = _log1p(100 * values[column])
 
 
-@kernel
+@kernel(error_model="numpy")
 def fill_clock(
     sales: tuple[np.ndarray, np.ndarray, np.ndarray],
     all_sales: float,
@@ -110,7 +111,7 @@ def fill_clock(
     _fill_row(out, 6, _log1p(abs(times[-1] - times[0]) / unit / max(ages[0], 1)))
 
 
-@kernel
+@kernel(error_model="numpy")
 def columns_of(events: np.ndarray, items: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The places in `events` of those that are among `items`, and the column of each."""
     places, columns, size = np.empty(len(events), np.int64), np.empty(len(events), np.int64), 0
@@ -122,7 +123,7 @@ def columns_of(events: np.ndarray, items: np.ndarray, slots: np.ndarray) -> tupl
     return places[:size], columns[:size]
 
 
-@kernel
+@kernel(error_model="numpy")
 def fill_own(places: np.ndarray, columns: np.ndarray, ages: np.ndarray, shares: np.ndarray, out: np.ndarray) -> None:
     """From `columns_of`, and each event's age in baskets and share of the user's profile."""
     age, quickly, slowly, aged = -1, 0.0, 0.0, 0.0
@@ -147,7 +148,7 @@ def fill_own(places: np.ndarray, columns: np.ndarray, ages: np.ndarray, shares: 
             out[6, column] = np.sqrt(out[6, column])
 
 
-@kernel
+@kernel(error_model="numpy")
 def fill_own_times(places: np.ndarray, columns: np.ndarray, clock: Clock, out: np.ndarray) -> None:
     """From `columns_of`."""
     times, now, unit = clock
@@ -168,7 +169,7 @@ def fill_own_times(places: np.ndarray, columns: np.ndarray, clock: Clock, out: n
             out[2, column], out[3, column] = _log1p(out[2, column]), _log1p(out[3, column])
 
 
-@kernel
+@kernel(error_model="numpy")
 def fill_above(values: np.ndarray, sources: np.ndarray, items: np.ndarray, out: np.ndarray) -> bool:
     """Each item's arcsinh less the mean of the sources', if any has one. `values` [all items] has NaN for none."""
     total, count = 0.0, 0

@@ -1,14 +1,14 @@
 """The exact softmax over binary codes, and the draws that estimate its gradient. `nn.hamming_softmax` explains both."""
 
-import numba
 import numpy as np
 
 from recbole_vq.kernels.bits import distance_to, scan
+from recbole_vq.kernels.jit import kernel
 
 _BLOCK = 32
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _list_targets(user: int, targets: tuple, ids: np.ndarray, shares: np.ndarray) -> int:
     """Write the user's target items and their probabilities, and return how many there are."""
     indptr, history, ranked, rank_weights, own_share = targets
@@ -24,7 +24,7 @@ def _list_targets(user: int, targets: tuple, ids: np.ndarray, shares: np.ndarray
     return own + taught if own else 0
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _block_sums(row: np.ndarray, table: np.ndarray, out: np.ndarray) -> float:
     total = 0.0
     for block in range(len(out)):
@@ -36,7 +36,7 @@ def _block_sums(row: np.ndarray, table: np.ndarray, out: np.ndarray) -> float:
     return total
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def loss_and_draws(
     start: int,
     stop: int,

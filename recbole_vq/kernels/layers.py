@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from recbole_vq.kernels.tallies import kernel
+from recbole_vq.kernels.jit import kernel
 
 
-@kernel
+@kernel(error_model="numpy")
 def held_to_range(features: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
     """A copy of `features` [features, candidates], with each row clipped to its own bounds."""
     if not len(features) == len(low) == len(high):
@@ -19,7 +19,7 @@ def held_to_range(features: np.ndarray, low: np.ndarray, high: np.ndarray) -> np
     return held
 
 
-@kernel
+@kernel(error_model="numpy")
 def add_rectified(hidden: np.ndarray, bias: np.ndarray, outer: np.ndarray, scores: np.ndarray) -> None:
     """scores += outer · max(hidden + bias, 0), for `hidden` [units, candidates]."""
     if not len(hidden) == len(bias) == len(outer):

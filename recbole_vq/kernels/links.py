@@ -3,8 +3,9 @@
 `nodes` is int32 [events, FIELDS], so that a walk reads one cache line an event. `NONE` ends a chain.
 """
 
-import numba
 import numpy as np
+
+from recbole_vq.kernels.jit import kernel
 
 ITEM, USER, BEFORE, AFTER, OLDER = range(5)
 """`BEFORE` and `AFTER` are the user's neighbouring events, and `OLDER` the item's preceding one."""
@@ -20,7 +21,7 @@ def in_chain_order(keys: np.ndarray, times: np.ndarray, events: np.ndarray) -> n
     return _unpacked_by_time(packed, times, events)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _packed(keys: np.ndarray, events: np.ndarray) -> np.ndarray:
     packed = np.empty(len(events), dtype=np.int64)
     for place, event in enumerate(events):
@@ -28,7 +29,7 @@ def _packed(keys: np.ndarray, events: np.ndarray) -> np.ndarray:
     return packed
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _unpacked_by_time(packed: np.ndarray, times: np.ndarray, events: np.ndarray) -> np.ndarray:
     order, start = np.empty(len(packed), dtype=np.int32), 0
     for place, pair in enumerate(packed):
@@ -42,7 +43,7 @@ def _unpacked_by_time(packed: np.ndarray, times: np.ndarray, events: np.ndarray)
     return order
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def link_to_users(nodes: np.ndarray, times: np.ndarray, last: np.ndarray, events: np.ndarray) -> None:
     """Put each of `events` after the user's latest event that is no later. `last` [users] ends each chain."""
     for event in events:
@@ -59,7 +60,7 @@ def link_to_users(nodes: np.ndarray, times: np.ndarray, last: np.ndarray, events
             last[user] = event
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def link_to_items(nodes: np.ndarray, times: np.ndarray, newest: np.ndarray, events: np.ndarray) -> None:
     """Put each of `events` in its item's chain, which is ordered by time and then user, however events arrive."""
     for event in events:
@@ -74,7 +75,7 @@ def link_to_items(nodes: np.ndarray, times: np.ndarray, newest: np.ndarray, even
             newest[item] = event
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def count_liked(nodes: np.ndarray, weights: np.ndarray, user_counts: np.ndarray, item_counts: np.ndarray) -> None:
     for event in range(len(nodes)):
         if weights[event] >= 0:
@@ -82,7 +83,7 @@ def count_liked(nodes: np.ndarray, weights: np.ndarray, user_counts: np.ndarray,
             item_counts[nodes[event, ITEM]] += 1
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def count_buyers(nodes: np.ndarray, weights: np.ndarray, last: np.ndarray, items: int) -> np.ndarray:
     """[items]: how many users have a liked event with each."""
     counts, latest_buyer = np.zeros(items, dtype=np.int32), np.full(items, NONE, dtype=np.int32)
@@ -96,7 +97,7 @@ def count_buyers(nodes: np.ndarray, weights: np.ndarray, last: np.ndarray, items
     return counts
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def events_up_to(nodes: np.ndarray, last: int) -> np.ndarray:
     """A user's events, oldest first, given the last."""
     count, event = 0, last

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import scipy.sparse as sp
 
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.kernels.threads import over_rows
 
 
@@ -49,7 +49,7 @@ def draw_lists(
     return lists
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _fill(
     start: int,
     stop: int,

@@ -1,14 +1,14 @@
 """One history as a mix of its nearest users' histories, read from the event log's chains."""
 
-import numba
 import numpy as np
 
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.kernels.links import NONE
 
 _SWEEPS = 3
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def distinct_along(
     nodes: np.ndarray, weights: np.ndarray, heads: np.ndarray, link: int, field: int, steps: int, met: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -31,7 +31,7 @@ def distinct_along(
     return starts, values[:count]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def subtract_fit(starts: np.ndarray, items: np.ndarray, values: np.ndarray, penalty: float, rest: np.ndarray) -> None:
     """Subtract from `rest` [items] its ridge regression on the rows of a CSR matrix, by coordinate descent."""
     factors = np.zeros(len(starts) - 1)

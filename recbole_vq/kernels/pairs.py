@@ -8,9 +8,10 @@ import numpy as np
 from numba.extending import register_jitable
 
 from recbole_vq.kernels.ahead import ask_for_range
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.kernels.links import AFTER, BEFORE, FIELDS, ITEM, NONE
 from recbole_vq.kernels.postings import BY, EVENT
-from recbole_vq.kernels.tallies import Tally, add, drained, kernel, mark, unmark
+from recbole_vq.kernels.tallies import Tally, add, drained, mark, unmark
 
 CHANNELS = ("follows", "precedes", "beside", "shared", "next", "transition")
 """After and before a source, by lag; in its basket; in one history with it; straight after it; and log(1 + follows)."""
@@ -94,7 +95,7 @@ def pair_strengths(
     return drained(sums, met, size)
 
 
-@kernel
+@kernel(error_model="numpy")
 def add_pair_counts(
     steps: Steps, shares: np.ndarray, lag_weights: np.ndarray, wanted: np.ndarray, slots: np.ndarray, out: np.ndarray
 ) -> None:
@@ -124,7 +125,7 @@ def add_pair_counts(
     unmark(slots, wanted)
 
 
-@kernel
+@kernel(error_model="numpy")
 def transitions(
     log: tuple[np.ndarray, np.ndarray, np.ndarray],
     newest: tuple[np.ndarray, np.ndarray],

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.kernels.links import OLDER, USER
-from recbole_vq.kernels.tallies import kernel
 
 EVENT, BY = range(2)
 """The fields of an entry: the event, and its user."""
@@ -16,7 +16,7 @@ Postings = tuple[np.ndarray, np.ndarray]
 the entries are free."""
 
 
-@kernel
+@kernel(error_model="numpy")
 def newest_of(
     items: np.ndarray, depth: int, nodes: np.ndarray, heads: np.ndarray, counts: np.ndarray, postings: Postings
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -3,15 +3,16 @@
 import numpy as np
 
 from recbole_vq.kernels.ahead import ask_for_range
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.kernels.links import BEFORE, FIELDS, ITEM, NONE
 from recbole_vq.kernels.postings import BY, EVENT
-from recbole_vq.kernels.tallies import Tally, add, drained, kernel
+from recbole_vq.kernels.tallies import Tally, add, drained
 
 _EXPECTED = 16
 """Of a user's events, the processor is told of this many ahead. It foresees the rest itself."""
 
 
-@kernel
+@kernel(error_model="numpy")
 def basket_shares(ages: np.ndarray, groups: int, basket_decay: float, group_decay: float) -> np.ndarray:
     """Each event's share of its user's vector, from how many baskets followed it. The newest groups are the larger."""
     baskets = ages[0] + 1 if len(ages) else 1
@@ -29,7 +30,7 @@ def basket_shares(ages: np.ndarray, groups: int, basket_decay: float, group_deca
     return shares
 
 
-@kernel
+@kernel(error_model="numpy")
 def weigh_users(
     log: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     users: np.ndarray,
@@ -64,7 +65,7 @@ def weigh_users(
             sums[nodes[events[at], ITEM]] = 0
 
 
-@kernel
+@kernel(error_model="numpy")
 def products_with(
     newest: tuple[np.ndarray, np.ndarray],
     item_counts: np.ndarray,
@@ -90,7 +91,7 @@ def products_with(
     return drained(sums, met, size)
 
 
-@kernel
+@kernel(error_model="numpy")
 def sum_of_vectors(
     nodes: np.ndarray,
     last: np.ndarray,

@@ -3,11 +3,12 @@
 List q is `ids[offsets[q]:offsets[q + 1]]`.
 """
 
-import numba
 import numpy as np
 
+from recbole_vq.kernels.jit import kernel
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+
+@kernel(fastmath=True)
 def fill_dots(
     start: int, stop: int, offsets: np.ndarray, ids: np.ndarray, queries: np.ndarray, items: np.ndarray, out: np.ndarray
 ) -> None:
@@ -19,7 +20,7 @@ def fill_dots(
             out[at] = total
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def add_to_queries(
     start: int, stop: int, offsets: np.ndarray, ids: np.ndarray, slopes: np.ndarray, items: np.ndarray, out: np.ndarray
 ) -> None:
@@ -31,7 +32,7 @@ def add_to_queries(
                     out[q, k] += slope * items[item, k]
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def add_to_items(
     start: int,
     stop: int,

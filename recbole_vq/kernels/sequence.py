@@ -5,11 +5,12 @@ Histories lie end to end: history h has the rows `starts[h] : starts[h + 1]`, an
 
 import math
 
-import numba
 import numpy as np
 
+from recbole_vq.kernels.jit import kernel
+
 # Sums may be taken in any order, so that they compile to vector instructions. NaN and infinity keep their meaning.
-_kernel = numba.njit(cache=True, nogil=True, fastmath={"reassoc", "contract"})
+_kernel = kernel(fastmath={"reassoc", "contract"})
 _NEGLIGIBLE = -30.0
 """Attention logits this far below the largest get no weight, as in training."""
 

@@ -1,13 +1,14 @@
 """Smooth AP@K of ragged lists, and its gradient. `nn.smooth_ap` has the formulas."""
 
-import numba
 import numpy as np
+
+from recbole_vq.kernels.jit import kernel
 
 EPSILON = 1e-8
 """Added to AP's denominator, the soft count of hits, which is zero when no positive is near the top."""
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def fill_ap(
     start: int,
     stop: int,
@@ -31,7 +32,7 @@ def fill_ap(
             slopes[offsets[q] + order] = _score_gradient(ranked, labels, sort, relevance, by_relevance / tau)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _descending(scores: np.ndarray) -> np.ndarray:
     """argsort(-scores), by way of buckets: on a few hundred scores, quicksort is slowed by mispredicted branches."""
     length, top = len(scores), scores.max()
@@ -58,7 +59,7 @@ def _descending(scores: np.ndarray) -> np.ndarray:
     return order
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _dot(a: np.ndarray, b: np.ndarray) -> float:
     total = 0.0
     for j in range(len(a)):
@@ -66,7 +67,7 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
     return total
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _soft_sort(ranked: np.ndarray, k: int, tau: float) -> np.ndarray:
     """The first k rows of the soft sort of descending scores [l], as [k, l]."""
     length = len(ranked)
@@ -97,7 +98,7 @@ def _soft_sort(ranked: np.ndarray, k: int, tau: float) -> np.ndarray:
     return sort
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _average_precision(relevance: np.ndarray) -> tuple[float, np.ndarray]:
     """AP from the soft relevance r [k] of each rank, and its gradient in r."""
     ranks = np.arange(1, len(relevance) + 1)
@@ -108,7 +109,7 @@ def _average_precision(relevance: np.ndarray) -> tuple[float, np.ndarray]:
     return value, (precision + later - value) / hits
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _score_gradient(
     ranked: np.ndarray, labels: np.ndarray, sort: np.ndarray, relevance: np.ndarray, by_relevance: np.ndarray
 ) -> np.ndarray:

@@ -6,10 +6,10 @@ its matrix is never formed, and a sweep over f bits costs f for each vector and 
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import scipy.sparse as sp
 
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.kernels.threads import over_rows
 
 
@@ -57,7 +57,7 @@ def sweep_in_turn(codes: np.ndarray, problem: Quadratics, partners: np.ndarray, 
     _sweep_pairs(codes, entries, _dense(problem.vectors), _dense(problem.linear), ridge, binary, sweeps)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def curvature(margins: np.ndarray) -> np.ndarray:
     """Jaakkola and Jordan's c: log(1 + e^s) is at most c s^2 + s/2 + a constant, with equality at the margin."""
     out = np.empty_like(margins)
@@ -77,7 +77,7 @@ def _dense(values: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(values, dtype=np.float64)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _sweep_rows(
     start: int,
     stop: int,
@@ -104,7 +104,7 @@ def _sweep_rows(
         _descend(codes[row], terms, own, linear[row], ridge[row], shared, scale[row], logistic, binary, sweeps)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _sweep_pairs(
     codes: np.ndarray,
     entries: tuple,
@@ -128,7 +128,7 @@ def _sweep_pairs(
         _descend(codes[row], terms, weights[first:last], pulled, ridge[row], nothing, 0.0, False, binary, sweeps)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _gather(vectors: np.ndarray, ids: np.ndarray) -> np.ndarray:
     """[f, entries], so that the loops of one coordinate run along memory."""
     terms = np.empty((vectors.shape[1], len(ids)))
@@ -138,7 +138,7 @@ def _gather(vectors: np.ndarray, ids: np.ndarray) -> np.ndarray:
     return terms
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _dot(a: np.ndarray, b: np.ndarray) -> float:
     total = 0.0
     for k in range(len(a)):
@@ -146,7 +146,7 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
     return total
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _descend(
     code: np.ndarray,
     terms: np.ndarray,

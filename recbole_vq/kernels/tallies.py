@@ -8,16 +8,15 @@ Whether a key is new cannot be predicted, so these loops write first and then de
 unsigned numbers, which spares numba its test for negative ones.
 """
 
-import numba
 import numpy as np
 from numba.extending import register_jitable
+
+from recbole_vq.kernels.jit import kernel
 
 Tally = tuple[np.ndarray, np.ndarray]
 EVERY_KEY = np.zeros(0, dtype=np.int64)
 """In place of the keys, where there is a value for each."""
 NOTHING = EVERY_KEY, np.zeros(0, dtype=np.float32)
-
-kernel = numba.njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)  # type: ignore[call-overload]
 
 _BLOCK = 32
 _LAST_KEY = 2**32 - 1
@@ -78,7 +77,7 @@ def damped(tally: Tally, counts: np.ndarray) -> Tally:
     return keys, results
 
 
-@kernel
+@kernel(error_model="numpy")
 def among(keys: np.ndarray, others: np.ndarray) -> np.ndarray:
     """[keys] of bool. Quicker than `np.isin` for so few."""
     found = np.zeros(len(keys), np.bool_)
@@ -88,7 +87,7 @@ def among(keys: np.ndarray, others: np.ndarray) -> np.ndarray:
     return found
 
 
-@kernel
+@kernel(error_model="numpy")
 def leaders(tally: Tally, count: int, eligible: np.ndarray, slots: np.ndarray) -> np.ndarray:
     """Up to `count` keys with the largest positive values, of those that are `eligible` and not marked in `slots`.
 

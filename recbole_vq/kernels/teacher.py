@@ -8,10 +8,10 @@ user links every pair of items in a history. Three caps keep it linear, and touc
 
 from collections.abc import Callable
 
-import numba
 import numpy as np
 import scipy.sparse as sp
 
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.kernels.threads import over_rows
 
 _SWEEPS = 3
@@ -82,7 +82,7 @@ def _spread(rows: int) -> np.ndarray:
     return np.argsort(np.arange(rows) % 64, kind="stable")
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _take_largest(totals: np.ndarray, touched: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The ids among `touched` of the `count` largest positive `totals`, and those, largest first. Clears `totals`."""
     values = totals[touched]
@@ -93,7 +93,7 @@ def _take_largest(totals: np.ndarray, touched: np.ndarray, count: int) -> tuple[
     return touched[best], values[best]
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _regress(
     start: int,
     stop: int,
@@ -149,7 +149,7 @@ def _regress(
                 fitted[np.uint64(users[np.uint64(at)])] = 0
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _recommend(
     start: int,
     stop: int,

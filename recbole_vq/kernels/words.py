@@ -3,12 +3,12 @@
 import numpy as np
 
 from recbole_vq.kernels.ahead import ask_for_range
-from recbole_vq.kernels.tallies import kernel
+from recbole_vq.kernels.jit import kernel
 
 UNMADE = -1
 
 
-@kernel
+@kernel(error_model="numpy")
 def word_cosines(
     bags: tuple[np.ndarray, np.ndarray, np.ndarray],
     sources: np.ndarray,

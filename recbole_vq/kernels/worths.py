@@ -2,14 +2,14 @@
 
 import numpy as np
 
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.kernels.links import ITEM, events_up_to
-from recbole_vq.kernels.tallies import kernel
 
 FIRST, AGAIN, SMALL = range(3)
 """1 for a user's first event with an item; 1 for any later one; and 1 over the root of the size of its basket."""
 
 
-@kernel
+@kernel(error_model="numpy")
 def worths_of(
     log: tuple[np.ndarray, np.ndarray, np.ndarray],
     lasts: np.ndarray,

@@ -6,11 +6,11 @@ faiss's binary index cannot break ties by a given order or hide items per query,
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 
 from recbole_vq.codes.bits import as_words
 from recbole_vq.kernels.bits import distance_to, scan
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.search import hamming
 from recbole_vq.search.heap import offer
 from recbole_vq.search.index import ScannedIndex, in_blocks
@@ -41,7 +41,7 @@ class BitIndex(ScannedIndex):
         return _scan_bits, (as_words(queries), hamming.equal_shares(np.arange(bits + 1, dtype=np.int16), bits))
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _scan_bits(
     start: int,
     stop: int,

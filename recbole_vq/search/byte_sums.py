@@ -3,13 +3,13 @@
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 from llvmlite import binding, ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.search.shuffles import by_avx2, by_neon, by_vbmi
 
 LANES = 64
@@ -21,7 +21,7 @@ _BYTES, _WORDS = (ir.VectorType(ir.IntType(bits), LANES) for bits in (8, 16))
 _WIDE_SUM = "define <32 x i8> @sum(<32 x i8> %a, <32 x i8> %b) { %c = add <32 x i8> %a, %b\n ret <32 x i8> %c }"
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def round_up(table: np.ndarray, small: np.ndarray, order: np.ndarray, bases: np.ndarray) -> np.float32:
     """Fill uint8 `small` for `byte_sums` from float32 `table`, both [D, 256], and `order` [D] and `bases` [D + 1].
 

@@ -11,9 +11,9 @@ bound serves a whole block, and most blocks are out of reach before their last p
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.kernels.threads import over_rows
 from recbole_vq.search.byte_sums import LANES, byte_sums, largest, round_up
 from recbole_vq.search.float_sums import GROUP, float_sums
@@ -78,7 +78,7 @@ def _grades(values: np.ndarray) -> np.ndarray:
     return ((values.clip(low, high) - low) / ((high - low) or 1) * 255).astype(np.uint16)
 
 
-@numba.njit(cache=True, nogil=True, inline="always")
+@kernel(inline="always")
 def _score(table: np.ndarray, codes: np.ndarray, terms: np.ndarray, weight: np.float32, item: int) -> np.float32:
     total = np.float32(0)
     for k in range(len(table)):
@@ -86,7 +86,7 @@ def _score(table: np.ndarray, codes: np.ndarray, terms: np.ndarray, weight: np.f
     return total * terms[item, 0] + weight * terms[item, 1]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _scores_of(
     table: np.ndarray, codes: np.ndarray, terms: np.ndarray, weight: np.float32, items: np.ndarray, out: np.ndarray
 ) -> None:
@@ -94,7 +94,7 @@ def _scores_of(
         out[at] = _score(table, codes, terms, weight, item)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _all_scores(
     start: int, stop: int, groups: np.ndarray, codes: np.ndarray, terms: np.ndarray, weight: np.float32, out: np.ndarray
 ) -> None:
@@ -114,13 +114,13 @@ def _all_scores(
                     row[lane] = totals[lane, member] * scales[lane] + weight * biases[lane]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _bound(total: np.float32, limits: tuple[np.float32, np.float32, np.float32]) -> np.float32:
     """The most that an item can score, from at least its sum, and its block's extreme scales and largest bias."""
     return max(total * limits[0], total * limits[1]) + limits[2]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _scan_codes(
     start: int,
     stop: int,

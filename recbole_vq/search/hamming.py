@@ -3,11 +3,11 @@
 Ranking holds one row of distances per thread, never a queries x items matrix.
 """
 
-import numba
 import numpy as np
 
 from recbole_vq.codes.bits import as_planes, as_words
 from recbole_vq.kernels.bits import distance_to, scan
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.kernels.threads import over_rows
 from recbole_vq.search.ranks import UNRANKED
 
@@ -59,9 +59,9 @@ def rank_counts(
     nothing = np.zeros(len(queries) + 1, dtype=np.int64), np.zeros(0, dtype=np.int64)
     lists = [_checked(each or nothing, len(queries), len(items)) for each in (targets, hidden, candidates)]
     above, tied = np.empty((2, len(targets[1])), dtype=np.int64)
-    kernel = _rank_in_catalogue if candidates is None else _rank_in_candidates
+    rank = _rank_in_catalogue if candidates is None else _rank_in_candidates
     rivals = first_item if candidates is None else lists[2]
-    over_rows(kernel, len(queries), as_words(queries), as_planes(items), lists[0], lists[1], rivals, above, tied)
+    over_rows(rank, len(queries), as_words(queries), as_planes(items), lists[0], lists[1], rivals, above, tied)
     return above, tied
 
 
@@ -83,13 +83,13 @@ def _checked(lists: Lists, n_queries: int, n_items: int) -> Lists:
     return indptr, indices
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _distances(start: int, stop: int, queries: np.ndarray, planes: np.ndarray, out: np.ndarray) -> None:
     for q in range(start, stop):
         scan(queries[q], planes, out[q])
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _count(rivals: np.ndarray, own: np.int16) -> tuple[int, int]:
     if own == _FAR:
         return UNRANKED, 1
@@ -100,7 +100,7 @@ def _count(rivals: np.ndarray, own: np.int16) -> tuple[int, int]:
     return int(above), int(tied)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _rank_in_catalogue(
     start: int,
     stop: int,
@@ -122,7 +122,7 @@ def _rank_in_catalogue(
             above[at], tied[at] = _count(row, row[targets[1][at]])
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _rank_in_candidates(
     start: int,
     stop: int,

@@ -3,9 +3,10 @@
 An entry is a score and a tag. The tag holds the item's priority above its number, so it also settles ties.
 """
 
-import numba
 import numpy as np
 from numpy.typing import DTypeLike
+
+from recbole_vq.kernels.jit import kernel
 
 ITEM_BITS = 32
 NO_TAG = np.iinfo(np.int64).max
@@ -23,7 +24,7 @@ def best_first(scores: np.ndarray, tags: np.ndarray) -> tuple[np.ndarray, np.nda
     return np.where(tags == NO_TAG, 0, tags & (2**ITEM_BITS - 1)), scores[order]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def offer(scores: np.ndarray, tags: np.ndarray, score: np.float32, item: int, priority: int) -> None:
     """Put the item in place of the heap's worst, if it is better."""
     tag = (np.int64(priority) << ITEM_BITS) | item
@@ -41,6 +42,6 @@ def offer(scores: np.ndarray, tags: np.ndarray, score: np.float32, item: int, pr
     scores[at], tags[at] = score, tag
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _worse(score: np.float32, tag: np.int64, other_score: np.float32, other_tag: np.int64) -> np.bool_:
     return (score < other_score) | ((score == other_score) & (tag > other_tag))

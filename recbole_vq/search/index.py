@@ -4,9 +4,9 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.kernels.threads import over_rows, thread_count
 from recbole_vq.search.heap import ITEM_BITS, best_first, empty_heaps
 from recbole_vq.search.ranks import hide, pairs_of, top_rows
@@ -145,7 +145,7 @@ class ScannedIndex(Index):
         """The kernel that fills a heap per query, and the arguments that are its own."""
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def place_among(items: np.ndarray, start: int, stop: int, item: int) -> int:
     """Where `item` is among the sorted `items[start:stop]`, or -1."""
     while start < stop:

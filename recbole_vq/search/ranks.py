@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-import numba
 import numpy as np
 
 from recbole_vq.errors import RecboleVQError
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.search.heap import ITEM_BITS, NO_TAG, empty_heaps, offer
 
 Pairs = tuple[np.ndarray, np.ndarray]
@@ -84,7 +84,7 @@ def _floors(scores: np.ndarray, k: int) -> np.ndarray:
     return np.partition(maxima, -k)[:, -k].copy()
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _offer_all(
     scores: np.ndarray, priority: np.ndarray, floors: np.ndarray, heap_scores: np.ndarray, heap_tags: np.ndarray
 ) -> None:
@@ -102,7 +102,7 @@ def _offer_all(
             best[last], tags[last] = worst, tag & (2**ITEM_BITS - 1) if tag != NO_TAG else 0
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _compare(scores: np.ndarray, rows: np.ndarray, items: np.ndarray) -> np.ndarray:
     counts = np.empty((3, len(rows)), dtype=np.int64)
     for pair in range(len(rows)):

@@ -5,9 +5,9 @@ tile, the largest biases first, and a query leaves once all its items are out. A
 item's score, and only `_score` decides, so equal vectors tie wherever they lie.
 """
 
-import numba
 import numpy as np
 
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.search.index import Shifts, place_among
 from recbole_vq.search.ranks import UNRANKED, Pairs, require_numbers
 
@@ -52,7 +52,7 @@ class Standings:
         return np.where(above < depth, above, UNRANKED), np.where(above < depth, tied, 1)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _begin(
     queries: np.ndarray,
     vectors: np.ndarray,
@@ -83,7 +83,7 @@ def _begin(
                 floors[row] = _count(score, starts[row], starts[row + 1], own, counts, depth)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _meet(
     queries: np.ndarray,
     vectors: np.ndarray,
@@ -120,7 +120,7 @@ def _meet(
                     floor = floors[row] - slack[row]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _score(query: np.ndarray, vectors: np.ndarray, biases: np.ndarray, item: int) -> np.float32:
     """In a fixed order. A sum that the compiler may reorder comes out differently at each place that calls it."""
     total = np.float64(biases[item])
@@ -129,7 +129,7 @@ def _score(query: np.ndarray, vectors: np.ndarray, biases: np.ndarray, item: int
     return np.float32(total)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _count(score: np.float32, start: int, stop: int, own: np.ndarray, counts: np.ndarray, depth: int) -> np.float32:
     """Count a rival's score. Returns the lowest score of a wanted item that is not yet out, or infinity."""
     floor = np.float32(np.inf)

@@ -3,9 +3,9 @@
 from functools import cached_property
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.kernels.sequence import dot
 from recbole_vq.search.index import Index
 
@@ -56,7 +56,7 @@ class VectorIndex(Index):
         return suspects[equal], originals[equal]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _scores_of(
     queries: np.ndarray, vectors: np.ndarray, scales: np.ndarray, biases: np.ndarray, biased: bool, items: np.ndarray
 ) -> np.ndarray:
