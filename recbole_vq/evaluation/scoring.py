@@ -1,6 +1,7 @@
 """Judging a scorer, which is how a list is made in serving, under the protocol of a loader."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise
 from typing import Any
@@ -13,14 +14,30 @@ from recbole_vq.data.ranking_loader import RankingLoader
 from recbole_vq.evaluation.collector import TieAwareCollector
 from recbole_vq.evaluation.masking import mask, pair_tensors, pairs
 from recbole_vq.evaluation.metrics import Ranks, TieAwareEvaluator
-from recbole_vq.evaluation.two_threads import in_turns
+from recbole_vq.families.materials import Materials
 from recbole_vq.families.scorer import Scorer, Scores
+from recbole_vq.kernels.threads import over_batches, thread_count
 from recbole_vq.progress import in_batches
 from recbole_vq.search.index import Found
 from recbole_vq.search.ranks import tie_counts
+from recbole_vq.store.log import EventLog
 
 _FEW_ITEMS = 2**15
 """Up to this many, all scores cost little more than the best few."""
+_FEWEST_LISTS = 2000
+_MOST_EVENTS = 2_000_000
+"""The bounds within which a second thread pays. It derives its own counts from the log, which takes time and memory."""
+
+
+def for_each_thread(materials: Materials, lists: int) -> list[Materials]:
+    """Materials for one scorer or two, which share no scratch space. The log must not grow while they live.
+
+    A third thread would only wait for the GIL, since only the kernels release it.
+    """
+    log = materials.log
+    if thread_count() < 2 or lists < _FEWEST_LISTS or len(log) > _MOST_EVENTS:
+        return [materials]
+    return [materials, replace(materials, log=log.view(EventLog.twin))]
 
 
 def rank_with(
@@ -50,7 +67,7 @@ def rank_with(
         return partial(collector.eval_batch_collect, torch.from_numpy(scores), None, *pair_tensors(positives))
 
     batches = in_batches(len(loader.users), min(loader.step, scorers[0].batch_size), "Ranking")
-    in_turns(scorers, batches, score, lambda collect: collect())
+    over_batches(scorers, batches, score, lambda collect: collect())
     metrics = TieAwareEvaluator(config).evaluate(collector.get_data_struct())
     assert collector.ranks is not None
     return metrics, collector.ranks

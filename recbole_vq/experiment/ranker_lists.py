@@ -9,13 +9,13 @@ import numpy as np
 from recbole_vq.data.ranking_loader import RankingLoader
 from recbole_vq.data.rehearsals import rehearsals
 from recbole_vq.data.split import Stage
-from recbole_vq.evaluation.scoring import item_lists
-from recbole_vq.evaluation.two_threads import for_each_thread, in_turns
+from recbole_vq.evaluation.scoring import for_each_thread, item_lists
 from recbole_vq.experiment.yardsticks import rule_settings
 from recbole_vq.families.counts.ease import SparseEASE
 from recbole_vq.families.materials import Arrays, Materials
 from recbole_vq.families.registry import build_scorer
 from recbole_vq.kernels.tallies import among
+from recbole_vq.kernels.threads import over_batches
 from recbole_vq.progress import in_batches, with_progress
 from recbole_vq.ranker.candidates import choose
 from recbole_vq.ranker.evidence import Counters, Evidence
@@ -101,7 +101,7 @@ def gather(loader: RankingLoader, materials: Materials, plan: Plan) -> Gathered:
                 gathering.add(user, features, wanted[kept], targets)
 
     batches = in_batches(len(loader.users), scorers[0].batch_size, "Finding candidates")
-    in_turns(scorers, batches, partial(_describe_batch, loader, _known_items(loader, materials)), collect)
+    over_batches(scorers, batches, partial(_describe_batch, loader, _known_items(loader, materials)), collect)
     return Gathered(gathering.lists(), candidates, sum(reached) / loader.positives.nnz)
 
 

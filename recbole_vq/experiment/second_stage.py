@@ -10,8 +10,7 @@ import numpy as np
 from recbole_vq.data.ranking_loader import RankingLoader
 from recbole_vq.data.split import Stage
 from recbole_vq.evaluation.metrics import TIE_AWARE, Ranks
-from recbole_vq.evaluation.scoring import rank_with
-from recbole_vq.evaluation.two_threads import for_each_thread
+from recbole_vq.evaluation.scoring import for_each_thread, rank_with
 from recbole_vq.experiment.pace import ranker_ending_by
 from recbole_vq.experiment.ranker_lists import (
     Gathered,

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from recbole_vq.kernels.threads import over_batches
 from recbole_vq.progress import with_progress
 from recbole_vq.ranker.gradient import Batch, gradients
 from recbole_vq.ranker.lists import Lists
@@ -25,6 +25,7 @@ _FULL_PASS, _MOST_REPEATS = 50, 5
 """A pass of fewer steps than the first is repeated to make them up, at most the second number of times."""
 _SAMPLE = 200_000
 _STRETCH = 200
+"""A fold takes this many steps between two updates of the progress bar."""
 _STARTS_FROM = "model.standing"
 
 Step = tuple[Lists, np.ndarray]
@@ -164,16 +165,25 @@ def _steps(lists: Lists, rows: np.ndarray, passes: float, seed: int) -> list[Ste
 
 
 def _fit_side_by_side(folds: list[_Fold], stage: str) -> None:
-    """A step is too small to share among cores, so each fold has a thread. They meet after each stretch of steps."""
-    fits, threads = [*map(_fitting, folds)], torch.get_num_threads()
+    """A step is too small to share among cores, so each fold has a thread of its own."""
+    threads = torch.get_num_threads()
+    fits = [_fitting(fold) for fold in folds]
+    workers = [fits]
+    if threads > 1:
+        workers = [[fit] for fit in fits]
     longest = max(sum(len(phase.steps) for phase in fold.phases) for fold in folds)
+    stretches = [_STRETCH] * (math.ceil(longest / _STRETCH) * len(workers))
     torch.set_num_threads(1)
     try:
-        with ThreadPoolExecutor(FOLDS if threads > 1 else 1) as pool:
-            for _ in with_progress(range(0, longest, _STRETCH), stage):
-                list(pool.map(lambda fit: [*islice(fit, _STRETCH)], fits))
+        over_batches(workers, with_progress(stretches, stage), _advance)
     finally:
         torch.set_num_threads(threads)
+
+
+def _advance(fits: list[Iterator[None]], steps: int) -> None:
+    for fit in fits:
+        for _ in islice(fit, steps):
+            pass
 
 
 def _fitting(fold: _Fold) -> Iterator[None]:

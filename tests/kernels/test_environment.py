@@ -5,7 +5,7 @@ import numba
 import pytest
 
 import recbole_vq
-from recbole_vq.kernels.threads import over_rows
+from recbole_vq.kernels.threads import over_batches, over_rows
 
 PACKAGE = Path(recbole_vq.__file__).parent
 
@@ -33,6 +33,28 @@ def test_omp_num_threads_limits_the_kernels_unless_numba_has_its_own_number(monk
     over_rows(lambda start, stop: (together.wait(), ranges.append(range(start, stop))), 1000)
     assert len(ranges) == shares
     assert sorted(row for rows in ranges for row in rows) == [*range(1000)]
+
+
+@pytest.mark.parametrize("names", ["a", "ab", "abc"])
+def test_each_worker_keeps_to_one_thread_and_results_come_in_order(names):
+    results = []
+    over_batches(names, range(10), lambda name, batch: (batch, (name, threading.get_ident())), results.append)
+    batches, workers = zip(*results, strict=True)
+    assert batches == tuple(range(10))
+    assert len({*workers}) == len({thread for _, thread in workers}) == len(names)
+
+
+def test_workers_run_at_the_same_time():
+    together = threading.Barrier(3, timeout=30)
+    arrivals = []
+    over_batches("abc", range(9), lambda name, batch: together.wait(), arrivals.append)
+    assert sorted(arrivals) == sorted([0, 1, 2] * 3)
+
+
+@pytest.mark.parametrize("failing", [0, 8])
+def test_a_workers_error_reaches_the_caller(failing):
+    with pytest.raises(ZeroDivisionError):
+        over_batches("ab", range(9), lambda _, batch: 1 / (batch - failing))
 
 
 def test_kernels_import_no_torch_and_nn_holds_no_kernel():
