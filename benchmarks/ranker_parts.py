@@ -1,12 +1,11 @@
 """What each group of the ranker's features is worth, on a finished run's first stage and validation targets.
 
-Every ranker is fitted from nothing and without rehearsals, and all but the last on the same candidates.
+Every ranker is fitted from nothing and without sliding-window examples, and all but the last on the same candidates.
 """
 
 import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import get_args
 
 from recbole_vq.config import Config
 from recbole_vq.data.preparation import create_dataset, validation_loader
@@ -15,9 +14,11 @@ from recbole_vq.experiment.second_stage import RANKER, held_out_metrics
 from recbole_vq.experiment.trial import train_and_validate
 from recbole_vq.families.materials import Materials
 from recbole_vq.families.registry import build_scorer
+from recbole_vq.ranker.features import OPTIONAL_GROUPS
 from recbole_vq.ranker.fitting import FOLDS, fit_folds
+from recbole_vq.ranker.group import group_of
 from recbole_vq.ranker.scorer import RankedScorer
-from recbole_vq.ranker.settings import Group, RankerSettings
+from recbole_vq.ranker.settings import RankerSettings
 from recbole_vq.store.folder import read_folder
 
 _PLAIN = {"pretrained_ranker": None, "ranker_rehearsals": 0}
@@ -37,25 +38,28 @@ def main() -> None:
 def ablate(run: Path, users: int) -> dict[str, float]:
     """Validation NDCG@10."""
     config = Config(None, None, [run / "settings.yaml"], {**_PLAIN, "valid_users": users}, quiet=True)
-    valid, content = validation_loader(config, create_dataset(config)), read_folder(run / "model")
-    info, log = content.info, valid.histories.training_log()
+    valid = validation_loader(config, create_dataset(config))
+    content = read_folder(run / "model")
+    info = content.info
+    log = valid.histories.training_log()
     materials = Materials(
         info["kind"], info["model"], info["settings"], content.arrays, content.items, content.tie_order, log
     )
-    plan, first = plan_for(materials, valid), build_scorer(materials)
-    gathered = gather(valid, materials, plan)
+    spec = plan_for(materials, valid)
+    first = build_scorer(materials)
+    gathered = gather(valid, materials, spec)
     lists = gathered.lists
     assert lists
 
     def without(group: str | None) -> float:
-        kept = [column for column, name in enumerate(lists.names) if name.partition(".")[0] != group]
+        kept = [column for column, name in enumerate(lists.names) if group_of(name) != group]
         fewer = lists._replace(names=tuple(lists.names[at] for at in kept), features=lists.features.take(kept, axis=1))
         folds = fit_folds(fewer, None, RankerSettings.of(config.final_config_dict), config["seed"])
-        scorer = RankedScorer(first, materials, plan, lambda user: folds[user % FOLDS])
+        scorer = RankedScorer(first, materials, spec, lambda user: folds[user % FOLDS])
         return held_out_metrics(valid, scorer, gathered._replace(lists=fewer))["ndcg@10"]
 
-    used = {name.partition(".")[0] for name in lists.names}
-    scores = {"all": without(None)} | {f"without {group}": without(group) for group in get_args(Group) if group in used}
+    used = {group_of(name) for name in lists.names}
+    scores = {"all": without(None)} | {f"without {group}": without(group) for group in OPTIONAL_GROUPS if group in used}
     with TemporaryDirectory() as scratch:
         untrained = config.derive(epochs=0, checkpoint_dir=scratch)
         stage = train_and_validate(untrained, create_dataset(untrained)).stage

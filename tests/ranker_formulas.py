@@ -25,8 +25,8 @@ def best(values, count, eligible):
 class Formulas:
     """`events` are all that the log holds, in the order they came."""
 
-    def __init__(self, events, materials, plan):
-        self.plan, self.items, self.size = plan, materials.items, len(materials.items)
+    def __init__(self, events, materials, spec):
+        self.spec, self.items, self.size = spec, materials.items, len(materials.items)
         times = np.zeros(len(events)) if events.times is None else events.times
         self.log = events.take(np.argsort(times, kind="stable"))
         whole = [self.log.take(self.log.users == user) for user in range(events.users.max() + 1)]
@@ -65,8 +65,8 @@ class Formulas:
     def candidates(self, listable):
         counts = self.strengths, self.ease["recent"], self.ease["all"], self.neighbours, *self.sales
         shares = zip(counts, (0.5, 0.2, 0.25, 0.2, 0.1, 0.2), strict=False)
-        found = [best(values, round(share * self.plan.candidates), listable & self.unseen) for values, share in shares]
-        return np.unique(np.concatenate([*found, best(self.profile, 2 * self.plan.candidates, listable)]))
+        found = [best(values, round(share * self.spec.candidates), listable & self.unseen) for values, share in shares]
+        return np.unique(np.concatenate([*found, best(self.profile, 2 * self.spec.candidates, listable)]))
 
     def features(self, scores, best_scores):
         """[items] or one number each, from the model's `scores` [items]."""
@@ -105,7 +105,7 @@ class Formulas:
         sources = self.events[::-1][:20]
         counts = np.zeros((len(sources), len(CHANNELS), self.size))
         for age, (source, found) in enumerate(zip(sources, counts, strict=True)):
-            walked = self.newest[source][: int(max(16, 400 * 0.75**age / self.plan.targets))]
+            walked = self.newest[source][: int(max(16, 400 * 0.75**age / self.spec.targets))]
             for _, user, place in (event for event in walked if event[1] != self.user):
                 own = self.histories[user]
                 near = np.setdiff1d(np.arange(max(place - 20, 0), min(place + 21, len(own))), place)
@@ -143,13 +143,13 @@ class Formulas:
         if log.times is None:
             return [np.bincount(log.items, weights, self.size)]
         since = min(np.inf if time is None else time, self.log.times[-1]) - log.times
-        faded = (0.5 ** (abs(since) / (self.plan.span * share)) * (since >= 0) for share in (1 / 256, 1 / 32, 1 / 4))
+        faded = (0.5 ** (abs(since) / (self.spec.span * share)) * (since >= 0) for share in (1 / 256, 1 / 32, 1 / 4))
         return [np.bincount(log.items, weights * shares, self.size) for shares in faded]
 
     def _clock(self):
         if (times := self.history.times) is None:
             return {}
-        unit, earlier = self.plan.span / 256, times[self.ages > 0]
+        unit, earlier = self.spec.span / 256, times[self.ages > 0]
         return {f"clock.sales{place}": np.log1p(sales) for place, sales in enumerate(self.sales)} | {
             "clock.all_sales": np.log1p(self.sales[1].sum()),
             "clock.idle": np.log1p((self.now - times[-1]) / unit),
@@ -166,7 +166,7 @@ class Formulas:
         small = log.groupby(["users", "times"])["items"].transform("size") ** -0.5
 
         def count(worths, share):
-            return np.bincount(log["items"], worths * (since >= 0) * 0.5 ** (since / self.plan.span / share), self.size)
+            return np.bincount(log["items"], worths * (since >= 0) * 0.5 ** (since / self.spec.span / share), self.size)
 
         def counts(worths):
             return np.array([count(worths, share) for share in (1 / 256, 1 / 32, 1 / 4)])
@@ -204,7 +204,7 @@ class Formulas:
             "own.recency": latest(1 / np.arange(len(ages), 0, -1)),
         }
         if history.times is not None:
-            since = (self.now - history.times) / (self.plan.span / 256)
+            since = (self.now - history.times) / (self.spec.span / 256)
             features["own.since_last"] = latest(1 + np.log1p(since))
             features["own.since_first"] = latest(1 + np.log1p(since), -1)
             features["own.of_late"] = np.log1p(total(0.5 ** (since / 16)))

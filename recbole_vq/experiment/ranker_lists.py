@@ -7,27 +7,31 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recbole_vq.data.ranking_loader import RankingLoader
-from recbole_vq.data.rehearsals import rehearsals
+from recbole_vq.data.sliding_windows import sliding_windows
 from recbole_vq.data.split import Stage
 from recbole_vq.evaluation.scoring import for_each_thread, item_lists
 from recbole_vq.experiment.yardsticks import rule_settings
 from recbole_vq.families.counts.ease import SparseEASE
 from recbole_vq.families.materials import Arrays, Materials
 from recbole_vq.families.registry import build_scorer
-from recbole_vq.kernels.tallies import among
+from recbole_vq.kernels.sparse_counts import among
 from recbole_vq.kernels.threads import over_batches
 from recbole_vq.progress import in_batches, with_progress
 from recbole_vq.ranker.candidates import choose
-from recbole_vq.ranker.evidence import Counters, Evidence
-from recbole_vq.ranker.features import POPULARITY, Features, describe
-from recbole_vq.ranker.fitting import FITTED_GROUPS
-from recbole_vq.ranker.lists import Gathering, Lists
+from recbole_vq.ranker.counters import Counters
+from recbole_vq.ranker.evidence import Evidence
+from recbole_vq.ranker.features import FITTED_GROUPS, GROUPS
+from recbole_vq.ranker.features.context import POPULARITY
+from recbole_vq.ranker.lists import Gathering, TrainingLists
+from recbole_vq.ranker.matrix import Features, describe
 from recbole_vq.ranker.network import Network
-from recbole_vq.ranker.plan import Plan
 from recbole_vq.ranker.pretrained import Traits
 from recbole_vq.ranker.scorer import RankedScorer
 from recbole_vq.ranker.settings import RankerSettings
-from recbole_vq.ranker.words import word_rarities
+from recbole_vq.ranker.spec import RankerSpec
+
+_MOST_KINDS = 8
+_MOST_ATTRIBUTES = 8
 
 
 class Gathered(NamedTuple):
@@ -36,7 +40,7 @@ class Gathered(NamedTuple):
     `candidates` has those of each user whose list is whole in `lists`, or holds no target.
     """
 
-    lists: Lists | None
+    lists: TrainingLists | None
     candidates: dict[int, np.ndarray]
     reached: float
 
@@ -53,44 +57,63 @@ class _Described(NamedTuple):
 
 
 def counted_parts(materials: Materials, ease: Arrays | None = None) -> Arrays:
-    """What a ranker needs of a log besides its network: the words' rarities, and SparseEASE's weights unless given."""
-    words = word_rarities(materials.items.texts) if any(materials.items.texts) else {}
-    return {**(ease or SparseEASE.fit(materials.log, rule_settings())), "ranker": words}
+    """What a ranker stores besides its network: each group's arrays, and SparseEASE's weights unless given."""
+    arrays: dict[str, np.ndarray] = {}
+    for group in GROUPS.values():
+        arrays |= group.fit(materials)
+    ease = ease or SparseEASE.fit(materials.log, rule_settings())
+    return {**ease, "ranker": arrays}
 
 
 def with_parts(materials: Materials, parts: Arrays) -> Materials:
     return replace(materials, arrays={**materials.arrays, **parts})
 
 
-def plan_for(materials: Materials, loader: RankingLoader) -> Plan:
-    targets = loader.positives.nnz / len(loader.users) if loader else 1
-    return Plan.of(materials, RankerSettings.of(loader.config.final_config_dict), rule_settings(), targets)
+def plan_for(materials: Materials, loader: RankingLoader) -> RankerSpec:
+    """The spec of a new ranker for the lists of `loader`. Its features are known only once those are gathered."""
+    settings = RankerSettings.of(loader.config.final_config_dict)
+    log = materials.log
+    first, last = np.quantile(log.times, [0.05, 0.95])
+    unsuited = [name for name, group in GROUPS.items() if not group.suits(log)]
+    return RankerSpec(
+        candidates=settings.ranker_candidates,
+        span=float(last - first) or float(np.ptp(log.times)) or 1.0,
+        targets=loader.positives.nnz / len(loader.users) if loader else 1,
+        kinds=log.kind_names[:_MOST_KINDS],
+        attributes=tuple(materials.items.attributes)[:_MOST_ATTRIBUTES],
+        rules=rule_settings(),
+        groups=tuple(GROUPS),
+        without=(*settings.ranker_without, *unsuited),
+    )
 
 
-def traits_of(config: Any, materials: Materials, plan: Plan, dataset: Any) -> Traits:
-    log, events = materials.log, dataset.events()
-    timed = log.timed and "clock" not in plan.without
+def traits_of(config: Any, materials: Materials, spec: RankerSpec, dataset: Any) -> Traits:
+    log = materials.log
+    events = dataset.events()
+    timed = log.timed and "clock" not in spec.without
     if timed:
         first_times = events.times[np.diff(events.users, prepend=-1) > 0]
         timed = bool(np.mean(first_times == first_times.min()) < 0.5)
     return Traits(
-        text=any(materials.items.texts) and "words" not in plan.without,
+        text=any(materials.items.texts) and "words" not in spec.without,
         timed=timed,
         ordered=dataset.order != "RO",
         trained=config["epochs"] > 0 or not getattr(config.model_class, "reads_text", False),
-        targets=float(np.log(plan.targets)),
+        targets=float(np.log(spec.targets)),
         density=float(np.log(len(log) / np.count_nonzero(log.item_counts))),
     )
 
 
-def gather(loader: RankingLoader, materials: Materials, plan: Plan) -> Gathered:
+def gather(loader: RankingLoader, materials: Materials, spec: RankerSpec) -> Gathered:
     """The lists leave out the items that only held-out rows name.
 
     Such an item is in the catalogue because it is someone's target, so a ranker would learn to list what nobody buys.
     """
     threads = for_each_thread(materials, len(loader.users))
-    scorers = [RankedScorer(build_scorer(own), own, plan, _no_network) for own in threads]
-    gathering, candidates, reached = Gathering(plan.features), {}, []
+    scorers = [RankedScorer(build_scorer(own), own, spec, _no_network) for own in threads]
+    gathering = Gathering(spec.features)
+    candidates = {}
+    reached = []
 
     def collect(batch: list[_Described]) -> None:
         for user, items, wanted, targets, kept, features in batch:
@@ -105,19 +128,22 @@ def gather(loader: RankingLoader, materials: Materials, plan: Plan) -> Gathered:
     return Gathered(gathering.lists(), candidates, sum(reached) / loader.positives.nnz)
 
 
-def rehearse(valid: RankingLoader, materials: Materials, plan: Plan, count: int) -> Lists | None:
-    """Further lists for a log with few users, whose targets are training rows that no count in them has seen."""
+def gather_windows(valid: RankingLoader, materials: Materials, spec: RankerSpec, count: int) -> TrainingLists | None:
+    """Sliding-window examples, for a log with few users. Their targets are training rows that no count has seen."""
     if count <= 0:
         return None
-    counters = Counters(materials, plan.leaving_out(*FITTED_GROUPS))
-    gathering, everything = Gathering(plan.features), np.ones(len(materials.items), dtype=bool)
-    for query, targets in with_progress([*rehearsals(valid.dataset, count, valid.config["seed"])], "Rehearsing"):
+    counters = Counters(materials, spec.leaving_out(*FITTED_GROUPS))
+    gathering = Gathering(spec.features)
+    everything = np.ones(len(materials.items), dtype=bool)
+    examples = [*sliding_windows(valid.dataset, count, valid.config["seed"])]
+    for query, targets in with_progress(examples, "Sliding windows"):
         evidence = Evidence(counters, query)
-        items = choose(evidence, targets[:0], evidence.unseen if valid.config["exclude_seen"] else everything)
+        listable = evidence.unseen if valid.config["exclude_seen"] else everything
+        items = choose(evidence, from_model=targets[:0], listable=listable)
         wanted = among(items, targets)
         if not wanted.any():
             continue
-        features = describe(evidence, items, None)
+        features = describe(evidence, items)
         # As in `gather`, where the user's later rows are the held-out ones.
         kept = (features.matrix[features.names.index(POPULARITY)] > 0) | ~evidence.unseen[items]
         if wanted[kept].any():
@@ -127,19 +153,24 @@ def rehearse(valid: RankingLoader, materials: Materials, plan: Plan, count: int)
 
 
 def _describe_batch(loader: RankingLoader, known: np.ndarray, scorer: RankedScorer, rows: slice) -> list[_Described]:
-    queries, batch = loader.queries(rows), []
+    queries = loader.queries(rows)
+    batch = []
     scores = scorer.shortlist(queries, scorer.everything, item_lists(loader.hidden[rows]))
     for row, (query, targets) in enumerate(zip(queries, item_lists(loader.positives[rows]), strict=True)):
         evidence, items = scores.candidates(row)
-        wanted, kept = among(items, targets), known[items]
-        features = scores.features(row, evidence, items[kept]) if wanted[kept].any() else None
+        wanted = among(items, targets)
+        kept = known[items]
+        features = None
+        if wanted[kept].any():
+            features = describe(evidence, items[kept])
         batch.append(_Described(query.user, items, wanted, len(targets), kept, features))
     return batch
 
 
 def _known_items(loader: RankingLoader, materials: Materials) -> np.ndarray:
     """[items] of bool. The log may have more users than the loader's data set, or with `train_share` fewer."""
-    split, known = loader.dataset.split, materials.log.item_counts > 0
+    split = loader.dataset.split
+    known = materials.log.item_counts > 0
     known[split.items[split.stages < Stage.VALID] - 1] = True
     return known
 

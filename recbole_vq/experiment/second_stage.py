@@ -1,4 +1,4 @@
-"""Fitting a ranker on a run's validation targets, and holding it against the yardsticks."""
+"""Fitting a ranker on a run's validation targets, and holding it against the baselines."""
 
 import logging
 import time
@@ -16,8 +16,8 @@ from recbole_vq.experiment.ranker_lists import (
     Gathered,
     counted_parts,
     gather,
+    gather_windows,
     plan_for,
-    rehearse,
     traits_of,
     with_parts,
 )
@@ -28,21 +28,24 @@ from recbole_vq.families.materials import Arrays, Materials
 from recbole_vq.families.registry import build_scorer
 from recbole_vq.ranker.fitting import FOLDS, fit_folds, fit_folds_at_once
 from recbole_vq.ranker.network import Network
-from recbole_vq.ranker.plan import Plan
 from recbole_vq.ranker.pretrained import UNREAD_GROUPS, PretrainedRanker
 from recbole_vq.ranker.scorer import RankedScorer
 from recbole_vq.ranker.settings import RankerSettings
+from recbole_vq.ranker.spec import RankerSpec
 from recbole_vq.ranker.stage import with_ranker
 from recbole_vq.store.log import EventLog
 
 logger = logging.getLogger(__name__)
 
-RANKER, MODEL = "ranker", "model"
-_HEAT_USERS, _WITHIN_REACH = 1500, 0.8
-"""A yardstick is scored on all validation users only if, on this many, it reaches this share of the ranker's score."""
-_FEW_TARGETS, _CLEARLY = 3000, 0.1
-"""A ranker overfits fewer targets, so the pre-trained one is kept beside it, unless that validates worse by this share.
-So few cannot judge a smaller difference."""
+RANKER = "ranker"
+MODEL = "model"
+_SCREENING_USERS = 1500
+_WITHIN_REACH = 0.8
+"""A baseline is scored on all validation users only if it reaches this share of the best score on a sample."""
+_FEW_TARGETS = 3000
+"""A ranker overfits fewer targets than this, so it is averaged with the pre-trained one."""
+_CLEARLY = 0.1
+"""That average is dropped if it validates worse by this share. So few targets cannot judge a smaller difference."""
 
 
 @dataclass(frozen=True)
@@ -61,13 +64,15 @@ class SecondStage:
 
     def recounted(self, log: EventLog) -> Arrays:
         """The parts for a model that was refitted on `log`. The network stays as it is."""
-        return {**self.parts, **SparseEASE.fit(log, rule_settings())} if "ease" in self.parts else self.parts
+        if "ease" not in self.parts:
+            return self.parts
+        return {**self.parts, **SparseEASE.fit(log, rule_settings())}
 
 
 class Networks(NamedTuple):
     """The network of each fold and their held-out result. Both are empty if no list had a target to learn from."""
 
-    plan: Plan
+    spec: RankerSpec
     folds: list[Network]
     valid: dict[str, float]
     among_candidates: float
@@ -85,29 +90,36 @@ def fit_second_stage(
 
     With `seconds`, the ranker learns from as many lists as that time allows.
     """
-    started, parts = time.perf_counter(), counted_parts(materials, ease)
+    started = time.perf_counter()
+    parts = counted_parts(materials, ease)
     counted = with_parts(materials, parts)
     if seconds is not None and config["fit_ranker"]:
         config = ranker_ending_by(started + seconds, config, counted, valid)
-    most = config["ranker_lists"] if config["fit_ranker"] else _HEAT_USERS
+    most = config["ranker_lists"] if config["fit_ranker"] else _SCREENING_USERS
     if len(valid.users) > most and not config["valid_users"]:
         valid = RankingLoader(config, valid.dataset, Stage.VALID, sample=most)
         alone = rank_with(valid, build_scorer(materials))[0]
-    networks = (fit_networks if config["fit_ranker"] else _pretrained_networks)(config, counted, valid)
+    if config["fit_ranker"]:
+        networks = fit_networks(config, counted, valid)
+    else:
+        networks = _pretrained_networks(config, counted, valid)
 
-    served, results = RANKER, {RANKER: networks.valid}
+    served = RANKER
+    results = {RANKER: networks.valid}
     if valid:
-        results = {MODEL: alone} | (results if networks.folds else {})
-        results |= _yardsticks(config, counted, valid, max(merit(config, result) for result in results.values()))
+        results = {MODEL: alone}
+        if networks.folds:
+            results[RANKER] = networks.valid
+        results |= _baselines(config, counted, valid, max(merit(config, result) for result in results.values()))
         served = max(results, key=lambda name: merit(config, results[name]))
         _announce(config, served, results)
     if served == RANKER:
         network = Network.mean_of(networks.folds)._asdict()
-        parts = {**parts, "ranker": {**parts["ranker"], **network, "plan": networks.plan.as_array()}}
+        parts = {**parts, "ranker": {**parts["ranker"], **network, "plan": networks.spec.as_array()}}
     elif served == MODEL:
         parts = {}
     else:
-        parts = {**parts, "ranker": {"plan": networks.plan.model_copy(update={"served": served}).as_array()}}
+        parts = {**parts, "ranker": {"plan": networks.spec.model_copy(update={"served": served}).as_array()}}
 
     facts = {
         "served": served,
@@ -122,27 +134,28 @@ def fit_networks(config: Any, materials: Materials, valid: RankingLoader) -> Net
     """`materials` already hold the `counted_parts`."""
     settings = RankerSettings.of(config.final_config_dict)
     sample = RankingLoader(config, valid.dataset, Stage.VALID, sample=settings.ranker_lists)
-    plan, first = plan_for(materials, sample), build_scorer(materials)
-    gathered = gather(sample, materials, plan)
+    spec = plan_for(materials, sample)
+    first = build_scorer(materials)
+    gathered = gather(sample, materials, spec)
     if not (lists := gathered.lists):
-        return Networks(plan, [], {}, gathered.reached)
-    plan = plan.model_copy(update={"features": lists.names})
+        return Networks(spec, [], {}, gathered.reached)
+    spec = spec.model_copy(update={"features": lists.names})
     start = None
     if settings.pretrained_ranker:
-        traits = traits_of(config, materials, plan, valid.dataset)
+        traits = traits_of(config, materials, spec, valid.dataset)
         start = PretrainedRanker.load(settings.pretrained_ranker).networks_for(traits, lists.names)
-    rehearsed = rehearse(valid, materials, plan, settings.ranker_rehearsals - len(sample.users))
-    data = lists, rehearsed, settings, config["seed"]
+    windows = gather_windows(valid, materials, spec, settings.ranker_rehearsals - len(sample.users))
+    data = lists, windows, settings, config["seed"]
 
     def validated(*rankers: list[Network]) -> Networks:
         folds = [*map(Network.mean_of, zip(*rankers, strict=True))]
-        scorer = RankedScorer(first, materials, plan, lambda user: folds[user % FOLDS])
-        return Networks(plan, folds, held_out_metrics(valid, scorer, gathered), gathered.reached)
+        scorer = RankedScorer(first, materials, spec, lambda user: folds[user % FOLDS])
+        return Networks(spec, folds, held_out_metrics(valid, scorer, gathered), gathered.reached)
 
     at_once = []
-    if rehearsed and "demand" not in plan.without:
-        # This comes first, since `fit_folds` holds the rehearsals to the range of the validation lists.
-        at_once = [fit_folds_at_once(lists, rehearsed, settings, config["seed"])]
+    if windows and "demand" not in spec.without:
+        # This comes first, since `fit_folds` clips the windows' features to the range of the validation lists.
+        at_once = [fit_folds_at_once(lists, windows, settings, config["seed"])]
     is_small = lists.wanted.sum() < _FEW_TARGETS
     fitted = fit_folds(*data, None if is_small else start)
     contenders = [validated(fitted), *(validated(fitted, other) for other in at_once)]
@@ -155,17 +168,18 @@ def fit_networks(config: Any, materials: Materials, valid: RankingLoader) -> Net
 
 
 def _pretrained_networks(config: Any, materials: Materials, valid: RankingLoader) -> Networks:
-    plan, first = plan_for(materials, valid).leaving_out(*UNREAD_GROUPS), build_scorer(materials)
+    spec = plan_for(materials, valid).leaving_out(*UNREAD_GROUPS)
+    first = build_scorer(materials)
     ranker = PretrainedRanker.load(config["pretrained_ranker"])
-    traits = traits_of(config, materials, plan, valid.dataset)
-    plan = plan.model_copy(update={"features": ranker.features_for(traits)})
-    folds = ranker.networks_for(traits, plan.features)
+    traits = traits_of(config, materials, spec, valid.dataset)
+    spec = spec.model_copy(update={"features": ranker.features_for(traits)})
+    folds = ranker.networks_for(traits, spec.features)
     if not valid:
-        return Networks(plan, folds, {}, 0.0)
+        return Networks(spec, folds, {}, 0.0)
     network = Network.mean_of(folds)
-    gathered = gather(valid, materials, plan)
-    metrics = held_out_metrics(valid, RankedScorer(first, materials, plan, lambda user: network), gathered)
-    return Networks(plan, folds, metrics, gathered.reached)
+    gathered = gather(valid, materials, spec)
+    metrics = held_out_metrics(valid, RankedScorer(first, materials, spec, lambda user: network), gathered)
+    return Networks(spec, folds, metrics, gathered.reached)
 
 
 def held_out_metrics(valid: RankingLoader, scorer: RankedScorer, gathered: Gathered) -> dict[str, float]:
@@ -181,16 +195,17 @@ def held_out_metrics(valid: RankingLoader, scorer: RankedScorer, gathered: Gathe
     return rank_with(valid, scorer)[0]
 
 
-def _yardsticks(config: Any, materials: Materials, valid: RankingLoader, best: float) -> dict[str, dict[str, float]]:
+def _baselines(config: Any, materials: Materials, valid: RankingLoader, best: float) -> dict[str, dict[str, float]]:
     """The results on `valid` of the counting models that might reach the merit `best`."""
-    names, threads = [*RULES], for_each_thread(materials, len(valid.users))
+    names = [*RULES]
+    threads = for_each_thread(materials, len(valid.users))
 
     def result(name: str, loader: RankingLoader) -> dict[str, float]:
         return rank_with(loader, *(rule_scorer(name, own) for own in threads))[0]
 
-    if len(valid.users) > 2 * _HEAT_USERS and best > 0:
-        heat = RankingLoader(config, valid.dataset, Stage.VALID, sample=_HEAT_USERS)
-        names = [name for name in names if merit(config, result(name, heat)) >= _WITHIN_REACH * best]
+    if len(valid.users) > 2 * _SCREENING_USERS and best > 0:
+        sample = RankingLoader(config, valid.dataset, Stage.VALID, sample=_SCREENING_USERS)
+        names = [name for name in names if merit(config, result(name, sample)) >= _WITHIN_REACH * best]
     return {name: result(name, valid) for name in names}
 
 

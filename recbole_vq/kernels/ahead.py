@@ -1,4 +1,4 @@
-"""Asking for memory before it is needed, so that the waits for scattered rows overlap."""
+"""Prefetching: asking for memory before it is needed, so that the waits for scattered rows overlap."""
 
 from typing import Any
 

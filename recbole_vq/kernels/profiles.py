@@ -6,10 +6,10 @@ from recbole_vq.kernels.ahead import ask_for_range
 from recbole_vq.kernels.jit import kernel
 from recbole_vq.kernels.links import BEFORE, FIELDS, ITEM, NONE
 from recbole_vq.kernels.postings import BY, EVENT
-from recbole_vq.kernels.tallies import Tally, add, drained
+from recbole_vq.kernels.sparse_counts import SparseCounts, add, drained
 
 _EXPECTED = 16
-"""Of a user's events, the processor is told of this many ahead. It foresees the rest itself."""
+"""This many of a user's newest events are prefetched. The processor's own prefetcher then takes over."""
 
 
 @kernel(error_model="numpy")
@@ -74,7 +74,7 @@ def products_with(
     values: np.ndarray,
     limit: int,
     sums: np.ndarray,
-) -> Tally:
+) -> SparseCounts:
     """By user: the product with the vector (`items`, `values`), over each item's `limit` `newest` events."""
     entries, firsts = newest
     met, size = np.empty(min(len(items) * limit, len(sums)) + 1, np.int64), 0
@@ -100,7 +100,7 @@ def sum_of_vectors(
     factors: np.ndarray,
     limit: int,
     sums: np.ndarray,
-) -> Tally:
+) -> SparseCounts:
     """By item: the vectors of `users` times `factors`, over each user's newest `limit` events."""
     met, size = np.empty(min(len(users) * limit, len(sums)) + 1, np.int64), 0
     for place in range(len(users)):

@@ -4,14 +4,14 @@ import numpy as np
 
 from recbole_vq.kernels.ahead import ask_for_range
 from recbole_vq.kernels.jit import kernel
-from recbole_vq.kernels.tallies import Tally, add, drained
+from recbole_vq.kernels.sparse_counts import SparseCounts, add, drained
 
 Matrix = tuple[np.ndarray, np.ndarray, np.ndarray]
 """CSR: where each row starts, and the columns and values."""
 
 
 @kernel(error_model="numpy")
-def sum_of_rows(matrix: Matrix, rows: np.ndarray, factors: np.ndarray, sums: np.ndarray) -> Tally:
+def sum_of_rows(matrix: Matrix, rows: np.ndarray, factors: np.ndarray, sums: np.ndarray) -> SparseCounts:
     """By column: `factors` times these `rows` of `matrix`. A row past its end is empty."""
     starts, columns, values = matrix
     steps, last = 0, len(starts) - 1

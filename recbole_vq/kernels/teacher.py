@@ -67,12 +67,14 @@ def top_unseen(interactions: sp.csr_matrix, weights: sp.csr_matrix, length: int)
     return lists
 
 
-def _thinned(matrix: sp.csr_matrix, limit: int, worth: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> sp.csr_matrix:
-    """`matrix` with at most `limit` entries in a row: those with the highest `worth(columns, values)`."""
+def _thinned(
+    matrix: sp.csr_matrix, limit: int, priority: Callable[[np.ndarray, np.ndarray], np.ndarray]
+) -> sp.csr_matrix:
+    """`matrix` with at most `limit` entries in a row: those with the highest `priority(columns, values)`."""
     lengths, kept = np.diff(matrix.indptr), np.ones(matrix.nnz, dtype=bool)
     for row in np.flatnonzero(lengths > limit):
         span = slice(*matrix.indptr[row : row + 2])
-        kept[span][np.argpartition(worth(matrix.indices[span], matrix.data[span]), -limit)[:-limit]] = False
+        kept[span][np.argpartition(priority(matrix.indices[span], matrix.data[span]), -limit)[:-limit]] = False
     offsets = np.append(0, np.minimum(lengths, limit).cumsum())
     return sp.csr_matrix((matrix.data[kept], matrix.indices[kept], offsets), matrix.shape)
 

@@ -8,7 +8,8 @@ from recbole_vq.store.log import EventLog, padded
 
 class Buyers:
     def __init__(self, log: EventLog) -> None:
-        self._log, self._counted = log, 0
+        self._log = log
+        self._counted = 0
         self._counts = np.zeros(0, dtype=np.int32)
 
     def counts(self) -> np.ndarray:

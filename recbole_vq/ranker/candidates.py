@@ -1,41 +1,73 @@
 """Which few hundred items the ranker orders."""
 
-from functools import cache
-
 import numpy as np
 
-from recbole_vq.kernels.evidence import leaders_of_all
+from recbole_vq.kernels.jit import kernel
+from recbole_vq.kernels.sparse_counts import NO_COUNTS, SparseCounts, leaders, mark, unmark
 from recbole_vq.ranker.evidence import Evidence
 
 FEW_ITEMS = 500
 """Where the filters leave no more than this, every item is a candidate."""
-_SHARES = (
-    ("pairs", 0.5),
-    ("ease", 0.2),
-    ("ease", 0.25),
-    ("neighbours", 0.2),
-    ("clock", 0.1),
-    ("clock", 0.2),
-    ("own", 2),
-)
-"""What each of the counts adds, in the order of `choose`, as a share of the model's candidates."""
 
 
 def choose(evidence: Evidence, from_model: np.ndarray, listable: np.ndarray) -> np.ndarray:
-    """Sorted: the model's best, the counts' best, what sells, and the user's own. `listable` [items] is bool."""
-    if (count := np.count_nonzero(listable)) <= FEW_ITEMS:
+    """Sorted: the model's best, and the best that each group proposes. `listable` [items] is bool."""
+    count = int(np.count_nonzero(listable))
+    if count <= FEW_ITEMS:
         return np.flatnonzero(listable)
-    plan, barred = evidence.counters.plan, len(evidence.log.item_counts) - int(count) + len(evidence.profile[0])
-    selling = evidence.selling.tallies(barred + plan.candidates)
-    tallies = evidence.pair_strengths, evidence.recent_ease, evidence.ease, evidence.neighbours, *selling
-    counts = _counts(plan.candidates, plan.without)
-    items = leaders_of_all(
-        from_model.astype(np.int64), tallies, counts, evidence.profile, listable, evidence.reading.slots
-    )
+    counters = evidence.counters
+    seen = evidence.profile[0]
+    barred = len(counters.log.item_counts) - count + len(seen)
+    proposed: tuple[SparseCounts, ...] = ()
+    for name, group in counters.groups.items():
+        if name in counters.spec.without:
+            # numba would compile the kernel again for a tuple of another length.
+            proposed += (NO_COUNTS,) * len(group.candidate_shares)
+        elif group.candidate_shares:
+            proposed += group.propose(evidence, barred)
+    given = from_model.astype(np.int64)
+    items = _union(given, proposed, counters.quotas, counters.may_repeat, seen, listable, evidence.slots)
     items.sort()
     return items
 
 
-@cache
-def _counts(candidates: int, without: tuple[str, ...]) -> np.ndarray:
-    return np.array([0 if group in without else round(share * candidates) for group, share in _SHARES])
+@kernel(error_model="numpy")
+def _union(
+    given: np.ndarray,
+    proposed: tuple[SparseCounts, ...],
+    quotas: np.ndarray,
+    may_repeat: np.ndarray,
+    seen: np.ndarray,
+    listable: np.ndarray,
+    slots: np.ndarray,
+) -> np.ndarray:
+    """Distinct `listable` items: those `given`, and the leaders of each of `proposed`, up to its quota."""
+    if len(proposed) != len(quotas):
+        raise ValueError("a feature group must propose one set of counts for each of its candidate_shares")
+    room = len(given)
+    for quota in quotas:
+        room += quota
+    items = np.empty(room, np.int64)
+    size = 0
+    for item in given:
+        items[size] = item
+        size += listable[item]
+    for repeats in (False, True):
+        # `leaders` passes over the items that are marked.
+        if repeats:
+            unmark(slots, seen)
+        else:
+            mark(slots, seen)
+        for place in range(len(quotas)):
+            if may_repeat[place] == repeats:
+                for item in leaders(proposed[place], quotas[place], listable, slots):
+                    items[size] = item
+                    size += 1
+    distinct = 0
+    for place in range(size):
+        item = items[place]
+        items[distinct] = item
+        distinct += slots[item] == 0
+        slots[item] = 1
+    unmark(slots, items[:distinct])
+    return items[:distinct]

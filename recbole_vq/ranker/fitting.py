@@ -11,24 +11,26 @@ from torch import Tensor
 
 from recbole_vq.kernels.threads import over_batches
 from recbole_vq.progress import with_progress
+from recbole_vq.ranker.features import FITTED_GROUPS
+from recbole_vq.ranker.features.model import STANDING
 from recbole_vq.ranker.gradient import Batch, gradients
-from recbole_vq.ranker.lists import Lists
+from recbole_vq.ranker.group import group_of
+from recbole_vq.ranker.lists import TrainingLists
 from recbole_vq.ranker.network import Network
 from recbole_vq.ranker.settings import RankerSettings
 
 FOLDS = 3
-FITTED_GROUPS = ("model", "ease")
-"""The features that come from something fitted on the training rows."""
 _WEIGHT_DECAY = 0.05
-_TARGETS_PER_STEP, _FEWEST_LISTS = 64, 16
-_FULL_PASS, _MOST_REPEATS = 50, 5
-"""A pass of fewer steps than the first is repeated to make them up, at most the second number of times."""
+_TARGETS_PER_STEP = 64
+_FEWEST_LISTS = 16
+_FULL_PASS = 50
+"""A pass of fewer steps is repeated to make up this many, but at most `_MOST_REPEATS` times."""
+_MOST_REPEATS = 5
 _SAMPLE = 200_000
 _STRETCH = 200
 """A fold takes this many steps between two updates of the progress bar."""
-_STARTS_FROM = "model.standing"
 
-Step = tuple[Lists, np.ndarray]
+Step = tuple[TrainingLists, np.ndarray]
 """Some lists, and the rows of them that make one batch."""
 
 
@@ -53,7 +55,7 @@ class Scale(NamedTuple):
 
     def without_fitted(self, names: tuple[str, ...]) -> "Scale":
         """Under which the `FITTED_GROUPS` have no effect."""
-        known = torch.tensor([not name.startswith(FITTED_GROUPS) for name in names])
+        known = torch.tensor([group_of(name) not in FITTED_GROUPS for name in names])
         return self._replace(inverse=self.inverse * known)
 
     def network(self, weights: list[Tensor]) -> Network:
@@ -87,20 +89,26 @@ class _Fold(NamedTuple):
 
 
 def fit_folds(
-    lists: Lists, rehearsed: Lists | None, settings: RankerSettings, seed: int, starts: list[Network] | None = None
+    lists: TrainingLists,
+    windows: TrainingLists | None,
+    settings: RankerSettings,
+    seed: int,
+    starts: list[Network] | None = None,
 ) -> list[Network]:
     """Network k never sees the `lists` of users whose number is k modulo `FOLDS`, so its scores of them are held out.
 
-    Each goes on from its own of `starts`. It first learns from `rehearsed`, which lacks the features that have seen
-    its targets.
+    Each goes on from its own of `starts`. It first learns from `windows`, the sliding-window examples, which lack
+    the features that have seen their targets.
     """
-    scale, share = Scale.of(lists.features), 1.0
-    if rehearsed:
-        for block in torch.from_numpy(rehearsed.features).split(2**14):
+    scale = Scale.of(lists.features)
+    share = 1.0
+    if windows:
+        for block in torch.from_numpy(windows.features).split(2**14):
             block.copy_(block.float().clamp(scale.low, scale.high))
-        # Few lists with many targets each would overwrite what the rehearsal found, so they count for less.
+        # Few lists with many targets each would overwrite what the windows taught, so they count for less.
         share = math.sqrt(_lists_per_step(lists) / _TARGETS_PER_STEP)
-    passes, rate = settings.ranker_passes, settings.ranker_learning_rate
+    passes = settings.ranker_passes
+    rate = settings.ranker_learning_rate
     folds = []
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
@@ -108,10 +116,10 @@ def fit_folds(
             if starts:
                 weights = scale.standardised(starts[fold])
             else:
-                weights = _start(lists.names, settings.ranker_hidden_size, from_model=rehearsed is None)
+                weights = _start(lists.names, settings.ranker_hidden_size, from_model=windows is None)
             phases = []
-            if rehearsed:
-                steps = _steps(rehearsed, np.arange(len(rehearsed.users)), passes / 2, seed + fold)
+            if windows:
+                steps = _steps(windows, np.arange(len(windows.users)), passes / 2, seed + fold)
                 phases.append(_Phase(scale.without_fitted(lists.names), steps, rate))
             steps = _steps(lists, np.flatnonzero(lists.users % FOLDS != fold), share * passes, seed + fold)
             folds.append(_Fold(weights, [*phases, _Phase(scale, steps, share * rate)]))
@@ -119,18 +127,21 @@ def fit_folds(
     return [scale.network(fold.weights) for fold in folds]
 
 
-def fit_folds_at_once(lists: Lists, rehearsed: Lists, settings: RankerSettings, seed: int) -> list[Network]:
+def fit_folds_at_once(
+    lists: TrainingLists, windows: TrainingLists, settings: RankerSettings, seed: int
+) -> list[Network]:
     """Folds as in `fit_folds`, fitted from nothing on both sets of lists in one phase, without the `FITTED_GROUPS`.
 
     So the validation lists, which all come from the log's last days, cannot overwrite what holds in every season.
     """
-    scale = Scale.of(lists.features, rehearsed.features).without_fitted(lists.names)
-    passes, folds = settings.ranker_passes / 2, []
+    scale = Scale.of(lists.features, windows.features).without_fitted(lists.names)
+    passes = settings.ranker_passes / 2
+    folds = []
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         for fold in range(FOLDS):
             weights = _start(lists.names, settings.ranker_hidden_size, from_model=False, outer_range=1)
-            steps = _steps(rehearsed, np.arange(len(rehearsed.users)), passes, seed + fold)
+            steps = _steps(windows, np.arange(len(windows.users)), passes, seed + fold)
             steps += _steps(lists, np.flatnonzero(lists.users % FOLDS != fold), passes, seed + fold)
             mixed = [steps[place] for place in torch.randperm(len(steps))]
             folds.append(_Fold(weights, [_Phase(scale, mixed, settings.ranker_learning_rate)]))
@@ -141,18 +152,18 @@ def fit_folds_at_once(lists: Lists, rehearsed: Lists, settings: RankerSettings, 
 def _start(names: tuple[str, ...], hidden: int, *, from_model: bool, outer_range: float = 0.1) -> list[Tensor]:
     """Small random weights or, `from_model`, about the first stage's own order."""
     count = len(names)
-    linear = torch.tensor([0.7 * (from_model and name == _STARTS_FROM) for name in names])
+    linear = torch.tensor([0.7 * (from_model and name == STANDING) for name in names])
     inner, bias = (torch.empty(shape).uniform_(-1, 1) / count**0.5 for shape in ((hidden, count), (hidden,)))
     outer = torch.empty(hidden).uniform_(-outer_range, outer_range) / hidden**0.5
     return [linear, inner, bias, outer]
 
 
-def _lists_per_step(lists: Lists) -> int:
+def _lists_per_step(lists: TrainingLists) -> int:
     found = lists.wanted.sum() / len(lists.lengths)
     return max(_FEWEST_LISTS, round(_TARGETS_PER_STEP / found))
 
 
-def _steps(lists: Lists, rows: np.ndarray, passes: float, seed: int) -> list[Step]:
+def _steps(lists: TrainingLists, rows: np.ndarray, passes: float, seed: int) -> list[Step]:
     """Lists with many targets teach more, so they come in smaller batches and for more passes."""
     if not len(rows):
         return []

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from recbole_vq.nn.packing import spans
-from recbole_vq.ranker.lists import Lists
+from recbole_vq.ranker.lists import TrainingLists
 
 
 class Batch(NamedTuple):
@@ -18,7 +18,7 @@ class Batch(NamedTuple):
     lengths: np.ndarray
 
     @classmethod
-    def of(cls, lists: Lists, rows: np.ndarray) -> Self:
+    def of(cls, lists: TrainingLists, rows: np.ndarray) -> Self:
         lengths = lists.lengths[rows]
         places = spans(lists.lengths.cumsum()[rows] - lengths, lengths)
         inputs = torch.from_numpy(lists.features).index_select(0, torch.from_numpy(places)).float()

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from recbole_vq.ranker.features import Features, as_matrix
+from recbole_vq.ranker.matrix import Features, as_matrix
 
 
-class Lists(NamedTuple):
+class TrainingLists(NamedTuple):
     """The candidates of all lists, end to end. `features` is float16 [candidates, names], and `wanted` is bool.
 
     The others have an entry per list. `targets` counts its held-out items, among the candidates or not.
@@ -32,7 +32,8 @@ class Gathering:
     """Takes the features that `names` lists, or else all that any list has."""
 
     def __init__(self, names: tuple[str, ...] = ()) -> None:
-        self._names, self._open = names, not names
+        self._names = names
+        self._open = not names
         self._known: set[str] = set()
         self._matrices: list[np.ndarray] = []
         self._rows: list[tuple[np.ndarray, int, int]] = []
@@ -46,7 +47,7 @@ class Gathering:
         self._matrices.append(matrix.clamp(-6e4, 6e4).half().numpy())
         self._rows.append((wanted, targets, user))
 
-    def lists(self) -> Lists | None:
+    def lists(self) -> TrainingLists | None:
         """None if there is none. Empties the gathering as it goes, so that the features are never held twice."""
         if not self._rows:
             return None
@@ -57,4 +58,4 @@ class Gathering:
         for end in lengths.cumsum()[::-1]:
             matrix = self._matrices.pop()
             features[end - matrix.shape[1] : end, : len(matrix)] = matrix.T
-        return Lists(self._names, features, np.concatenate(wanted), lengths, np.array(targets), np.array(users))
+        return TrainingLists(self._names, features, np.concatenate(wanted), lengths, np.array(targets), np.array(users))

@@ -4,18 +4,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from recbole_vq.ranker.lists import Lists
+from recbole_vq.ranker.lists import TrainingLists
 from recbole_vq.ranker.pretrained import TRAIT_NAMES, Traits
 
 _HIDING = 0.25
 """The share of a log's lists in which its text is hidden, and the share in which its times are."""
 
 
-def pooled(sources: Sequence[tuple[Lists, Traits]], seed: int) -> Lists:
+def pooled(sources: Sequence[tuple[TrainingLists, Traits]], seed: int) -> TrainingLists:
     """Some lists lose their log's text or times, so that those vary apart from all else about a log."""
     names = sorted({name for lists, traits in sources for name in lists.names if traits.shows(name)})
-    features = np.zeros((sum(len(lists.wanted) for lists, _ in sources), len(names) + len(TRAIT_NAMES)), np.float16)
-    random, start = np.random.default_rng(seed), 0
+    candidates = sum(len(lists.wanted) for lists, _ in sources)
+    features = np.zeros((candidates, len(names) + len(TRAIT_NAMES)), np.float16)
+    random = np.random.default_rng(seed)
+    start = 0
     for lists, traits in sources:
         block = features[start : start + len(lists.wanted)]
         start += len(block)
@@ -26,8 +28,9 @@ def pooled(sources: Sequence[tuple[Lists, Traits]], seed: int) -> Lists:
         for text, timed in np.ndindex(2, 2):
             rows = np.flatnonzero((has_text == text) & (has_times == timed))
             shown = traits._replace(text=traits.text and bool(text), timed=traits.timed and bool(timed))
-            block[np.ix_(rows, [column for column, name in enumerate(names) if not shown.shows(name)])] = 0  # type: ignore[misc]
+            hidden = np.flatnonzero([not shown.shows(name) for name in names])
+            block[np.ix_(rows, hidden)] = 0
             block[rows, len(names) :] = shown
     per_list = (lists[2:] for lists, _ in sources)
     wanted, lengths, targets, users = (np.concatenate(part) for part in zip(*per_list, strict=True))
-    return Lists((*names, *TRAIT_NAMES), features, wanted, lengths, targets, users)
+    return TrainingLists((*names, *TRAIT_NAMES), features, wanted, lengths, targets, users)

@@ -9,25 +9,17 @@ import numpy as np
 import safetensors.numpy
 from safetensors import SafetensorError
 
-from recbole_vq.errors import SettingsError
+from recbole_vq.errors import ModelFolderError, SettingsError
 from recbole_vq.files import replacing
+from recbole_vq.ranker.features import GROUPS
+from recbole_vq.ranker.group import group_of
 from recbole_vq.ranker.network import Network
 
 FILE = "ranker.safetensors"
 BUNDLED = "bundled"
-# These depend on one log's own columns or habits, or on the scale of one kind of model.
-UNREAD_GROUPS = ("attributes", "demand")
-_NOT_SHARED = (
-    *(f"{group}." for group in UNREAD_GROUPS),
-    "model.score",
-    "model.unit",
-    "own.count_of.",
-    "own.last_is.",
-    "own.last_weight",
-    "own.of_",
-    "own.since_",
-    "own.weight",
-)
+_TRANSFERABLE = {name for group in GROUPS.values() for name in group.features if name not in group.log_specific}
+"""The features that mean the same in every log and under every model."""
+UNREAD_GROUPS = tuple(name for name, group in GROUPS.items() if _TRANSFERABLE.isdisjoint(group.features))
 
 
 class Traits(NamedTuple):
@@ -47,7 +39,7 @@ class Traits(NamedTuple):
     def shows(self, name: str) -> bool:
         """Whether a pre-trained ranker reads this feature of such a log."""
         meaningful = {"words": self.text, "clock": self.timed, "model": self.trained or self.text}
-        return meaningful.get(name.partition(".")[0], True) and not name.startswith(_NOT_SHARED)
+        return name in _TRANSFERABLE and meaningful.get(group_of(name), True)
 
 
 TRAIT_NAMES = tuple(f"log.{name}" for name in Traits._fields)
@@ -64,7 +56,8 @@ class PretrainedRanker:
     def load(cls, source: str | Path) -> Self:
         """From `BUNDLED`, the model folder that `pretrain` wrote, or the file in it."""
         path = Path(__file__).with_name(FILE) if source == BUNDLED else Path(source)
-        path = path / FILE if path.is_dir() else path
+        if path.is_dir():
+            path /= FILE
         try:
             stored = safetensors.numpy.load_file(path)
             names = tuple(stored["names"].tobytes().decode().split())
@@ -77,6 +70,11 @@ class PretrainedRanker:
                 f"{source} holds no pre-trained ranker ({error}). Name the model folder that "
                 f"`pretrain --model=VQRank` wrote, or {BUNDLED}."
             ) from error
+        if unknown := [name for name in names if name not in _TRANSFERABLE and name not in TRAIT_NAMES]:
+            raise ModelFolderError(
+                f"The pre-trained ranker {source} reads features that this release lacks: {', '.join(unknown)}. "
+                "Upgrade recbole-vq to the release that made it, or pre-train it again."
+            )
         return ranker
 
     def save(self, path: Path) -> None:

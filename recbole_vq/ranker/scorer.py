@@ -7,13 +7,14 @@ import numpy as np
 
 from recbole_vq.families.materials import Materials
 from recbole_vq.families.scorer import Reason, Scorer, Scores
-from recbole_vq.kernels.tallies import among
+from recbole_vq.kernels.sparse_counts import among
 from recbole_vq.ranker.candidates import FEW_ITEMS, choose
-from recbole_vq.ranker.evidence import Counters, Evidence
-from recbole_vq.ranker.features import Features, ModelView, as_matrix, describe
+from recbole_vq.ranker.counters import Counters
+from recbole_vq.ranker.evidence import Evidence, FirstStage
+from recbole_vq.ranker.matrix import as_matrix, describe
 from recbole_vq.ranker.network import Network
-from recbole_vq.ranker.plan import Plan
 from recbole_vq.ranker.reasons import explain
+from recbole_vq.ranker.spec import RankerSpec
 from recbole_vq.schema.query import Query
 from recbole_vq.search.index import Found
 from recbole_vq.search.ranks import top_allowed, top_rows
@@ -27,10 +28,16 @@ _NO_LIST = np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.float32)
 class RankedScorer(Scorer):
     """`network_for` gives a user's network: the same for all, but in validation, where it has never seen that user."""
 
-    def __init__(self, first: Scorer, materials: Materials, plan: Plan, network_for: Callable[[int], Network]) -> None:
-        self.first, self.plan, self.network_for = first, plan, network_for
-        self.counters, self.tie_order = Counters(materials, plan), materials.tie_order
-        self.batch_size, self.everything = first.batch_size, np.ones(len(self.tie_order), dtype=bool)
+    def __init__(
+        self, first: Scorer, materials: Materials, spec: RankerSpec, network_for: Callable[[int], Network]
+    ) -> None:
+        self.first = first
+        self.spec = spec
+        self.network_for = network_for
+        self.counters = Counters(materials, spec)
+        self.tie_order = materials.tie_order
+        self.batch_size = first.batch_size
+        self.everything = np.ones(len(self.tie_order), dtype=bool)
         self.answered: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         """By user: the candidates and their scores, where fitting has already found them for the query to come."""
 
@@ -54,28 +61,28 @@ class RankedScores(Scores):
     def __init__(
         self, scorer: RankedScorer, queries: Sequence[Query], allowed: np.ndarray, hidden: Sequence[np.ndarray]
     ) -> None:
-        self._scorer, self._queries, self._allowed, self._hidden = scorer, queries, allowed, hidden
+        self._scorer = scorer
+        self._queries = queries
+        self._allowed = allowed
+        self._hidden = hidden
         self._seen = [query.history.liked().items for query in queries]
         rows = enumerate(query.user for query in queries)
         self._ranked = {row: scorer.answered[user] for row, user in rows if user in scorer.answered}
         self._placed: Sequence[np.ndarray] | None = None
 
     def candidates(self, row: int) -> tuple[Evidence, np.ndarray]:
-        evidence = Evidence(self._scorer.counters, self._queries[row])
+        evidence = self._evidence(row)
         listable = self._allowed
         if len(self._hidden[row]):
             listable = listable.copy()
             listable[self._hidden[row]] = False
         return evidence, choose(evidence, _scored(self._from_model, row)[0], listable)
 
-    def features(self, row: int, evidence: Evidence, items: np.ndarray) -> Features:
-        return describe(evidence, items, self._model_view(row, self._first.of(row, items)))
-
     def of(self, row: int, items: np.ndarray) -> np.ndarray:
         if not len(self._seen[row]) or not len(items):
             return self._first.of(row, items)
         distinct, places = np.unique(items.astype(np.int64), return_inverse=True)
-        return self._scores(row, Evidence(self._scorer.counters, self._queries[row]), distinct)[places]
+        return self._scores(row, self._evidence(row), distinct)[places]
 
     def dense(self) -> np.ndarray:
         return self.leading(len(self._allowed))
@@ -91,22 +98,23 @@ class RankedScores(Scores):
 
     def top(self, k: int, allowed: np.ndarray, hidden: Sequence[np.ndarray]) -> Found:
         rows = [self._top(row, min(k, len(allowed)), allowed, hidden[row]) for row in range(len(self._queries))]
-        return Found(*(rows[0] if len(rows) == 1 else map(np.concatenate, zip(*rows, strict=True))))
+        if len(rows) == 1:
+            return Found(*rows[0])
+        return Found(*map(np.concatenate, zip(*rows, strict=True)))
 
     def only_placing(self, items: Sequence[np.ndarray]) -> "RankedScores":
         self._placed = items
         return self
 
     def reasons(self, row: int, items: np.ndarray) -> list[list[Reason]]:
-        of_the_model = self._first.reasons(row, items)
         if not len(self._seen[row]) or not len(items):
-            return of_the_model
+            return self._first.reasons(row, items)
         # The model's own best stand for the usual candidate, whatever the filters leave.
-        evidence = Evidence(self._scorer.counters, self._queries[row])
+        evidence = self._evidence(row)
         described = np.unique(np.concatenate([items, self._best.items[row]]))
-        matrix = self._matrix(row, evidence, described)
+        matrix = self._matrix(evidence, described)
         network = self._scorer.network_for(self._queries[row].user)
-        return explain(evidence, network, matrix, described.searchsorted(items), items, of_the_model)
+        return explain(evidence, network, matrix, described.searchsorted(items), items)
 
     @cached_property
     def _first(self) -> Scores:
@@ -115,7 +123,7 @@ class RankedScores(Scores):
     @cached_property
     def _best(self) -> Found:
         """The model's best unseen items, whatever the filters: each feature of the model is measured against these."""
-        return self._first.top(self._scorer.plan.candidates, self._scorer.everything, self._seen)
+        return self._first.top(self._scorer.spec.candidates, self._scorer.everything, self._seen)
 
     @cached_property
     def _from_model(self) -> Found:
@@ -123,7 +131,7 @@ class RankedScores(Scores):
         if count <= FEW_ITEMS or count >= _FILTERED * len(self._allowed):
             return self._best
         unwanted = [np.concatenate(pair) for pair in zip(self._seen, self._hidden, strict=True)]
-        return self._first.top(self._scorer.plan.candidates, self._allowed, unwanted)
+        return self._first.top(self._scorer.spec.candidates, self._allowed, unwanted)
 
     @cached_property
     def _all_of_the_model(self) -> np.ndarray:
@@ -131,21 +139,22 @@ class RankedScores(Scores):
 
     def _top(self, row: int, k: int, allowed: np.ndarray, hidden: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Items and scores [1, k]."""
-        (items, ranked), order = self._shortlist(row), self._scorer.tie_order
-        kept, kept_scores = items, ranked
+        items, ranked = self._shortlist(row)
+        order = self._scorer.tie_order
+        kept = items
+        kept_scores = ranked
         if allowed is not self._allowed or hidden is not self._hidden[row] or len(items) < k:
             listable = allowed.copy()
             listable[hidden] = False
-            kept, kept_scores = items[listable[items]], ranked[listable[items]]
+            kept = items[listable[items]]
+            kept_scores = ranked[listable[items]]
             if len(kept) < min(k, int(np.count_nonzero(listable))):
                 scores = self._rest(row, ranked)
                 scores[items] = ranked
                 return top_allowed(scores[None], k, allowed, [hidden], order)
             if (missing := k - len(kept)) > 0:
-                kept, kept_scores = (
-                    np.pad(kept, (0, missing)),
-                    np.pad(kept_scores, (0, missing), constant_values=-np.inf),
-                )
+                kept = np.pad(kept, (0, missing))
+                kept_scores = np.pad(kept_scores, (0, missing), constant_values=-np.inf)
         places, scores = top_rows(kept_scores[None], k, order[kept].astype(np.int32))
         return kept[places], scores
 
@@ -166,21 +175,28 @@ class RankedScores(Scores):
         scores = self._all_of_the_model[row]
         if not len(self._seen[row]):
             return scores.copy()
-        zero, unit = self._model_view(row, scores).scale()
+        zero, unit = self._first_stage(row).scale()
         standing = ((scores - zero) / unit).clip(_LOWEST_STANDING)
         return standing + (ranked.min(initial=0) - 1 - standing.max())
 
-    def _model_view(self, row: int, scores: np.ndarray) -> ModelView:
-        return ModelView(scores, _scored(self._best, row)[1])
+    def _first_stage(self, row: int) -> FirstStage:
+        return FirstStage(self._first, row, _scored(self._best, row)[1])
 
-    def _matrix(self, row: int, evidence: Evidence, items: np.ndarray) -> np.ndarray:
-        return as_matrix(self.features(row, evidence, items), self._scorer.plan.features)
+    def _evidence(self, row: int) -> Evidence:
+        return Evidence(self._scorer.counters, self._queries[row], self._first_stage(row))
+
+    def _matrix(self, evidence: Evidence, items: np.ndarray) -> np.ndarray:
+        return as_matrix(describe(evidence, items), self._scorer.spec.features)
 
     def _scores(self, row: int, evidence: Evidence, items: np.ndarray) -> np.ndarray:
-        return self._scorer.network_for(self._queries[row].user)(self._matrix(row, evidence, items))
+        return self._scorer.network_for(self._queries[row].user)(self._matrix(evidence, items))
 
 
 def _scored(found: Found, row: int) -> tuple[np.ndarray, np.ndarray]:
     """One query's items and scores, without the places that no item took."""
-    items, scores = found.items[row], found.scores[row]
-    return (items, scores) if scores[-1] > -np.inf else (items[scores > -np.inf], scores[scores > -np.inf])
+    items = found.items[row]
+    scores = found.scores[row]
+    if scores[-1] > -np.inf:
+        return items, scores
+    taken = scores > -np.inf
+    return items[taken], scores[taken]

@@ -1,12 +1,16 @@
 """The settings of the second stage. `props/Ranker.yaml` has their defaults."""
 
-from typing import Annotated, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from recbole_vq.ranker.features import OPTIONAL_GROUPS
 from recbole_vq.schema.settings import Count, Positive, Settings, Trait, Whole
 
-Group = Literal["model", "pairs", "ease", "neighbours", "words", "clock", "demand", "own", "attributes"]
+if TYPE_CHECKING:
+    OptionalGroup = str
+else:
+    OptionalGroup = Literal[OPTIONAL_GROUPS]
 
 
 class RankerSettings(Settings):
@@ -18,7 +22,7 @@ class RankerSettings(Settings):
     ranker_learning_rate: Positive
     ranker_lists: Count
     ranker_rehearsals: Whole
-    ranker_without: list[Group]
+    ranker_without: list[OptionalGroup]
 
     @model_validator(mode="after")
     def _has_weights(self) -> Self:

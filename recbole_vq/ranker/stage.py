@@ -10,32 +10,66 @@ from recbole_vq.errors import ModelFolderError
 from recbole_vq.families.counts.family import RULES
 from recbole_vq.families.materials import Materials
 from recbole_vq.families.scorer import Scorer, Scores
+from recbole_vq.ranker.features import GROUPS
 from recbole_vq.ranker.network import Network
-from recbole_vq.ranker.plan import Plan
 from recbole_vq.ranker.scorer import RankedScorer
+from recbole_vq.ranker.spec import RankerSpec
 from recbole_vq.schema.query import Query
+
+_UNREADABLE = "This release cannot read the model's ranker. Upgrade recbole-vq."
 
 
 def with_ranker(scorer: Scorer, materials: Materials) -> Scorer:
     """`scorer` itself, unless the run fitted a ranker."""
-    if "ranker" not in materials.arrays:
+    spec = checked_spec(materials)
+    if spec is None:
         return scorer
+    if spec.served:
+        return _StandIn(RULES[spec.served](replace(materials, settings=spec.rules)), scorer)
+    network = Network(*(materials.arrays["ranker"][name] for name in Network._fields))
+    return RankedScorer(scorer, materials, spec, lambda user: network)
+
+
+def checked_spec(materials: Materials) -> RankerSpec | None:
+    """The stored ranker's spec, if there is one. Raises ModelFolderError unless this release can serve it."""
+    if "ranker" not in materials.arrays:
+        return None
     stored = materials.arrays["ranker"]
     try:
-        plan = Plan.from_array(stored["plan"])
-        if plan.served:
-            return _StandIn(RULES[plan.served](replace(materials, settings=plan.rules)), scorer)
-        network = Network(*(stored[name] for name in Network._fields))
+        spec = RankerSpec.from_array(stored["plan"])
     except (KeyError, ValidationError) as error:
-        raise ModelFolderError("This release cannot read the model's ranker. Upgrade recbole-vq.") from error
-    return RankedScorer(scorer, materials, plan, lambda user: network)
+        raise ModelFolderError(_UNREADABLE) from error
+    if spec.served:
+        if spec.served not in RULES:
+            raise ModelFolderError(_UNREADABLE)
+        return spec
+    if not all(name in stored for name in Network._fields):
+        raise ModelFolderError(_UNREADABLE)
+    _check_features(spec)
+    return spec
+
+
+def _check_features(spec: RankerSpec) -> None:
+    """An unknown feature would be read as zeros, as one that a list has nothing for is."""
+    groups = [name for name in spec.groups if name not in spec.without]
+    known = {feature for name in spec.groups if name in GROUPS for feature in GROUPS[name].all_features(spec)}
+    unknown = [feature for feature in spec.features if feature not in known]
+    # A group may give candidates even where it gave no features.
+    unknown = unknown or [f"{name}.*" for name in groups if name not in GROUPS]
+    if unknown:
+        raise ModelFolderError(
+            f"The model's ranker reads features that this release lacks: {', '.join(unknown)}. "
+            "Upgrade recbole-vq to the release that trained it, or train the model again."
+        )
 
 
 class _StandIn(Scorer):
     """A counting model that validated better than the ranker makes the lists. The model still knows what is alike."""
 
     def __init__(self, rule: Scorer, model: Scorer) -> None:
-        self._rule, self._model, self.batch_size = rule, model, min(rule.batch_size, model.batch_size)
+        self._rule = rule
+        self._model = model
+        self.batch_size = min(rule.batch_size, model.batch_size)
 
     def score(self, queries: Sequence[Query]) -> Scores:
         return self._rule.score(queries)

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from planted import random_events
 
-from recbole_vq.kernels.tallies import EVERY_KEY, leaders
+from recbole_vq.kernels.sparse_counts import EVERY_KEY, leaders
 from recbole_vq.ranker.buyers import Buyers
-from recbole_vq.ranker.demand import has_demand
-from recbole_vq.ranker.words import Words, word_rarities
+from recbole_vq.ranker.features.demand import Demand
+from recbole_vq.ranker.features.words import WordVectors, word_rarities
 from recbole_vq.schema.events import Events
 from recbole_vq.store.log import EventLog
 
@@ -31,10 +31,10 @@ def test_buyers_of_a_growing_log():
     [(11, True, 100, True), (9, True, 100, False), (50, False, 100, False), (50, True, 99, False)],
 )
 def test_demand_needs_times_and_repeats_and_a_log_that_is_not_huge(monkeypatch, repeats, timed, most, expected):
-    monkeypatch.setattr("recbole_vq.ranker.demand._MOST_EVENTS", most)
+    monkeypatch.setattr("recbole_vq.ranker.features.demand._MOST_EVENTS", most)
     times = np.arange(100.0) if timed else None
     events = Events(np.zeros(100, dtype=np.int32), np.arange(100) % (100 - repeats), times=times)
-    assert has_demand(EventLog(events, 1, 100)) is expected
+    assert Demand.suits(EventLog(events, 1, 100)) is expected
 
 
 def test_word_cosines_are_scikit_learns():
@@ -43,7 +43,7 @@ def test_word_cosines_are_scikit_learns():
     texts = ["Acme X200 drill", "acme drill bits, 10", "Red kettle", "", "Kettle X200 (red) red", "Straße 10"]
     vectors = TfidfVectorizer(binary=True).fit_transform(texts).toarray()
     sources, shares = np.array([0, 2, 3]), np.array([[1, 0, 1], [0.5, 0.25, 1]])
-    found = Words(texts, **word_rarities(texts)).cosines(sources, shares, np.arange(6))
+    found = WordVectors(texts, **word_rarities(texts)).cosines(sources, shares, np.arange(6))
     np.testing.assert_allclose(found, shares @ vectors[sources] @ vectors.T, atol=1e-6)
 
 

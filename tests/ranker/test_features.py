@@ -6,14 +6,20 @@ import numpy as np
 import pytest
 from ranker_formulas import Formulas
 
+from recbole_vq.errors import ModelFolderError
 from recbole_vq.experiment.yardsticks import rule_settings
 from recbole_vq.families.counts.ease import SparseEASE
 from recbole_vq.families.materials import Materials
+from recbole_vq.families.registry import build_scorer
+from recbole_vq.families.scorer import DenseScores
 from recbole_vq.ranker.candidates import choose
-from recbole_vq.ranker.evidence import Counters, Evidence
-from recbole_vq.ranker.features import ModelView, as_matrix, describe
-from recbole_vq.ranker.plan import Plan
-from recbole_vq.ranker.words import word_rarities
+from recbole_vq.ranker.counters import Counters
+from recbole_vq.ranker.evidence import Evidence, FirstStage
+from recbole_vq.ranker.features.words import word_rarities
+from recbole_vq.ranker.matrix import as_matrix, describe
+from recbole_vq.ranker.network import Network
+from recbole_vq.ranker.spec import RankerSpec
+from recbole_vq.ranker.stage import checked_spec, with_ranker
 from recbole_vq.schema.events import Events
 from recbole_vq.schema.items import Items
 from recbole_vq.schema.query import NOBODY, Query
@@ -42,8 +48,8 @@ def made(*, full, logged=EVENTS):
     log, rules = EventLog(events.take(slice(logged)), USERS, ITEMS), rule_settings() | {"ease_neighbours": 40}
     arrays = {**SparseEASE.fit(log, rules), "ranker": word_rarities(texts)}
     facts = {"kinds": events.kind_names, "attributes": ("brand", "price"), "rules": rules, "without": ()}
-    plan = Plan(candidates=40, span=36 * DAY, targets=2.5, **facts)
-    return events, Materials("counts", "MostPop", {}, arrays, items, np.arange(ITEMS), log), plan
+    spec = RankerSpec(candidates=40, span=36 * DAY, targets=2.5, **facts)
+    return events, Materials("counts", "MostPop", {}, arrays, items, np.arange(ITEMS), log), spec
 
 
 def queries(log):
@@ -54,16 +60,19 @@ def queries(log):
 
 
 def check(counters, formulas, query):
-    random, evidence = np.random.default_rng(0), Evidence(counters, query)
+    random = np.random.default_rng(0)
     formulas.ask(query)
     listable, from_model = random.random(ITEMS) < 0.9, np.arange(600, 640)
+    scores = random.normal(size=ITEMS).astype(np.float32)
+    best = np.sort(scores)[::-1][:40].copy()
+    evidence = Evidence(counters, query, FirstStage(DenseScores(scores[None], np.arange(ITEMS)), 0, best))
     items = choose(evidence, from_model, listable)
     assert items.tolist() == np.union1d(formulas.candidates(listable), from_model[listable[from_model]]).tolist()
 
-    scores = random.normal(size=ITEMS).astype(np.float32)
-    best = np.sort(scores)[::-1][:40].copy()
-    expected, found = formulas.features(scores, best), describe(evidence, items, ModelView(scores[items], best))
+    expected = formulas.features(scores, best)
+    found = describe(evidence, items)
     assert found.names == tuple(expected)
+    assert {*found.names} <= {name for group in counters.in_use for name in group.all_features(counters.spec)}
     for name, values in zip(found.names, as_matrix(found, found.names), strict=True):
         wanted = np.broadcast_to(expected[name], ITEMS)[items].astype(float)
         np.testing.assert_allclose(values, wanted, rtol=1e-4, atol=1e-5, err_msg=name)
@@ -71,43 +80,76 @@ def check(counters, formulas, query):
 
 @pytest.mark.parametrize("full", [False, True])
 def test_every_feature_and_candidate(full):
-    events, materials, plan = made(full=full)
-    counters, formulas = Counters(materials, plan), Formulas(events, materials, plan)
+    events, materials, spec = made(full=full)
+    counters, formulas = Counters(materials, spec), Formulas(events, materials, spec)
     for query in queries(materials.log):
         check(counters, formulas, query)
 
 
 @pytest.mark.parametrize("barred", [0, 10, 90])
 def test_a_large_catalogue_keeps_its_best_sellers_apart_and_gives_the_same_candidates(barred, monkeypatch):
-    monkeypatch.setattr("recbole_vq.ranker.evidence._BEST_SELLERS", 80)
-    events, materials, plan = made(full=True)
-    query, formulas = Query(materials.log.history(149), 149), Formulas(events, materials, plan)
+    monkeypatch.setattr("recbole_vq.ranker.features.clock._BEST_SELLERS", 80)
+    events, materials, spec = made(full=True)
+    query, formulas = Query(materials.log.history(149), 149), Formulas(events, materials, spec)
     formulas.ask(query)
     listable = np.argsort(np.argsort(-formulas.sales[1])) >= barred
-    found = choose(Evidence(Counters(materials, plan), query), np.arange(0), listable)
+    found = choose(Evidence(Counters(materials, spec), query), np.arange(0), listable)
     assert found.tolist() == formulas.candidates(listable).tolist()
 
 
 def test_they_stay_exact_as_events_arrive_in_any_order():
-    events, materials, plan = made(full=True, logged=4000)
-    counters, log = Counters(materials, plan), materials.log
+    events, materials, spec = made(full=True, logged=4000)
+    counters, log = Counters(materials, spec), materials.log
     for rows in np.array_split(np.arange(4000, EVENTS), 8):
         for query in queries(log):
             evidence = Evidence(counters, query)
-            describe(evidence, choose(evidence, rows[:0], np.ones(ITEMS, dtype=bool)), None)
+            describe(evidence, choose(evidence, rows[:0], np.ones(ITEMS, dtype=bool)))
         log.append(events.take(rows))
-    formulas = Formulas(events, materials, plan)
+    formulas = Formulas(events, materials, spec)
     for query in queries(log):
         check(counters, formulas, query)
 
 
 def test_a_feature_that_is_left_out_is_zero():
-    _, materials, plan = made(full=True)
+    _, materials, spec = made(full=True)
     query, items = queries(materials.log)[1], np.arange(50)
-    whole = describe(Evidence(Counters(materials, plan), query), items, None)
+    whole = describe(Evidence(Counters(materials, spec), query), items)
     for group in ("pairs", "ease", "neighbours", "words", "clock", "demand", "own", "attributes"):
-        counters = Counters(materials, plan.model_copy(update={"without": (group,)}))
-        found, names = describe(Evidence(counters, query), items, None), whole.names[::-1]
+        counters = Counters(materials, spec.model_copy(update={"without": (group,)}))
+        found, names = describe(Evidence(counters, query), items), whole.names[::-1]
         kept = np.array([not name.startswith(group) for name in names])
         assert len(found.names) == kept.sum() < len(names)
         np.testing.assert_array_equal(as_matrix(found, names), as_matrix(whole, names) * kept[:, None])
+
+
+def stored(materials, spec, **changes):
+    """With a ranker whose score is the sum of its features."""
+    spec = spec.model_copy(update=changes)
+    ones = np.ones(len(spec.features), dtype=np.float32)
+    nothing = np.zeros(1, dtype=np.float32)
+    network = Network(-9 * ones, 9 * ones, ones, ones[None], nothing, nothing)
+    return replace(materials, arrays={**materials.arrays, "ranker": {**network._asdict(), "plan": spec.as_array()}})
+
+
+@pytest.mark.parametrize("feature", ["own.luck", "luck.any", "own.count_of.cart", "attributes.same.colour"])
+def test_a_stored_ranker_with_an_unknown_feature_is_refused(feature):
+    _, materials, spec = made(full=True)
+    materials = stored(materials, spec, features=("own.any", feature, "own.count_of.buy", "attributes.same.brand"))
+    with pytest.raises(ModelFolderError, match=f"lacks: {feature}. Upgrade recbole-vq"):
+        with_ranker(build_scorer(materials), materials)
+
+
+def test_an_unknown_group_is_refused_unless_it_was_left_out():
+    _, materials, spec = made(full=False)
+    later = {"features": ("own.any",), "groups": (*spec.groups, "luck")}
+    assert checked_spec(stored(materials, spec, **later, without=("luck",))).features == ("own.any",)
+    with pytest.raises(ModelFolderError, match="lacks: luck"):
+        checked_spec(stored(materials, spec, **later))
+
+
+def test_a_known_feature_that_a_list_has_nothing_for_is_zero():
+    _, materials, spec = made(full=False)
+    materials = stored(materials, spec, features=("clock.idle", "own.any", "own.weight", "words.0"))
+    history = materials.log.history(20)
+    scores = with_ranker(build_scorer(materials), materials).score([Query(history, 20)])
+    np.testing.assert_array_equal(scores.of(0, np.arange(ITEMS)), np.isin(np.arange(ITEMS), history.items))

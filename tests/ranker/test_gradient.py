@@ -4,7 +4,7 @@ import torch
 
 from recbole_vq.ranker.fitting import Scale
 from recbole_vq.ranker.gradient import Batch, gradients
-from recbole_vq.ranker.lists import Lists
+from recbole_vq.ranker.lists import TrainingLists
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -12,7 +12,7 @@ def test_the_written_gradient_is_that_of_the_plain_loss(seed):
     random = np.random.default_rng(seed)
     lengths, targets = random.integers(1, 30, 12), random.integers(1, 9, 12)
     features = (3 + random.standard_normal((lengths.sum(), 5)) * [1, 5, 0.1, 0, 2]).astype(np.float16)
-    lists = Lists(tuple("abcde"), features, random.random(len(features)) < 0.3, lengths, targets, np.arange(12))
+    lists = TrainingLists(tuple("abcde"), features, random.random(len(features)) < 0.3, lengths, targets, np.arange(12))
     scale, rows = Scale.of(features), random.permutation(12)[:7]
     weights = [torch.tensor(random.standard_normal(shape), dtype=torch.float32) for shape in (5, (4, 5), 4, 4)]
 

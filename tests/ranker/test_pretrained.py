@@ -1,6 +1,7 @@
 """A ranker that is fitted on some logs, and used on another."""
 
 import shutil
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -10,7 +11,7 @@ from planted import SHOP_COLUMNS, shop_orders
 import recbole_vq
 from recbole_vq.experiment import second_stage
 from recbole_vq.ranker.fitting import Scale
-from recbole_vq.ranker.lists import Lists
+from recbole_vq.ranker.lists import TrainingLists
 from recbole_vq.ranker.network import Network
 from recbole_vq.ranker.pooling import pooled
 from recbole_vq.ranker.pretrained import BUNDLED, TRAIT_NAMES, PretrainedRanker, Traits
@@ -79,7 +80,7 @@ def test_fitting_starts_from_the_pretrained_ranker(logs, monkeypatch):
 def test_a_small_log_keeps_the_pretrained_ranker_beside_two_fitted_ones(logs, monkeypatch, few_targets, share):
     """The log has 250 validation targets. `share` of the served network's hidden units are the pre-trained ones."""
     monkeypatch.setattr(second_stage, "_FEW_TARGETS", few_targets)
-    monkeypatch.setattr(second_stage, "_yardsticks", lambda *_: {})
+    monkeypatch.setattr(second_stage, "_baselines", lambda *_: {})
     run = recbole_vq.train("MostPop", dataset="sevens", ranker=True, exclude_seen=True, ranker_rehearsals=0, **logs)
     served = read_folder(run.output / "model").arrays["ranker"]["outer"]
     pretrained = np.concatenate([fold.outer for fold in PretrainedRanker.load(BUNDLED).folds])
@@ -123,7 +124,7 @@ def test_standardising_a_network_keeps_its_scores():
 def test_pooled_lists_show_text_and_times_only_where_their_traits_say_so():
     names, count = ("words.0", "clock.idle", "own.any", "own.since_last"), 200
     per_list = np.full(count, 2), np.ones(count), np.arange(count)
-    lists = Lists(names, np.ones((2 * count, 4), np.float16), np.ones(2 * count, bool), *per_list)
+    lists = TrainingLists(names, np.ones((2 * count, 4), np.float16), np.ones(2 * count, bool), *per_list)
     together = pooled([(lists, TRAITS._replace(text=True)), (lists, TRAITS)], seed=0)
     table = pd.DataFrame(together.features, columns=together.names)
     assert [*table] == ["clock.idle", "own.any", "words.0", *TRAIT_NAMES]
@@ -151,3 +152,12 @@ def test_a_run_and_a_pretrained_ranker_replace_each_other_only_when_told_to(logs
     assert not (tmp_path / "run/model/ranker.safetensors").exists()
     recbole_vq.pretrain("MostPop", datasets=["ones"], ranker=True, output=output, overwrite=True, **logs)
     assert [path.name for path in (tmp_path / "run/model").iterdir()] == ["ranker.safetensors"]
+
+
+@pytest.mark.parametrize("known", ["own.any", "log.density"])
+def test_a_pretrained_ranker_with_an_unknown_feature_is_refused_before_training(known):
+    bundled = PretrainedRanker.load(BUNDLED)
+    names = tuple(f"{name}_squared" if name == known else name for name in bundled.names)
+    PretrainedRanker(names, bundled.folds).save(Path("later.safetensors"))
+    with pytest.raises(recbole_vq.ModelFolderError, match=f"later.safetensors .* lacks: {known}_squared. Upgrade"):
+        recbole_vq.Config("VQRank", config_dict={"pretrained_ranker": "later.safetensors"})

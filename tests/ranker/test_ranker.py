@@ -16,7 +16,7 @@ from recbole_vq.config import Config
 from recbole_vq.experiment import pace, second_stage
 from recbole_vq.ranker import fitting
 from recbole_vq.ranker.fitting import fit_folds_at_once
-from recbole_vq.ranker.lists import Lists
+from recbole_vq.ranker.lists import TrainingLists
 from recbole_vq.ranker.network import Network
 from recbole_vq.ranker.scorer import RankedScores
 from recbole_vq.ranker.settings import RankerSettings
@@ -61,7 +61,7 @@ def shop(tmp_path_factory):
     return orders, run, recbole_vq.load(run.output / "model")
 
 
-def test_it_learns_that_customers_buy_again_and_beats_every_yardstick(shop):
+def test_it_learns_that_customers_buy_again_and_beats_every_baseline(shop):
     _, run, _ = shop
     facts = run.result["ranker"]
     assert facts["served"] == "ranker"
@@ -101,7 +101,7 @@ def test_leaving_the_misses_unordered_changes_no_metric(monkeypatch, few_items):
     """Both where evaluation reads lists, and where it reads all scores."""
     log = walks(lambda history, random: (history[-1] + 1) % ITEMS if random.random() < 0.5 else random.integers(ITEMS))
     monkeypatch.setattr("recbole_vq.evaluation.scoring._FEW_ITEMS", few_items)
-    monkeypatch.setattr(second_stage, "_yardsticks", lambda *_: {})
+    monkeypatch.setattr(second_stage, "_baselines", lambda *_: {})
     run = train(log, topk=[10, 200], ranker_passes=1, ranker_rehearsals=0)
     assert run.result["ranker"]["served"] == "ranker"
     assert run.result["ranker"]["valid_targets_among_candidates"] < 0.7
@@ -140,9 +140,9 @@ def test_validation_ranks_the_items_that_fitting_leaves_out(long_tail, monkeypat
     assert train(long_tail, **settings).result["ranker"]["valid"]["ranker"] == pytest.approx(quick, abs=1e-3)
 
 
-def test_a_rehearsal_has_no_candidate_that_only_its_users_later_rows_name(long_tail, monkeypatch):
-    seen, rehearse = [], second_stage.rehearse
-    monkeypatch.setattr(second_stage, "rehearse", lambda *given: seen.append(rehearse(*given)))
+def test_a_sliding_window_has_no_candidate_that_only_its_users_later_rows_name(long_tail, monkeypatch):
+    seen, gather_windows = [], second_stage.gather_windows
+    monkeypatch.setattr(second_stage, "gather_windows", lambda *given: seen.append(gather_windows(*given)))
     train(long_tail, exclude_seen=False, ranker_passes=1)
     [lists] = seen
     sold, own = (lists.features[:, lists.names.index(name)] > 0 for name in ("context.popularity", "own.any"))
@@ -150,8 +150,8 @@ def test_a_rehearsal_has_no_candidate_that_only_its_users_later_rows_name(long_t
     assert (own & ~sold).any()
 
 
-def test_a_rehearsal_cannot_see_its_target(monkeypatch):
-    """In noise, no feature may tell a rehearsal's target from the other candidates."""
+def test_a_sliding_window_cannot_see_its_target(monkeypatch):
+    """In noise, no feature may tell a sliding window's target from the other candidates."""
     seen = []
     fit = second_stage.fit_folds
     monkeypatch.setattr(
@@ -209,11 +209,11 @@ def test_either_way_of_fitting_learns_a_shop_without_the_other(shop, monkeypatch
 
 
 def test_a_fold_that_is_fitted_at_once_never_sees_its_own_users_targets():
-    """In the validation lists of fold k alone, the target is the candidate with feature k. Rehearsals are noise."""
+    """In the validation lists of fold k alone, the target is the candidate with feature k. The windows are noise."""
     random, users = np.random.default_rng(0), np.arange(900)
     wanted, ones = np.tile([True, False], 900), np.ones(900, dtype=int)
     marked = np.eye(3)[users.repeat(2) % 3] * wanted[:, None]
-    lists = Lists(("own.0", "own.1", "own.2"), marked.astype(np.float16), wanted, 2 * ones, ones, users)
+    lists = TrainingLists(("own.0", "own.1", "own.2"), marked.astype(np.float16), wanted, 2 * ones, ones, users)
     noise = lists._replace(features=(random.random((1800, 3)) < 0.01).astype(np.float16))
     settings = RankerSettings.of(Config("VQRank", "log", [], {}).final_config_dict)
     for fold, network in enumerate(fit_folds_at_once(lists, noise, settings, 0)):
@@ -221,10 +221,10 @@ def test_a_fold_that_is_fitted_at_once_never_sees_its_own_users_targets():
         assert np.delete(gains, fold).min() > 2 * abs(gains[fold])
 
 
-def test_folds_on_threads_that_meet_often_learn_what_they_do_one_by_one(monkeypatch):
+def test_folds_on_threads_in_short_stretches_learn_what_they_do_one_by_one(monkeypatch):
     random, ones = np.random.default_rng(0), np.ones(400, dtype=int)
     features, wanted = random.random((2000, 3)).astype(np.float16), np.arange(2000) % 5 == 0
-    lists = Lists(("own.0", "own.1", "own.2"), features, wanted, 5 * ones, ones, random.integers(7, size=400))
+    lists = TrainingLists(("own.0", "own.1", "own.2"), features, wanted, 5 * ones, ones, random.integers(7, size=400))
     settings = RankerSettings.of(Config("VQRank", "log", [], {"ranker_passes": 2}).final_config_dict)
     found, usual = [], torch.get_num_threads()
     try:
@@ -238,7 +238,7 @@ def test_folds_on_threads_that_meet_often_learn_what_they_do_one_by_one(monkeypa
     np.testing.assert_equal(*found)
 
 
-def test_a_ranker_that_loses_gives_way_to_the_best_yardstick(monkeypatch, caplog):
+def test_a_ranker_that_loses_gives_way_to_the_best_baseline(monkeypatch, caplog):
     for name in ("fit_folds", "fit_folds_at_once"):
         scale_scores(monkeypatch, name, -1)
     settings = {"split_by": "basket", "exclude_seen": False, "recommend_seen": True, "ranker_passes": 1}

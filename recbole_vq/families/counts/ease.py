@@ -60,8 +60,8 @@ class SparseEASE(ItemRule):
     def _from(self, items: np.ndarray) -> np.ndarray:
         """[items]: the sum of the weights from `items`."""
         factors, sums = np.ones(len(items), np.float32), self.log.view(Reader).scratch().sums
-        tally = sum_of_rows(self.weights, items.astype(np.int64), factors, sums)
-        return dense(tally, len(self.log.item_counts))
+        counts = sum_of_rows(self.weights, items.astype(np.int64), factors, sums)
+        return dense(counts, len(self.log.item_counts))
 
     def why(self, query: Query, items: np.ndarray) -> list[list[Reason]]:
         if not len(query.history):

@@ -7,8 +7,8 @@ from recbole_vq.families.counts.reading import Reader, dense
 from recbole_vq.families.counts.rule import ItemRule, best_seller
 from recbole_vq.families.counts.selling import selling_now
 from recbole_vq.families.scorer import Reason
-from recbole_vq.kernels.pairs import transitions
-from recbole_vq.kernels.tallies import Tally
+from recbole_vq.kernels.sparse_counts import SparseCounts
+from recbole_vq.kernels.transitions import transitions
 from recbole_vq.schema.query import Query
 from recbole_vq.schema.settings import Settings
 
@@ -44,8 +44,8 @@ class PCTM(ItemRule):
         if not len(query.history):
             return [best_seller(self.log, item) for item in items]
         sources, shares = (part[:_EXPLAINED] for part in self._sources(query))
-        tallies = map(self._walk, sources[:, None], shares[:, None])
-        counts = np.stack([dense(tally, len(self.log.item_counts))[items] for tally in tallies])
+        walks = map(self._walk, sources[:, None], shares[:, None])
+        counts = np.stack([dense(walk, len(self.log.item_counts))[items] for walk in walks])
         return [[reason] if reason else [] for reason in strongest(FOLLOWS, sources, counts, items)]
 
     def _sources(self, query: Query) -> tuple[np.ndarray, np.ndarray]:
@@ -54,11 +54,12 @@ class PCTM(ItemRule):
         shares = shares[shares >= _LEAST_SHARE]
         return query.history.items[::-1][: len(shares)].astype(np.int64), (shares / shares.sum()).astype(np.float32)
 
-    def _walk(self, sources: np.ndarray, shares: np.ndarray) -> Tally:
+    def _walk(self, sources: np.ndarray, shares: np.ndarray) -> SparseCounts:
         settings, log, reader = self.settings, self.log, self.log.view(Reader)
         lags = np.arange(1, settings.transition_window + 1, dtype=np.float32)
         lag_weights = settings.transition_gain * lags**-settings.lag_power
-        limit, (_, *sums) = settings.events_per_item, reader.scratch()
+        limit = settings.events_per_item
+        _, *sums = reader.scratch()
         arrays = log.nodes, log.weights, log.item_counts
         return transitions(arrays, reader.newest(sources, limit), sources, limit, shares, lag_weights, *sums)
 

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from recbole_vq.kernels.postings import Postings, newest_of
-from recbole_vq.kernels.tallies import Tally
+from recbole_vq.kernels.sparse_counts import SparseCounts
 from recbole_vq.store.log import EventLog
 
 
 class Scratch(NamedTuple):
-    """Zeros that kernels borrow (`kernels/tallies.py`). Each has an entry for every item and for every user."""
+    """Dense work arrays for `kernels/sparse_counts.py`, long enough for any item or user, and zeros between kernels."""
 
     slots: np.ndarray
     sums: np.ndarray
@@ -40,14 +40,15 @@ class Reader:
         return newest_of(items, depth, log.nodes, log.newest_of_item, log.item_counts, self.postings())
 
 
-def dense(tally: Tally, size: int) -> np.ndarray:
+def dense(counts: SparseCounts, size: int) -> np.ndarray:
     values = np.zeros(size, dtype=np.float32)
-    values[tally[0]] = tally[1]
+    keys, sums = counts
+    values[keys] = sums
     return values
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
-    """numba would compile a kernel once for a run's arrays, and again for those that are read from a folder."""
+    """A read-only view, as a folder's arrays are. numba would otherwise compile a kernel for each of the two types."""
     view = array.view()
     view.flags.writeable = False
     return view

@@ -15,11 +15,12 @@ _USUAL_HALF_LIFE = 14 * DAY
 _ALL_TIME_SHARE = np.float32(1e-9)
 _MOST_MARKED = 2**27  # 512 MB. A larger log gets longer blocks.
 
-Worth = Callable[[EventLog, int], tuple[np.ndarray | slice, np.ndarray]]
-"""The numbers of some events, and what each has gained, in float32, since the log was of the given length."""
+EventWeights = Callable[[EventLog, int], tuple[np.ndarray | slice, np.ndarray]]
+"""Says what each event counts for. Given an earlier length of the log, it returns the numbers of the events whose
+weight has changed since, and the float32 changes. A new event's change is its whole weight."""
 
 
-def by_weight(log: EventLog, start: int) -> tuple[slice, np.ndarray]:
+def logged_weights(log: EventLog, start: int) -> tuple[slice, np.ndarray]:
     return slice(start, None), log.weights[start:].clip(0)
 
 
@@ -29,14 +30,16 @@ def selling_now(log: EventLog) -> np.ndarray:
 
 
 class Sales:
-    """Each item's events, by their `worth`, halved every `half_life` seconds. Dislikes do not count."""
+    """Each item's events, weighted by `weigh` and halved every `half_life` seconds. Dislikes do not count."""
 
     _past: "_Past | None"
 
     def __init__(
-        self, log: EventLog, half_life: float, longest_silence: float = np.inf, worth: Worth = by_weight
+        self, log: EventLog, half_life: float, longest_silence: float = np.inf, weigh: EventWeights = logged_weights
     ) -> None:
-        self._log, self._half_life, self._worth = log, half_life, worth
+        self._log = log
+        self._half_life = half_life
+        self._weigh = weigh
         self._clock = log.view(Clock, longest_silence)
         self._start_again()
 
@@ -48,19 +51,21 @@ class Sales:
         if time is None or time >= log.latest or not log.timed:
             return self._now()
         if self._past is None or self._past.shape != (len(log), len(log.item_counts)):
-            self._past = _Past(log, self._half_life, self._clock, self._worth)
+            self._past = _Past(log, self._half_life, self._clock, self._weigh)
         return self._past.at(self._clock.at(time))
 
     def _start_again(self) -> None:
         self._pauses = self._clock.pauses()
-        self._counted, self._since, self._counts = 0, -np.inf, np.zeros(0, dtype=np.float32)
+        self._counted = 0
+        self._since = -np.inf
+        self._counts = np.zeros(0, dtype=np.float32)
         self._past = None
 
     def _now(self) -> np.ndarray:
         log, start = self._log, self._counted
         self._counts = padded(self._counts, len(log.item_counts), 0)
         if start < len(log):
-            events, gains = self._worth(log, start)
+            events, gains = self._weigh(log, start)
             times = self._clock.read(log.times[events])
             now = float(times.max(initial=self._clock.at(log.latest)))  # The clock's rounding may put an event last.
             new = log.nodes[events, ITEM].copy(), times, gains
@@ -89,14 +94,16 @@ class _InTime:
 class _Past:
     """The counts before every block of events in time order, so that a moment costs one pass over the items."""
 
-    def __init__(self, log: EventLog, half_life: float, clock: Clock, worth: Worth) -> None:
+    def __init__(self, log: EventLog, half_life: float, clock: Clock, weigh: EventWeights) -> None:
         items = len(log.item_counts)
         self.shape = len(log), items
-        self._half_life, self._block = half_life, max(256, items // 4, len(log) * items // _MOST_MARKED)
+        self._half_life = half_life
+        self._block = max(256, items // 4, len(log) * items // _MOST_MARKED)
         in_time, times, order = log.view(_InTime).columns()
-        (events, gains), worths = worth(log, 0), np.zeros(len(log), dtype=np.float32)
-        worths[events] = gains
-        self._events = in_time, clock.read(times), worths[order]
+        events, gains = weigh(log, 0)
+        weights = np.zeros(len(log), dtype=np.float32)
+        weights[events] = gains
+        self._events = in_time, clock.read(times), weights[order]
         self._times, self._counts = [-np.inf], [np.zeros(items, dtype=np.float32)]
         for stop in range(self._block, len(log) + 1, self._block):
             block = [column[stop - self._block : stop] for column in self._events]

@@ -10,7 +10,7 @@ from recbole_vq.families.counts.selling import selling_now
 from recbole_vq.families.scorer import Reason
 from recbole_vq.kernels.links import USER
 from recbole_vq.kernels.profiles import basket_shares, products_with, sum_of_vectors, weigh_users
-from recbole_vq.kernels.tallies import Tally
+from recbole_vq.kernels.sparse_counts import SparseCounts
 from recbole_vq.schema.query import NOBODY, Query
 from recbole_vq.schema.settings import Settings
 from recbole_vq.store.log import EventLog, padded
@@ -44,12 +44,12 @@ class Profiles:
         self._current()
         return self._shares, self._squares
 
-    def products(self, items: np.ndarray, values: np.ndarray, limit: int) -> Tally:
+    def products(self, items: np.ndarray, values: np.ndarray, limit: int) -> SparseCounts:
         """By user: the product with the vector (`items`, `values`), over each item's newest `limit` events."""
         counts, newest = self._current().item_counts, self._reader.newest(items, limit)
         return products_with(newest, counts, self._shares, items, values, limit, self._reader.scratch().sums)
 
-    def mixed(self, users: np.ndarray, factors: np.ndarray, limit: int) -> Tally:
+    def mixed(self, users: np.ndarray, factors: np.ndarray, limit: int) -> SparseCounts:
         """By item: the vectors of `users` times `factors`, over each user's newest `limit` events."""
         log, sums = self._current(), self._reader.scratch().sums
         return sum_of_vectors(log.nodes, log.last_of_user, self._shares, users, factors, limit, sums)

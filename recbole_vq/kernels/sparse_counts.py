@@ -1,11 +1,13 @@
-"""Sums over a few of many keys, at a cost that follows the few.
+"""Sparse counts: sums over a few of many keys, such as items, at a cost that follows the few.
 
-A tally is a pair of arrays: distinct int64 keys in no order, and their float32 sums, none of which is zero. It is made
-in scratch space with an entry for each possible key, which is zeros before and after every kernel: float32 `sums`, or
-int32 `slots`.
+They are a pair of arrays: distinct int64 keys in no order, and their float32 sums, none of which is zero.
 
-Whether a key is new cannot be predicted, so these loops write first and then decide whether to move on. They index by
-unsigned numbers, which spares numba its test for negative ones.
+To make them, a kernel needs dense scratch arrays with an entry for each possible key: float32 `sums` to add in, or
+int32 `slots` to mark keys in. Clearing a whole one would cost as much as the catalogue is long. So they are shared,
+they hold only zeros between kernels, and each kernel resets just the entries that it touched.
+
+The processor cannot predict whether a key is new, so these loops have no branch on it: they write first, and then
+decide whether to advance. They index by unsigned numbers, which spares numba its test for negative ones.
 """
 
 import numpy as np
@@ -13,10 +15,10 @@ from numba.extending import register_jitable
 
 from recbole_vq.kernels.jit import kernel
 
-Tally = tuple[np.ndarray, np.ndarray]
+SparseCounts = tuple[np.ndarray, np.ndarray]
 EVERY_KEY = np.zeros(0, dtype=np.int64)
 """In place of the keys, where there is a value for each."""
-NOTHING = EVERY_KEY, np.zeros(0, dtype=np.float32)
+NO_COUNTS = EVERY_KEY, np.zeros(0, dtype=np.float32)
 
 _BLOCK = 32
 _LAST_KEY = 2**32 - 1
@@ -33,13 +35,19 @@ def add(sums: np.ndarray, met: np.ndarray, size: int, key: int, value: np.float3
 
 
 @register_jitable
-def drained(sums: np.ndarray, met: np.ndarray, size: int) -> Tally:
-    """The tally of what was added. A sum that passed through zero was met twice, and is zero the second time."""
-    values, kept = np.empty(size, np.float32), 0
+def drained(sums: np.ndarray, met: np.ndarray, size: int) -> SparseCounts:
+    """Move what was added out of `sums`, which is zeros again afterwards.
+
+    A sum that passed through zero has its key in `met` twice. It is zero the second time, and so is dropped.
+    """
+    values = np.empty(size, np.float32)
+    kept = 0
     for place in range(size):
         key = met[place]
-        value, sums[np.uint64(key)] = sums[np.uint64(key)], 0
-        met[np.uint64(kept)], values[np.uint64(kept)] = key, value
+        value = sums[np.uint64(key)]
+        sums[np.uint64(key)] = 0
+        met[np.uint64(kept)] = key
+        values[np.uint64(kept)] = value
         kept += value != 0
     return met[:kept], values[:kept]
 
@@ -58,9 +66,10 @@ def unmark(slots: np.ndarray, keys: np.ndarray) -> None:
 
 
 @register_jitable
-def values_of(tally: Tally, wanted: np.ndarray, slots: np.ndarray) -> np.ndarray:
+def values_of(counts: SparseCounts, wanted: np.ndarray, slots: np.ndarray) -> np.ndarray:
     """The sums of the distinct keys `wanted`."""
-    (keys, values), found = tally, np.zeros(len(wanted) + 1, np.float32)
+    keys, values = counts
+    found = np.zeros(len(wanted) + 1, np.float32)  # Entry 0 takes the keys that are not wanted.
     mark(slots, wanted)
     for place in range(len(keys)):
         found[np.uint32(slots[np.uint64(keys[place])])] = values[place]
@@ -69,11 +78,12 @@ def values_of(tally: Tally, wanted: np.ndarray, slots: np.ndarray) -> np.ndarray
 
 
 @register_jitable
-def damped(tally: Tally, counts: np.ndarray) -> Tally:
-    """Each value over √(1 + its key's count)."""
-    (keys, values), results = tally, np.empty(len(tally[0]), np.float32)
+def damped(counts: SparseCounts, popularity: np.ndarray) -> SparseCounts:
+    """Each value over √(1 + its key's popularity)."""
+    keys, values = counts
+    results = np.empty(len(keys), np.float32)
     for place in range(len(keys)):
-        results[place] = values[place] / np.sqrt(np.float32(1 + counts[np.uint64(keys[place])]))
+        results[place] = values[place] / np.sqrt(np.float32(1 + popularity[np.uint64(keys[place])]))
     return keys, results
 
 
@@ -87,18 +97,28 @@ def among(keys: np.ndarray, others: np.ndarray) -> np.ndarray:
     return found
 
 
+@register_jitable
+def any_key() -> np.ndarray:
+    """For `leaders`: every key is eligible."""
+    return np.empty(0, np.bool_)
+
+
 @kernel(error_model="numpy")
-def leaders(tally: Tally, count: int, eligible: np.ndarray, slots: np.ndarray) -> np.ndarray:
+def leaders(counts: SparseCounts, count: int, eligible: np.ndarray, slots: np.ndarray) -> np.ndarray:
     """Up to `count` keys with the largest positive values, of those that are `eligible` and not marked in `slots`.
 
     Among equals, the lowest keys. An empty `eligible` lets every key pass.
     """
-    keys, values = tally
+    keys, values = counts
     # Positive floats are ordered as their bits are, so one integer holds a value and its key.
-    bits, floor = values.view(np.int32), np.int32(_SMALLEST)
-    held, size, lanes = np.empty(2 * count + _BLOCK, np.int64), 0, np.empty(_BLOCK, np.int64)
+    bits = values.view(np.int32)
+    floor = np.int32(_SMALLEST)
+    held = np.empty(2 * count + _BLOCK, np.int64)
+    lanes = np.empty(_BLOCK, np.int64)
+    size = 0
     for start in range(0, len(values) if count else 0, _BLOCK):
-        block, promising = bits[start : start + _BLOCK], 0
+        block = bits[start : start + _BLOCK]
+        promising = 0
         # This loop compiles to vector instructions, and most blocks end with it.
         for lane in range(len(block)):
             promising += block[lane] >= floor
@@ -116,27 +136,35 @@ def leaders(tally: Tally, count: int, eligible: np.ndarray, slots: np.ndarray) -
             size += passes & (slots[np.uint64(key)] == 0)
         if size >= 2 * count:
             _largest_first(held, size, count)
-            size, floor = count, np.int32(held[count - 1] >> 32)
+            size = count
+            floor = np.int32(held[count - 1] >> 32)
     if size > count:
         _largest_first(held, size, count)
-    for place in range(min(size, count)):  # type: ignore[assignment]
-        held[place] = _LAST_KEY - (held[place] & _LAST_KEY)
+    for rank in range(min(size, count)):
+        held[rank] = _LAST_KEY - (held[rank] & _LAST_KEY)
     return held[: min(size, count)]
 
 
 @register_jitable
 def _largest_first(held: np.ndarray, size: int, count: int) -> None:
     """Quickselect: move the `count` largest of the first `size` to the front, with the least of them last."""
-    low, high = 0, size
+    low = 0
+    high = size
     while high - low > 1:
-        middle, edge = (low + high) // 2, low
-        pivot, held[middle] = held[middle], held[high - 1]
+        middle = (low + high) // 2
+        pivot = held[middle]
+        held[middle] = held[high - 1]
+        edge = low
         for place in range(low, high - 1):
             value = held[np.uint64(place)]
-            held[np.uint64(place)], held[np.uint64(edge)] = held[np.uint64(edge)], value
+            held[np.uint64(place)] = held[np.uint64(edge)]
+            held[np.uint64(edge)] = value
             edge += value > pivot
         held[high - 1] = held[edge]
         held[edge] = pivot
         if edge == count - 1:
             break
-        low, high = (edge + 1, high) if edge < count else (low, edge)
+        if edge < count:
+            low = edge + 1
+        else:
+            high = edge

@@ -1,4 +1,4 @@
-"""Questions like the validation split's, asked earlier: their answers are training rows."""
+"""Sliding-window examples: queries like the validation split's, but earlier, so their targets are training rows."""
 
 from collections.abc import Iterator
 
@@ -12,7 +12,7 @@ from recbole_vq.schema.query import Query
 _PER_USER = 12
 
 
-def rehearsals(dataset: InteractionDataset, count: int, seed: int) -> Iterator[tuple[Query, np.ndarray]]:
+def sliding_windows(dataset: InteractionDataset, count: int, seed: int) -> Iterator[tuple[Query, np.ndarray]]:
     """Up to `count` queries, each with its target items. Every user's latest comes before any user's next."""
     events = dataset.events().take(dataset.split.stages == Stage.TRAIN)
     starts = np.flatnonzero(np.diff(events.users, prepend=-1))
@@ -23,11 +23,14 @@ def rehearsals(dataset: InteractionDataset, count: int, seed: int) -> Iterator[t
     for user in order:
         own = events.take(slice(starts[user], ends[user]))
         at_random = dataset.order == "RO" and dataset.config["split_by"] == "interaction"
-        waiting.append(_at_random(own, random) if at_random else _latest_first(dataset, own))
+        if at_random:
+            waiting.append(_at_random(own, random))
+        else:
+            waiting.append(_latest_first(dataset, own))
     for _ in range(max(_PER_USER, count // len(order))):
-        asked = [(user, question) for user in waiting if (question := next(user, None))]
+        asked = [(user, example) for user in waiting if (example := next(user, None))]
         waiting = [user for user, _ in asked]
-        yield from (question for _, question in asked[:count])
+        yield from (example for _, example in asked[:count])
         count -= min(count, len(asked))
         if not count:
             return
@@ -59,5 +62,7 @@ def _latest_first(dataset: InteractionDataset, own: Events) -> Iterator[tuple[Qu
 def _at_random(own: Events, random: np.random.Generator) -> Iterator[tuple[Query, np.ndarray]]:
     """Each of one user's interactions as the target, with all the others as the history."""
     # With times, no moment would both follow the history and precede the target.
-    for place in random.permutation(len(own)) if len(own) > 1 and own.times is None else ():
+    if len(own) < 2 or own.times is not None:
+        return
+    for place in random.permutation(len(own)):
         yield Query(own.take(np.arange(len(own)) != place), int(own.users[0])), own.items[place : place + 1]

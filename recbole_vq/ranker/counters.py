@@ -1,0 +1,57 @@
+"""A ranker's feature groups on one log: the state that all its lists share."""
+
+from typing import TypeVar, cast
+
+import numpy as np
+
+from recbole_vq.families.counts.clock import Clock
+from recbole_vq.families.counts.reading import Reader
+from recbole_vq.families.counts.tifuknn import TIFUKNNSettings, profiles_of
+from recbole_vq.families.materials import Materials
+from recbole_vq.ranker.evidence import HALF_LIVES
+from recbole_vq.ranker.features import GROUPS
+from recbole_vq.ranker.group import FeatureGroup
+from recbole_vq.ranker.spec import RankerSpec
+
+Group = TypeVar("Group", bound=FeatureGroup)
+
+
+class Counters:
+    """All lists use the log's one set of scratch arrays (`kernels/sparse_counts.py`), so threads must take turns."""
+
+    def __init__(self, materials: Materials, spec: RankerSpec) -> None:
+        self.log = materials.log
+        self.spec = spec
+        self.clock = self.log.view(Clock, spec.span * HALF_LIVES[-1])
+        self.decays = profiles_of(self.log, TIFUKNNSettings.of(spec.rules)).decays
+        self.groups = {name: group(materials, spec) for name, group in GROUPS.items() if name in spec.groups}
+        """Those that are left out too, since another group may read their counts."""
+        self.in_use = [group for name, group in self.groups.items() if name not in spec.without]
+        self.most_features = sum(len(group.all_features(spec)) for group in self.in_use)
+
+        quotas = []
+        repeats = []
+        for group in self.groups.values():
+            for share in group.candidate_shares:
+                quotas.append(round(share * spec.candidates) * (group in self.in_use))
+                repeats.append(group.proposes_seen)
+        self.quotas = np.array(quotas, dtype=np.int64)
+        """For each of the groups' `candidate_shares`, the number of candidates."""
+        self.may_repeat = np.array(repeats, dtype=bool)
+        self._sizes: tuple[int, int, int] | None = None
+
+    def group(self, kind: type[Group]) -> Group:
+        return cast(Group, self.groups[kind.name])
+
+    def refresh(self) -> None:
+        """Fetch the log's arrays again if it has grown. To do so for each list would take longer than some counts."""
+        log = self.log
+        sizes = len(log), len(log.user_counts), len(log.item_counts)
+        if sizes == self._sizes:
+            return
+        reader = log.view(Reader)
+        self.postings = reader.postings()
+        self.scratch = reader.scratch()
+        for group in self.groups.values():
+            group.refresh()
+        self._sizes = sizes

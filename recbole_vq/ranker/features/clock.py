@@ -1,0 +1,118 @@
+"""A candidate's sales before the request, at three half-lives, and the gaps between the user's own events.
+
+A log without times has none of these features, but its best-sellers are still candidates.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from recbole_vq.families.counts.reading import Reader
+from recbole_vq.families.counts.rule import POPULAR, SELLING
+from recbole_vq.families.counts.selling import Sales
+from recbole_vq.families.materials import Materials
+from recbole_vq.kernels.fast_math import fill_row, log1p
+from recbole_vq.kernels.jit import kernel
+from recbole_vq.kernels.sparse_counts import EVERY_KEY, NO_COUNTS, SparseCounts, any_key, leaders
+from recbole_vq.ranker.evidence import HALF_LIVES, Evidence, Times
+from recbole_vq.ranker.group import FeatureGroup, Names, Reasons, named
+from recbole_vq.ranker.spec import RankerSpec
+
+_BEST_SELLERS = 1024
+"""In a large catalogue, this many are set apart, so that choosing candidates need not read every item."""
+
+
+class Timing(FeatureGroup):
+    name = "clock"
+    features = named(name, "sales0 sales1 sales2 all_sales idle last_gap usual_gap")
+    candidate_shares = (0.1, 0.2)
+    explains = ("clock.sales", "demand.", "context.popularity")
+
+    def __init__(self, materials: Materials, spec: RankerSpec) -> None:
+        super().__init__(materials, spec)
+        shares = HALF_LIVES if self.log.timed else HALF_LIVES[:1]
+        longest_silence = spec.span * HALF_LIVES[-1]
+        self._sales = [self.log.view(Sales, spec.span * share, longest_silence) for share in shares]
+
+    def refresh(self) -> None:
+        self._now: _Moment | None = None
+
+    def propose(self, evidence: Evidence, barred: int) -> tuple[SparseCounts, ...]:
+        moment = self._moment(evidence)
+        if barred + self.spec.candidates <= _BEST_SELLERS:
+            return moment.best_sellers
+        return moment.all_items
+
+    def fill(self, evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
+        if not self.log.timed:
+            return ()
+        moment = self._moment(evidence)
+        _fill(moment.sales, moment.total, evidence.times, evidence.ages, items, out)
+        return self.features
+
+    def reasons(self, evidence: Evidence, items: np.ndarray) -> Reasons:
+        """Only for an item that sells better than the average one, at the middle half-life."""
+        sales = self._moment(evidence).sales[len(self._sales) // 2]
+        reason = SELLING if self.log.timed else POPULAR
+        return [reason if above else None for above in sales[items] > sales.mean()]
+
+    def _moment(self, evidence: Evidence) -> "_Moment":
+        log = self.log
+        if log.timed and evidence.time is not None and evidence.time < log.latest:
+            if self.name not in evidence.counted:
+                evidence.counted[self.name] = _Moment(self._sales, evidence.time)
+            return evidence.counted[self.name]
+        if self._now is None:
+            self._now = _Moment(self._sales, None)
+            # Many lists share this moment, so the search pays.
+            if len(log.item_counts) > 8 * _BEST_SELLERS:
+                self._now.find_best_sellers(log.view(Reader).scratch().slots)
+        return self._now
+
+
+class _Moment:
+    """What sells at one time. Candidates need only the two shortest half-lives, so the third waits for features."""
+
+    def __init__(self, sales: Sequence[Sales], time: float | None) -> None:
+        self._time = time
+        self._quick = [each.at(time) for each in sales[:2]]
+        self._slower = sales[2:]
+        counts = [(EVERY_KEY, sold) for sold in self._quick]
+        self.all_items: tuple[SparseCounts, ...] = (*counts, NO_COUNTS)[:2]
+        self.best_sellers = self.all_items
+
+    def find_best_sellers(self, slots: np.ndarray) -> None:
+        self.best_sellers = ()
+        for counts in self.all_items:
+            best = leaders(counts, _BEST_SELLERS, any_key(), slots)
+            self.best_sellers += ((best, counts[1][best]),)
+
+    @cached_property
+    def sales(self) -> tuple[np.ndarray, ...]:
+        """An array [items] for each half-life."""
+        return *self._quick, *(each.at(self._time) for each in self._slower)
+
+    @cached_property
+    def total(self) -> float:
+        return float(self._quick[-1].sum())
+
+
+@kernel(error_model="numpy")
+def _fill(
+    sales: tuple[np.ndarray, ...], all_sales: float, clock: Times, ages: np.ndarray, items: np.ndarray, out: np.ndarray
+) -> None:
+    for row, sold in enumerate(sales):
+        for column in range(len(items)):
+            out[row, column] = log1p(sold[items[column]])
+    times, now, unit = clock
+    earlier = len(ages) - 1
+    while earlier >= 0 and ages[earlier] == 0:
+        earlier -= 1
+    last_gap = np.float32(-1)  # For a history of one basket.
+    if earlier >= 0:
+        last_gap = log1p(abs(times[-1] - times[earlier]) / unit)
+    fill_row(out, 3, log1p(all_sales))
+    fill_row(out, 4, log1p((now - times[-1]) / unit))
+    fill_row(out, 5, last_gap)
+    fill_row(out, 6, log1p(abs(times[-1] - times[0]) / unit / max(ages[0], 1)))

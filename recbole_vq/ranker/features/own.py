@@ -1,0 +1,140 @@
+"""The user's own events with a candidate, over the whole history: how many, how lately, how heavy, and of what kind."""
+
+import numpy as np
+
+from recbole_vq.families.counts.rule import bought
+from recbole_vq.kernels.fast_math import log1p
+from recbole_vq.kernels.jit import kernel
+from recbole_vq.kernels.sparse_counts import SparseCounts, mark, unmark
+from recbole_vq.ranker.evidence import Evidence, Times
+from recbole_vq.ranker.group import FeatureGroup, Names, Reasons, named
+from recbole_vq.ranker.spec import RankerSpec
+
+_COUNTS = named("own", "any count share in_last faded slowly_faded profile age recency")
+_TIMES = named("own", "since_last since_first of_late of_old")
+_WEIGHTS = named("own", "weight last_weight")
+
+
+class Own(FeatureGroup):
+    name = "own"
+    features = _COUNTS + _TIMES + _WEIGHTS
+    log_specific = _TIMES + _WEIGHTS
+    candidate_shares = (2,)
+    proposes_seen = True
+    explains = ("own.",)
+    explains_against_zero = True
+
+    @classmethod
+    def all_features(cls, spec: RankerSpec) -> Names:
+        return cls.features + tuple(name for kind in spec.kinds for name in _of_kind(kind))
+
+    def propose(self, evidence: Evidence, barred: int) -> tuple[SparseCounts, ...]:
+        return (evidence.profile,)
+
+    def fill(self, evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
+        places, columns = _find(evidence.events, items, evidence.slots)
+        if not len(places):
+            return ()
+        history = evidence.history
+        _fill_counts(places, columns, evidence.ages, evidence.shares, out)
+        names = _COUNTS
+        if self.log.timed:
+            _fill_times(places, columns, evidence.times, out[len(names) :])
+            names += _TIMES
+        if history.weights is not None:
+            weights = history.weights[places]
+            _fill_sum_and_latest(columns, weights, np.log1p(weights), out[len(names) :])
+            names += _WEIGHTS
+        if history.kinds is not None:
+            kinds = history.kinds[places]
+            for number, kind in enumerate(history.kind_names):
+                if kind in self.spec.kinds:
+                    matches = kinds == number
+                    _fill_sum_and_latest(columns, matches, matches, out[len(names) :])
+                    names += _of_kind(kind)
+        return names
+
+    def reasons(self, evidence: Evidence, items: np.ndarray) -> Reasons:
+        counts = (evidence.events == items[:, None]).sum(1).tolist()
+        return [bought(count) if count else None for count in counts]
+
+
+def _of_kind(kind: str) -> Names:
+    return f"own.count_of.{kind}", f"own.last_is.{kind}"
+
+
+def _fill_sum_and_latest(columns: np.ndarray, summed: np.ndarray, latest: np.ndarray, out: np.ndarray) -> None:
+    """Two rows, from two values of each event: log(1 + a candidate's sum of the first), and its last of the second."""
+    out[0] = np.log1p(np.bincount(columns, summed, out.shape[1]))
+    out[1, columns] = latest
+
+
+@kernel(error_model="numpy")
+def _find(events: np.ndarray, items: np.ndarray, slots: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The places in `events` of those that are among `items`, and the column of each."""
+    places = np.empty(len(events), np.int64)
+    columns = np.empty(len(events), np.int64)
+    size = 0
+    mark(slots, items)
+    for place in range(len(events)):
+        places[size] = place
+        columns[size] = slots[events[place]] - 1
+        size += slots[events[place]] != 0
+    unmark(slots, items)
+    return places[:size], columns[:size]
+
+
+@kernel(error_model="numpy")
+def _fill_counts(
+    places: np.ndarray, columns: np.ndarray, ages: np.ndarray, shares: np.ndarray, out: np.ndarray
+) -> None:
+    age = -1
+    quickly = slowly = aged = 0.0
+    for at in range(len(places)):
+        place = places[at]
+        column = columns[at]
+        # The powers are slow, and the same for a whole basket.
+        if ages[place] != age:
+            age = ages[place]
+            quickly = 0.6 ** float(age)
+            slowly = 0.9 ** float(age)
+            aged = float(1 + log1p(age))
+        out[1, column] += 1
+        out[3, column] += age == 0
+        out[4, column] += quickly
+        out[5, column] += slowly
+        out[6, column] += shares[place]
+        out[7, column] = aged
+        out[8, column] = 1 / (len(ages) - place)
+    for column in range(out.shape[1]):
+        count = out[1, column]
+        if count:
+            out[0, column] = 1
+            out[1, column] = log1p(count)
+            out[2, column] = count / (ages[0] + 1)
+            out[5, column] = log1p(out[5, column])
+            out[6, column] = np.sqrt(out[6, column])
+
+
+@kernel(error_model="numpy")
+def _fill_times(places: np.ndarray, columns: np.ndarray, clock: Times, out: np.ndarray) -> None:
+    times, now, unit = clock
+    time = np.nan
+    of_late = of_old = aged = 0.0
+    for at in range(len(places)):
+        if times[places[at]] != time:
+            time = times[places[at]]
+            since = max(now - time, 0.0) / unit
+            of_late = np.exp2(-since / 16)
+            of_old = np.exp2(-since / 64)
+            aged = float(1 + log1p(since))
+        column = columns[at]
+        if not out[0, column]:
+            out[1, column] = aged
+        out[0, column] = aged
+        out[2, column] += of_late
+        out[3, column] += of_old
+    for column in range(out.shape[1]):
+        if out[0, column]:
+            out[2, column] = log1p(out[2, column])
+            out[3, column] = log1p(out[3, column])
