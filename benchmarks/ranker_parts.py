@@ -1,4 +1,4 @@
-"""What each group of the ranker's features is worth, on a finished run's first stage and validation targets.
+"""What each group of the ranker's features adds, on a finished run's first stage and validation targets.
 
 Every ranker is fitted from nothing and without sliding-window examples, and all but the last on the same candidates.
 """

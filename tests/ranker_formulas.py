@@ -165,11 +165,13 @@ class Formulas:
         again = log.duplicated(["users", "items"])
         small = log.groupby(["users", "times"])["items"].transform("size") ** -0.5
 
-        def count(worths, share):
-            return np.bincount(log["items"], worths * (since >= 0) * 0.5 ** (since / self.spec.span / share), self.size)
+        def count(weights, share):
+            return np.bincount(
+                log["items"], weights * (since >= 0) * 0.5 ** (since / self.spec.span / share), self.size
+            )
 
-        def counts(worths):
-            return np.array([count(worths, share) for share in (1 / 256, 1 / 32, 1 / 4)])
+        def counts(weights):
+            return np.array([count(weights, share) for share in (1 / 256, 1 / 32, 1 / 4)])
 
         buyers, kinds = count(~again, 16), {"first": counts(~again), "again": counts(again), "small": counts(small)}
         fading = {name: np.log1p(each) for name, each in kinds.items()}

@@ -49,7 +49,8 @@ class TieAwareCollector(Collector):
         self, scores_tensor: Tensor, interaction: Any, positive_u: Tensor, positive_i: Tensor
     ) -> None:
         scores_tensor = scores_tensor.cpu()
-        scores, rows = scores_tensor.numpy(), positive_u.numpy()
+        scores = scores_tensor.numpy()
+        rows = positive_u.numpy()
         self.collect_ranks(rows, *tie_counts(scores, rows, positive_i.numpy()))
         if self.needs_lists:
             self._lists.append(top_rows(scores[:, 1:], max(self.topk), self._tie_order)[0] + 1)

@@ -14,8 +14,10 @@ def code_diagnostics(packed: np.ndarray) -> dict[str, float]:
     - `bit_correlation`: the mean absolute Pearson correlation over pairs of bits that vary. 0 is no redundancy.
     - `distinct_codes`, and `distinct_share`, their ratio to n. Items that share a code tie for every user.
     """
-    rows, bits = len(packed), 8 * packed.shape[1]
-    mean, products = np.zeros(bits), np.zeros((bits, bits))
+    rows = len(packed)
+    bits = 8 * packed.shape[1]
+    mean = np.zeros(bits)
+    products = np.zeros((bits, bits))
     for start in range(0, rows, _ROWS_AT_ONCE):
         codes = unpack(packed[start : start + _ROWS_AT_ONCE])
         mean += codes.sum(0)

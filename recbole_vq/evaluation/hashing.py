@@ -12,7 +12,9 @@ def collect_hamming_ranks(
     collector: TieAwareCollector, loader: RankingLoader, user_codes: np.ndarray, item_codes: np.ndarray
 ) -> None:
     """Give `collector` the place of each held-out item of `loader`. Codes are uint8, with RecBole's padding row."""
-    positives, hidden, candidates = loader.positives, loader.hidden, loader.candidates
+    positives = loader.positives
+    hidden = loader.hidden
+    candidates = loader.candidates
     above, tied = rank_counts(
         user_codes[loader.users],
         item_codes,

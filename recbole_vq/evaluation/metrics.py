@@ -42,7 +42,8 @@ def per_user(metric: str, ranks: Ranks, k: int) -> np.ndarray:
     reaching = runs.above < k
     rows, above, tied, sizes, earlier = (part[reaching] for part in (*runs, sizes, earlier))
     ideal = np.minimum(held_out, k)
-    gains, unhit = np.zeros(len(rows)), (earlier == 0).astype(float)
+    gains = np.zeros(len(rows))
+    unhit = (earlier == 0).astype(float)
     # A run of `sizes` held-out items spreads evenly over its `tied` places; each pass adds one place.
     for offset in range(min(k, tied.max(initial=0))):
         rank = above + offset + 1

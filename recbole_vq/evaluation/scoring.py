@@ -57,7 +57,8 @@ def rank_with(
 
     def score(scorer: Scorer, rows: slice) -> Callable[[], None]:
         """The call that hands these rows to the collector."""
-        hidden, positives = item_lists(loader.hidden[rows]), loader.positives[rows]
+        hidden = item_lists(loader.hidden[rows])
+        positives = loader.positives[rows]
         scored = scorer.shortlist(loader.queries(rows), offered, hidden)
         if not collector.needs_scores:
             scored = scored.only_placing(item_lists(positives))

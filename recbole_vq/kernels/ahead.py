@@ -18,9 +18,11 @@ def ask_for_range(typing_context: Any, array: Any, start: Any, stop: Any) -> Any
     """The entries of a contiguous array, counted flat. It is harmless beyond the array's ends. For kernels only."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data, number = context.make_array(array)(context, builder, arguments[0]).data, arguments[1].type
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        number = arguments[1].type
         first, end = (builder.ptrtoint(builder.gep(data, [place]), number) for place in arguments[1:])
-        pointer, flag = ir.IntType(8).as_pointer(), ir.IntType(32)
+        pointer = ir.IntType(8).as_pointer()
+        flag = ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [pointer, flag, flag, flag])
         prefetch = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         with cgutils.for_range_slice(builder, builder.and_(first, number(-_LINE)), end, number(_LINE)) as (line, _):

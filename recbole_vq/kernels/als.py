@@ -46,7 +46,8 @@ def _solve(
     """Three steps of preconditioned conjugate gradients on each row's normal equations, from its present value."""
     extra = alpha - np.float32(1)
     for row in range(start, stop):
-        x, seen = free[row], indices[indptr[row] : indptr[row + 1]]
+        x = free[row]
+        seen = indices[indptr[row] : indptr[row + 1]]
         residual = -diagonal * x
         for other in seen:
             weight = alpha - extra * _dot(fixed[other], x)

@@ -26,7 +26,8 @@ def scan(query: np.ndarray, planes: np.ndarray, out: np.ndarray) -> None:
     """Fill int16 `out` [n] with the distances from `query` [w] to the codes of `planes` [w, n]."""
     out[:] = 0
     for w in range(len(query)):
-        word, plane = query[w], planes[w]
+        word = query[w]
+        plane = planes[w]
         for j in range(len(out)):
             out[j] += popcount(word ^ plane[j])
 

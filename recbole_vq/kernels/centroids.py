@@ -22,7 +22,8 @@ def assign(start: int, stop: int, columns: np.ndarray, centroids: np.ndarray, co
     """Name each point's nearest centroid, and the first among equals."""
     _, count, part = centroids.shape
     terms = np.empty((count + -count % _AT_ONCE, part + 1), dtype=np.float32)
-    tile, nearest = np.empty((part, _LANES), dtype=np.float32), np.empty(_LANES, dtype=np.int32)
+    tile = np.empty((part, _LANES), dtype=np.float32)
+    nearest = np.empty(_LANES, dtype=np.int32)
     for position in range(start, stop):
         for code in range(len(terms)):
             terms[code, part] = 0
@@ -62,9 +63,11 @@ def _lowest(typing_context: Any, terms: Any, tile: Any, out: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         terms, tile, out = (context.make_array(signature.args[at])(context, builder, arguments[at]) for at in range(3))
-        floats, integers = ir.VectorType(ir.FloatType(), _LANES), ir.VectorType(ir.IntType(32), _LANES)
+        floats = ir.VectorType(ir.FloatType(), _LANES)
+        integers = ir.VectorType(ir.IntType(32), _LANES)
         rows, width = cgutils.unpack_tuple(builder, terms.shape)
-        part, index = builder.extract_value(tile.shape, 0), rows.type
+        part = builder.extract_value(tile.shape, 0)
+        index = rows.type
 
         def spread(value: Any, vector: ir.VectorType) -> Any:
             first = builder.insert_element(vector(None), value, index(0))

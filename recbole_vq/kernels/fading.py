@@ -26,7 +26,8 @@ def advance(
     for item in range(len(counts)):
         faded = counts[item] * factor
         later[item] = faded if faded > np.float32(_NEGLIGIBLE) else np.float32(0)
-    time, share = until, 1.0
+    time = until
+    share = 1.0
     for event in range(start, len(items)):
         if times[event] != time:
             time = times[event]

@@ -12,13 +12,16 @@ _BLOCK = 32
 def _list_targets(user: int, targets: tuple, ids: np.ndarray, shares: np.ndarray) -> int:
     """Write the user's target items and their probabilities, and return how many there are."""
     indptr, history, ranked, rank_weights, own_share = targets
-    own, taught, mass = indptr[user + 1] - indptr[user], 0, 0.0
+    own = indptr[user + 1] - indptr[user]
+    taught = 0
+    mass = 0.0
     while taught < ranked.shape[1] and ranked[user, taught] >= 0:
         mass += rank_weights[taught]
         taught += 1
     share = own_share if taught else 1.0
     for a in range(own):
-        ids[a], shares[a] = history[indptr[user] + a], share / own
+        ids[a] = history[indptr[user] + a]
+        shares[a] = share / own
     for a in range(taught):
         ids[own + a], shares[own + a] = ranked[user, a], (1 - share) / mass * rank_weights[a]
     return own + taught if own else 0
@@ -63,7 +66,9 @@ def loss_and_draws(
     row = np.full(len(blocks) * _BLOCK, bits + 1, np.int16)
     unsigned = row.view(np.uint16)  # spares numba its test for negative indices
     longest = np.diff(targets[0]).max() + targets[2].shape[1]
-    listed, shares, errors = np.empty(longest, np.int64), np.empty(longest), np.empty(longest)
+    listed = np.empty(longest, np.int64)
+    shares = np.empty(longest)
+    errors = np.empty(longest)
     draws = ids.shape[1]
 
     for q in range(start, stop):
@@ -91,7 +96,9 @@ def loss_and_draws(
             total += abs(errors[a])
         spacing = total / draws
         slope = spacing / (bits * temperature)
-        mark, reached, drawn = phases[q] * spacing, 0.0, 0
+        mark = phases[q] * spacing
+        reached = 0.0
+        drawn = 0
         for a in range(count):
             reached += abs(errors[a])
             if reached > mark and drawn < draws:
@@ -108,7 +115,8 @@ def loss_and_draws(
                 if reached > mark:
                     hits = int((reached - mark) / spacing) + 1
                     mark += hits * spacing
-                    ids[q, drawn], slopes[q, drawn] = scanned[j], hits * slope
+                    ids[q, drawn] = scanned[j]
+                    slopes[q, drawn] = hits * slope
                     drawn += 1
                 j += 1
             reached = end

@@ -12,7 +12,10 @@ def held_to_range(features: np.ndarray, low: np.ndarray, high: np.ndarray) -> np
         raise ValueError("the range does not suit the features")
     held = np.empty(features.shape, features.dtype)
     for row in range(len(features)):
-        given, out, least, most = features[row], held[row], low[row], high[row]
+        given = features[row]
+        out = held[row]
+        least = low[row]
+        most = high[row]
         for column in range(len(given)):
             value = least if given[column] < least else given[column]
             out[column] = most if value > most else value
@@ -26,7 +29,9 @@ def add_rectified(hidden: np.ndarray, bias: np.ndarray, outer: np.ndarray, score
         raise ValueError("the hidden layer's weights differ in number")
     zero = np.float32(0)
     for unit in range(len(hidden)):
-        sums, shift, weight = hidden[unit], bias[unit], outer[unit]
+        sums = hidden[unit]
+        shift = bias[unit]
+        weight = outer[unit]
         for column in range(len(scores)):
             value = sums[column] + shift
             scores[column] += weight * (zero if value < zero else value)

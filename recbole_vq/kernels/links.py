@@ -31,7 +31,8 @@ def _packed(keys: np.ndarray, events: np.ndarray) -> np.ndarray:
 
 @kernel
 def _unpacked_by_time(packed: np.ndarray, times: np.ndarray, events: np.ndarray) -> np.ndarray:
-    order, start = np.empty(len(packed), dtype=np.int32), 0
+    order = np.empty(len(packed), dtype=np.int32)
+    start = 0
     for place, pair in enumerate(packed):
         order[place] = events[pair & 0xFFFFFFFF]
     for stop in range(1, len(packed) + 1):
@@ -48,10 +49,13 @@ def link_to_users(nodes: np.ndarray, times: np.ndarray, last: np.ndarray, events
     """Put each of `events` after the user's latest event that is no later. `last` [users] ends each chain."""
     for event in events:
         user = nodes[event, USER]
-        before, after = last[user], NONE
+        before = last[user]
+        after = NONE
         while before != NONE and times[before] > times[event]:
-            before, after = nodes[before, BEFORE], before
-        nodes[event, BEFORE], nodes[event, AFTER] = before, after
+            after = before
+            before = nodes[before, BEFORE]
+        nodes[event, BEFORE] = before
+        nodes[event, AFTER] = after
         if before != NONE:
             nodes[before, AFTER] = event
         if after != NONE:
@@ -64,10 +68,13 @@ def link_to_users(nodes: np.ndarray, times: np.ndarray, last: np.ndarray, events
 def link_to_items(nodes: np.ndarray, times: np.ndarray, newest: np.ndarray, events: np.ndarray) -> None:
     """Put each of `events` in its item's chain, which is ordered by time and then user, however events arrive."""
     for event in events:
-        item, place = nodes[event, ITEM], (times[event], nodes[event, USER])
-        older, newer = newest[item], NONE
+        item = nodes[event, ITEM]
+        place = times[event], nodes[event, USER]
+        older = newest[item]
+        newer = NONE
         while older != NONE and (times[older], nodes[older, USER]) > place:
-            older, newer = nodes[older, OLDER], older
+            newer = older
+            older = nodes[older, OLDER]
         nodes[event, OLDER] = older
         if newer != NONE:
             nodes[newer, OLDER] = event
@@ -86,7 +93,8 @@ def count_liked(nodes: np.ndarray, weights: np.ndarray, user_counts: np.ndarray,
 @kernel
 def count_buyers(nodes: np.ndarray, weights: np.ndarray, last: np.ndarray, items: int) -> np.ndarray:
     """[items]: how many users have a liked event with each."""
-    counts, latest_buyer = np.zeros(items, dtype=np.int32), np.full(items, NONE, dtype=np.int32)
+    counts = np.zeros(items, dtype=np.int32)
+    latest_buyer = np.full(items, NONE, dtype=np.int32)
     for user, event in enumerate(last):
         while event != NONE:
             item = nodes[event, ITEM]
@@ -100,10 +108,14 @@ def count_buyers(nodes: np.ndarray, weights: np.ndarray, last: np.ndarray, items
 @kernel
 def events_up_to(nodes: np.ndarray, last: int) -> np.ndarray:
     """A user's events, oldest first, given the last."""
-    count, event = 0, last
+    count = 0
+    event = last
     while event != NONE:
-        count, event = count + 1, nodes[event, BEFORE]
-    events, event = np.empty(count, dtype=np.int64), last
+        count = count + 1
+        event = nodes[event, BEFORE]
+    events = np.empty(count, dtype=np.int64)
+    event = last
     for place in range(count - 1, -1, -1):
-        events[place], event = event, nodes[event, BEFORE]
+        events[place] = event
+        event = nodes[event, BEFORE]
     return events

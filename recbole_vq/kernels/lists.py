@@ -72,7 +72,8 @@ def _fill(
         for at in range(split, offsets[q + 1]):
             # The n-th unseen id is n plus the number of seen ids before it. Rejection would stall on a full history.
             nth = first_item + ((items[at] & 0xFFFFFFFF) * unseen[q] >> 32)
-            low, span = 0, len(history)
+            low = 0
+            span = len(history)
             while span > 1:
                 half = span // 2
                 low += half * (history[np.uint64(low + half)] - (low + half) <= nth)

@@ -16,7 +16,8 @@ def distinct_along(
 
     A chain begins at one of `heads` and follows `link`. `met` is int32 zeros, one for each possible value.
     """
-    starts, values = np.zeros(len(heads) + 1, dtype=np.int64), np.empty(len(heads) * steps, dtype=np.int64)
+    starts = np.zeros(len(heads) + 1, dtype=np.int64)
+    values = np.empty(len(heads) * steps, dtype=np.int64)
     count = 0
     for chain, event in enumerate(heads):
         for _ in range(steps):
@@ -24,7 +25,8 @@ def distinct_along(
                 break
             value = nodes[event, field]
             if weights[event] >= 0 and met[value] != chain + 1:
-                met[value], values[count] = chain + 1, value
+                met[value] = chain + 1
+                values[count] = value
                 count += 1
             event = nodes[event, link]
         starts[chain + 1] = count
@@ -37,7 +39,8 @@ def subtract_fit(starts: np.ndarray, items: np.ndarray, values: np.ndarray, pena
     factors = np.zeros(len(starts) - 1)
     for _ in range(_SWEEPS):
         for row in range(len(factors)):
-            slope, curvature = -penalty * factors[row], penalty
+            slope = -penalty * factors[row]
+            curvature = penalty
             for at in range(starts[row], starts[row + 1]):
                 slope += values[at] * rest[items[at]]
                 curvature += values[at] ** 2

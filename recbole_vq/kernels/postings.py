@@ -1,4 +1,4 @@
-"""Items' chains of events, copied to where they can be read in one piece."""
+"""Posting lists: each item's newest events, copied from the log's linked lists into one contiguous array."""
 
 import numpy as np
 
@@ -22,23 +22,30 @@ def newest_of(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The entries, and where the newest `depth` of each item's begin, until the next call.
 
-    Each step along a chain waits for memory. So an item's is copied when it is first read, and again once it has grown.
+    Each step along a linked list is a cache miss. So an item's is copied when first read, and again once it has grown.
     When the copies fill the entries, all are dropped.
     """
-    (spans, entries), starts, place = postings, np.empty(len(items), np.int64), 0
+    spans, entries = postings
+    starts = np.empty(len(items), np.int64)
+    place = 0
     while place < len(items):
         item = items[place]
         if spans[item, _COUNTED] != counts[item] or spans[item, _LENGTH] < min(counts[item], depth):
-            used, length, event = spans[-1, _START], min(counts[item], max(depth, _FEWEST)), heads[item]
+            used = spans[-1, _START]
+            length = min(counts[item], max(depth, _FEWEST))
+            event = heads[item]
             if used + length > len(entries):
                 for row in range(len(spans)):
                     spans[row, _START] = spans[row, _LENGTH] = 0
                 place = 0
                 continue
-            spans[item, _START], spans[item, _LENGTH], spans[item, _COUNTED] = used, length, counts[item]
+            spans[item, _START] = used
+            spans[item, _LENGTH] = length
+            spans[item, _COUNTED] = counts[item]
             spans[-1, _START] = used + length
             for at in range(used, used + length):
-                entries[at, EVENT], entries[at, BY] = event, nodes[event, USER]
+                entries[at, EVENT] = event
+                entries[at, BY] = nodes[event, USER]
                 event = nodes[event, OLDER]
         starts[place] = spans[item, _START]
         place += 1

@@ -39,24 +39,32 @@ def weigh_users(
     squares: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Set `shares` [events] and the vectors' squared lengths `squares` [users]. `sums` [items] is and stays zeros."""
+    """Set `shares` [events] and the vectors' squared lengths `squares` [users]. `sums` [items] is scratch."""
     nodes, baskets, weights, last = log
-    events, ages = np.empty(1024, np.int64), np.empty(1024, np.int64)
+    events = np.empty(1024, np.int64)
+    ages = np.empty(1024, np.int64)
     for user in users:
-        count, event = 0, last[user]
+        count = 0
+        event = last[user]
         while event != NONE:
-            count, event = count + 1, nodes[event, BEFORE]
+            count = count + 1
+            event = nodes[event, BEFORE]
         if count > len(events):
-            events, ages = np.empty(count, np.int64), np.empty(count, np.int64)
+            events = np.empty(count, np.int64)
+            ages = np.empty(count, np.int64)
         # From the newest back, with the dislikes left out.
-        first, age, event = count, 0, last[user]
+        first = count
+        age = 0
+        event = last[user]
         while event != NONE:
             if weights[event] >= 0:
                 age += first < count and (len(baskets) == 0 or baskets[event] != baskets[events[first]])
                 first -= 1
-                events[first], ages[first] = event, age
+                events[first] = event
+                ages[first] = age
             event = nodes[event, BEFORE]
-        own, squares[user] = basket_shares(ages[first:count], *decays), 0
+        own = basket_shares(ages[first:count], *decays)
+        squares[user] = 0
         for at in range(first, count):
             shares[events[at]] = own[at - first]
             sums[nodes[events[at], ITEM]] += own[at - first]
@@ -77,13 +85,15 @@ def products_with(
 ) -> SparseCounts:
     """By user: the product with the vector (`items`, `values`), over each item's `limit` `newest` events."""
     entries, firsts = newest
-    met, size = np.empty(min(len(items) * limit, len(sums)) + 1, np.int64), 0
+    met = np.empty(min(len(items) * limit, len(sums)) + 1, np.int64)
+    size = 0
     own = np.empty(min(limit, len(entries)), np.float32)
     for place in range(len(items)):
         soon = min(place + 1, len(items) - 1)
         ask_for_range(entries, 2 * firsts[soon], 2 * (firsts[soon] + min(item_counts[items[soon]], limit)))
-        first, count = np.uint64(firsts[place]), np.uint64(min(item_counts[items[place]], limit))
-        # These lie far apart. A loop that only fetches them waits for many at once.
+        first = np.uint64(firsts[place])
+        count = np.uint64(min(item_counts[items[place]], limit))
+        # These reads are scattered. In a loop of their own, their cache misses overlap.
         for at in range(count):
             own[at] = shares[np.uint32(entries[first + at, EVENT])]
         for at in range(count):
@@ -102,15 +112,19 @@ def sum_of_vectors(
     sums: np.ndarray,
 ) -> SparseCounts:
     """By item: the vectors of `users` times `factors`, over each user's newest `limit` events."""
-    met, size = np.empty(min(len(users) * limit, len(sums)) + 1, np.int64), 0
+    met = np.empty(min(len(users) * limit, len(sums)) + 1, np.int64)
+    size = 0
     for place in range(len(users)):
-        # One user's events mostly lie together.
+        # One user's events mostly lie together in memory, so a range before the last holds the others.
         end = np.int64(last[users[min(place + 2, len(users) - 1)]]) + 1
         ask_for_range(nodes, FIELDS * (end - _EXPECTED), FIELDS * end)
         ask_for_range(shares, end - _EXPECTED, end)
-        event, factor, walked = last[users[place]], factors[place], 0
+        event = last[users[place]]
+        factor = factors[place]
+        walked = 0
         while event != NONE and walked < limit:
             at = np.uint32(event)
             size = add(sums, met, size, nodes[at, ITEM], factor * shares[at])
-            event, walked = nodes[at, BEFORE], walked + 1
+            event = nodes[at, BEFORE]
+            walked = walked + 1
     return drained(sums, met, size)

@@ -14,7 +14,8 @@ def fill_dots(
 ) -> None:
     for q in range(start, stop):
         for at in range(offsets[q], offsets[q + 1]):
-            item, total = ids[at], out.dtype.type(0)
+            item = ids[at]
+            total = out.dtype.type(0)
             for k in range(items.shape[1]):
                 total += queries[q, k] * items[item, k]
             out[at] = total
@@ -26,7 +27,8 @@ def add_to_queries(
 ) -> None:
     for q in range(start, stop):
         for at in range(offsets[q], offsets[q + 1]):
-            item, slope = ids[at], slopes[at]
+            item = ids[at]
+            slope = slopes[at]
             if slope != 0:
                 for k in range(out.shape[1]):
                     out[q, k] += slope * items[item, k]
@@ -45,7 +47,8 @@ def add_to_items(
     # Every thread reads all the pairs and writes only its own items: no locks, and one order of summation.
     for q in range(len(queries)):
         for at in range(offsets[q], offsets[q + 1]):
-            item, slope = ids[at], slopes[at]
+            item = ids[at]
+            slope = slopes[at]
             if start <= item < stop and slope != 0:
                 for k in range(out.shape[1]):
                     out[item, k] += slope * queries[q, k]

@@ -14,13 +14,18 @@ Matrix = tuple[np.ndarray, np.ndarray, np.ndarray]
 def sum_of_rows(matrix: Matrix, rows: np.ndarray, factors: np.ndarray, sums: np.ndarray) -> SparseCounts:
     """By column: `factors` times these `rows` of `matrix`. A row past its end is empty."""
     starts, columns, values = matrix
-    steps, last = 0, len(starts) - 1
+    steps = 0
+    last = len(starts) - 1
     for row in rows:
         steps += starts[min(row + 1, last)] - starts[min(row, last)]
-    met, size = np.empty(steps, np.int64), 0
+    met = np.empty(steps, np.int64)
+    size = 0
     for place in range(len(rows)):
-        row, factor, following = rows[place], factors[place], rows[min(place + 1, len(rows) - 1)]
-        first, end = starts[min(following, last)], starts[min(following + 1, last)]
+        row = rows[place]
+        factor = factors[place]
+        following = rows[min(place + 1, len(rows) - 1)]
+        first = starts[min(following, last)]
+        end = starts[min(following + 1, last)]
         ask_for_range(columns, first, end)
         ask_for_range(values, first, end)
         for at in range(starts[min(row, last)], starts[min(row + 1, last)]):

@@ -43,7 +43,8 @@ def layer_norm(states: np.ndarray, scale: np.ndarray, shift: np.ndarray, epsilon
     """In place, on each row."""
     width = states.shape[1]
     for number in range(len(states)):
-        row, total = states[number], np.float32(0)
+        row = states[number]
+        total = np.float32(0)
         for at in range(width):
             total += row[at]
         mean = np.float32(total / width)
@@ -60,7 +61,9 @@ def placed(vectors: np.ndarray, starts: np.ndarray, positions: np.ndarray) -> np
     states = np.empty(vectors.shape, dtype=np.float32)
     for history in range(len(starts) - 1):
         for event in range(starts[history], starts[history + 1]):
-            state, vector, position = states[event], vectors[event], positions[event - starts[history]]
+            state = states[event]
+            vector = vectors[event]
+            position = positions[event - starts[history]]
             for at in range(len(state)):
                 state[at] = vector[at] + position[at]
     return states
@@ -80,7 +83,8 @@ def add_and_norm(
 @_kernel
 def gelu(values: np.ndarray, bias: np.ndarray) -> None:
     """In place, of each row plus `bias`."""
-    half, root_half = np.float32(0.5), np.float32(math.sqrt(0.5))
+    half = np.float32(0.5)
+    root_half = np.float32(math.sqrt(0.5))
     for row in range(len(values)):
         for at in range(values.shape[1]):
             value = values[row, at] + bias[at]
@@ -94,7 +98,8 @@ def as_queries(
     """Each history's state at that `length`, plus the fading sum of its `vectors` at the length `similarity`."""
     queries = np.zeros(states.shape, dtype=np.float32)
     for history in range(len(states)):
-        total, weight = np.zeros(states.shape[1], dtype=np.float32), 1.0
+        total = np.zeros(states.shape[1], dtype=np.float32)
+        weight = 1.0
         for event in range(starts[history + 1] - 1, starts[history] - 1, -1):
             if weight < 1e-12 or not similarity:  # Denormal numbers would be slow, and change nothing.
                 break
@@ -108,17 +113,22 @@ def as_queries(
 @_kernel
 def lag_sums(items: np.ndarray, starts: np.ndarray, by_lag: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """A CSR matrix [histories, items] with sorted rows: the sum of `by_lag` over each item's events."""
-    edges, columns = np.zeros(len(starts), dtype=np.int64), np.empty(len(items), dtype=np.int64)
-    sums, size = np.empty(len(items), dtype=np.float32), 0
+    edges = np.zeros(len(starts), dtype=np.int64)
+    columns = np.empty(len(items), dtype=np.int64)
+    sums = np.empty(len(items), dtype=np.float32)
+    size = 0
     for history in range(len(starts) - 1):
         for event in range(starts[history], starts[history + 1]):
-            item, place = items[event], size
+            item = items[event]
+            place = size
             while place > edges[history] and columns[place - 1] >= item:
                 place -= 1
             if place == size or columns[place] != item:
                 for at in range(size, place, -1):
                     columns[at], sums[at] = columns[at - 1], sums[at - 1]
-                columns[place], sums[place], size = item, 0, size + 1
+                columns[place] = item
+                sums[place] = 0
+                size = size + 1
             sums[place] += by_lag[starts[history + 1] - 1 - event]
         edges[history + 1] = size
     return edges, columns[:size], sums[:size]
@@ -126,7 +136,8 @@ def lag_sums(items: np.ndarray, starts: np.ndarray, by_lag: np.ndarray) -> tuple
 
 @_kernel
 def _attend(probe: np.ndarray, keys: np.ndarray, values: np.ndarray, logits: np.ndarray, out: np.ndarray) -> None:
-    largest, total = np.float32(-np.inf), np.float32(0)
+    largest = np.float32(-np.inf)
+    total = np.float32(0)
     for event in range(len(keys)):
         logits[event] = dot(probe, keys[event])
         largest = max(largest, logits[event])
@@ -155,7 +166,8 @@ def attend_from_each(
 @_kernel
 def attend_from_last(probes: np.ndarray, states: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """Each history's `states`, weighted by attention. This and `probes` are [heads, histories, hidden]."""
-    logits, out = np.empty(len(states), dtype=np.float32), np.zeros(probes.shape, dtype=np.float32)
+    logits = np.empty(len(states), dtype=np.float32)
+    out = np.zeros(probes.shape, dtype=np.float32)
     for history in range(len(starts) - 1):
         own = states[starts[history] : starts[history + 1]]
         for head in range(len(probes)):

@@ -24,7 +24,8 @@ def fill_ap(
     for q in range(start, stop):
         own = scores[offsets[q] : offsets[q + 1]]
         order = _descending(own)
-        ranked, labels = own[order].astype(np.float64), (order < positives[q]).astype(np.float64)
+        ranked = own[order].astype(np.float64)
+        labels = (order < positives[q]).astype(np.float64)
         sort = _soft_sort(ranked, min(k, len(own)), tau)
         relevance = np.array([_dot(row, labels) for row in sort])
         values[q], by_relevance = _average_precision(relevance)
@@ -35,7 +36,8 @@ def fill_ap(
 @kernel
 def _descending(scores: np.ndarray) -> np.ndarray:
     """argsort(-scores), by way of buckets: on a few hundred scores, quicksort is slowed by mispredicted branches."""
-    length, top = len(scores), scores.max()
+    length = len(scores)
+    top = scores.max()
     span = np.float64(top) - scores.min()
     if length > 4096 or not 1e-30 < span < np.inf:
         return np.argsort(-scores, kind="mergesort")
@@ -51,7 +53,8 @@ def _descending(scores: np.ndarray) -> np.ndarray:
         order[ends[bucket[i]]] = i
         ends[bucket[i]] += 1
     for i in range(1, length):
-        moving, j = order[i], i
+        moving = order[i]
+        j = i
         while j and scores[order[j - 1]] < scores[moving]:
             order[j] = order[j - 1]
             j -= 1
@@ -72,7 +75,8 @@ def _soft_sort(ranked: np.ndarray, k: int, tau: float) -> np.ndarray:
     """The first k rows of the soft sort of descending scores [l], as [k, l]."""
     length = len(ranked)
     spread = np.empty(length)  # A 1: in sorted order, a running sum gives each row sum of A
-    higher, total = 0.0, ranked.sum()
+    higher = 0.0
+    total = ranked.sum()
     for j in range(length):
         spread[j] = (length - 2 * j) * ranked[j] + 2 * higher - total
         higher += ranked[j]
@@ -115,20 +119,25 @@ def _score_gradient(
 ) -> np.ndarray:
     """The gradient in the descending scores [l], through the softmax and then through (l + 1 - 2n) s - A 1."""
     length = len(ranked)
-    gradient, by_spread = np.zeros(length), np.zeros(length)
+    gradient = np.zeros(length)
+    by_spread = np.zeros(length)
     for n in range(len(sort)):
         for j in range(length):
             by_logit = by_relevance[n] * sort[n, j] * (labels[j] - relevance[n])
             gradient[j] += (length - 1 - 2 * n) * by_logit
             by_spread[j] -= by_logit
     # Score j gets sum_i (g_j + g_i) sign(s_j - s_i). Binary codes tie often, and a tie's sign is 0, so go by groups.
-    first, higher, total = 0, 0.0, by_spread.sum()
+    first = 0
+    higher = 0.0
+    total = by_spread.sum()
     while first < length:
-        end, level = first + 1, by_spread[first]
+        end = first + 1
+        level = by_spread[first]
         while end < length and ranked[end] == ranked[first]:
             level += by_spread[end]
             end += 1
         for j in range(first, end):
             gradient[j] += by_spread[j] * (length - end - first) + total - level - 2 * higher
-        first, higher = end, higher + level
+        first = end
+        higher = higher + level
     return gradient

@@ -94,7 +94,8 @@ def _sweep_rows(
 ) -> None:
     indptr, indices, weights, subtracted = entries
     for row in range(start, stop):
-        first, last = indptr[row], indptr[row + 1]
+        first = indptr[row]
+        last = indptr[row + 1]
         terms = _gather(vectors, indices[first:last])
         if len(subtracted):
             for e in range(first, last):
@@ -117,7 +118,8 @@ def _sweep_pairs(
     indptr, indices, weights, partners = entries
     nothing = np.zeros((0, 0))
     for row in range(len(codes)):
-        first, last = indptr[row], indptr[row + 1]
+        first = indptr[row]
+        last = indptr[row + 1]
         pulled = linear[row].copy()
         for e in range(first, last):
             vector = vectors[indices[e]]
@@ -164,7 +166,8 @@ def _descend(
     for k in range(bits):
         for e in range(count):
             products[e] += code[k] * terms[k, e]
-    current, stale = weights.copy(), logistic
+    current = weights.copy()
+    stale = logistic
     for _ in range(sweeps):
         changed = False
         for k in range(bits):
@@ -172,7 +175,9 @@ def _descend(
                 bounds = curvature(products)
                 for e in range(count):
                     current[e] = weights[e] + bounds[e]
-            old, pull, diagonal = code[k], linear[k], ridge
+            old = code[k]
+            pull = linear[k]
+            diagonal = ridge
             for e in range(count):
                 weighted = current[e] * terms[k, e]
                 pull -= weighted * (products[e] - old * terms[k, e])

@@ -71,7 +71,8 @@ def _thinned(
     matrix: sp.csr_matrix, limit: int, priority: Callable[[np.ndarray, np.ndarray], np.ndarray]
 ) -> sp.csr_matrix:
     """`matrix` with at most `limit` entries in a row: those with the highest `priority(columns, values)`."""
-    lengths, kept = np.diff(matrix.indptr), np.ones(matrix.nnz, dtype=bool)
+    lengths = np.diff(matrix.indptr)
+    kept = np.ones(matrix.nnz, dtype=bool)
     for row in np.flatnonzero(lengths > limit):
         span = slice(*matrix.indptr[row : row + 2])
         kept[span][np.argpartition(priority(matrix.indices[span], matrix.data[span]), -limit)[:-limit]] = False
@@ -113,7 +114,8 @@ def _regress(
     """The neighbours' products with the target are exact. Their products with each other come from `samples`."""
     starts, users = samples
     n_items = len(item_scale)
-    totals, touched = np.zeros(n_items, np.float32), np.empty(n_items + 1, np.int32)
+    totals = np.zeros(n_items, np.float32)
+    touched = np.empty(n_items + 1, np.int32)
     fitted = np.zeros(len(user_weight), np.float32)
     curvature = np.empty(n_items)
     for item in range(n_items):
@@ -163,7 +165,8 @@ def _recommend(
     lists: np.ndarray,
 ) -> None:
     n_items = len(indptr) - 1
-    totals, touched = np.zeros(n_items, np.float32), np.empty(n_items + 1, np.int32)
+    totals = np.zeros(n_items, np.float32)
+    touched = np.empty(n_items + 1, np.int32)
     last_user = np.full(n_items, -1, np.int32)
     for user in order[start:stop]:
         history = seen[1][seen[0][user] : seen[0][user + 1]]

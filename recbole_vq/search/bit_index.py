@@ -60,13 +60,16 @@ def _scan_bits(
     distances = np.empty(_BLOCK, dtype=np.int16)
     for tile, row in np.ndindex(len(tiles), stop - start):
         q = start + row
-        query, scores, tags = queries[q], heap_scores[q], heap_tags[q]
+        query = queries[q]
+        scores = heap_scores[q]
+        tags = heap_tags[q]
         for at in range(starts[q], starts[q + 1]):
             item = shifted[at]
             if allowed[item] and tiles[tile, 0] <= item // _BLOCK < tiles[tile, 1]:
                 score = score_at[distance_to(query, blocks[item // _BLOCK], item % _BLOCK)]
                 offer(scores, tags, score + shifts[at], item, priority[item])
-        at, reach = starts[q], np.int16(len(score_at) - 1)
+        at = starts[q]
+        reach = np.int16(len(score_at) - 1)
         for block in range(tiles[tile, 0], tiles[tile, 1]):
             while reach > 0 and score_at[reach] < scores[0]:
                 reach = np.int16(reach - 1)

@@ -31,17 +31,24 @@ def round_up(table: np.ndarray, small: np.ndarray, order: np.ndarray, bases: np.
     positions = len(table)
     nibbles: bool = _takes_nibbles()  # type: ignore[call-arg]
     levels = min(15 if nibbles else 255, 0xFFFF // positions)  # A sum has to fit in 16 bits.
-    lows, highs, reach, size = np.empty(positions), np.empty(positions), 0.0, 0.0
+    lows = np.empty(positions)
+    highs = np.empty(positions)
+    reach = 0.0
+    size = 0.0
     leads = np.empty(positions)
     for k in range(positions):
         low = high = table[k, 0]
         total = 0.0
         for entry in table[k]:
-            low, high, total = min(low, entry), max(high, entry), total + entry
+            low = min(low, entry)
+            high = max(high, entry)
+            total = total + entry
         # Few levels are better spent on the higher entries. Raising a low one only loosens the bound.
         lows[k] = low + _RAISED * (total / 256 - low) if nibbles else low
-        highs[k], leads[k] = high, high - total / 256
-        reach, size = max(reach, high - lows[k]), size + max(high, -low)
+        highs[k] = high
+        leads[k] = high - total / 256
+        reach = max(reach, high - lows[k])
+        size = size + max(high, -low)
         at = k
         while at and leads[order[at - 1]] < leads[k]:
             order[at] = order[at - 1]
@@ -128,21 +135,28 @@ def _lane_by_lane(
 ) -> None:
     # Four sums at a time, since a single one would spend more on counting the loop than on its look-ups.
     for lane in range(0, LANES, 4):
-        first, second, third, fourth = out[lane], out[lane + 1], out[lane + 2], out[lane + 3]
+        first = out[lane]
+        second = out[lane + 1]
+        third = out[lane + 2]
+        fourth = out[lane + 3]
         for at in range(np.uintp(start), np.uintp(stop)):
             k = np.uintp(order[at])
             first += table[k, blocks[block, k, lane]]
             second += table[k, blocks[block, k, lane + 1]]
             third += table[k, blocks[block, k, lane + 2]]
             fourth += table[k, blocks[block, k, lane + 3]]
-        out[lane], out[lane + 1], out[lane + 2], out[lane + 3] = first, second, third, fourth
+        out[lane] = first
+        out[lane + 1] = second
+        out[lane + 2] = third
+        out[lane + 3] = fourth
 
 
 def _all_lanes_at_once(
     builder: Any, look_up: Any, table: Any, blocks: Any, block: Any, order: Any, start: Any, stop: Any, out: Any
 ) -> None:
     running, stretch = (_BYTES, _NIBBLES_PER_BYTE) if look_up is by_avx2 else (_WORDS, 2**16)
-    index, totals = block.type, builder.bitcast(out.data, _WORDS.as_pointer())
+    index = block.type
+    totals = builder.bitcast(out.data, _WORDS.as_pointer())
     positions = builder.extract_value(table.shape, 0)
     rows = builder.gep(builder.bitcast(blocks.data, _BYTES.as_pointer()), [builder.mul(block, positions)])
     with cgutils.for_range_slice(builder, start, stop, index(stretch)) as (first, _):
@@ -166,7 +180,8 @@ def _prefetch(builder: Any, address: Any) -> None:
 
     The processor's own guesses stop at the end of each page.
     """
-    flag, ahead = ir.IntType(32), builder.gep(builder.bitcast(address, cgutils.voidptr_t), [cgutils.intp_t(_AHEAD)])
+    flag = ir.IntType(32)
+    ahead = builder.gep(builder.bitcast(address, cgutils.voidptr_t), [cgutils.intp_t(_AHEAD)])
     kind = ir.FunctionType(ir.VoidType(), [ahead.type, flag, flag, flag])
     # For reading, into every cache, as data.
     builder.call(

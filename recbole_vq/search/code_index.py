@@ -39,7 +39,8 @@ class CodeIndex(ScannedIndex):
         self._terms = np.stack([scales, biases], axis=1, dtype=np.float32)
         self._order = np.argsort(_grades(-biases) << 8 | _grades(scales), kind="stable").astype(np.int32)
         super().__init__(in_blocks(self._codes, LANES, self._order), priority)
-        (scales, biases), firsts = self._terms.take(self._order, axis=0).T, np.arange(0, len(codes), LANES)
+        scales, biases = self._terms.take(self._order, axis=0).T
+        firsts = np.arange(0, len(codes), LANES)
         limits = (np.minimum, scales), (np.maximum, scales), (np.maximum, biases)
         self._limits = np.column_stack([extreme.reduceat(values, firsts) for extreme, values in limits])
 
@@ -64,7 +65,8 @@ class CodeIndex(ScannedIndex):
     def _scan(self, queries: Lookups) -> tuple[Callable[..., None], tuple[Any, ...]]:
         tables = queries.tables
         count, positions, _ = tables.shape
-        rounded, orders = np.empty(tables.shape, dtype=np.uint8), np.empty((count, positions), dtype=np.intp)
+        rounded = np.empty(tables.shape, dtype=np.uint8)
+        orders = np.empty((count, positions), dtype=np.intp)
         bases = np.empty((count, positions + 1), dtype=np.float32)
         steps = np.array([*map(round_up, tables, rounded, orders, bases)], dtype=np.float32)
         items = self._codes, self._terms, self._order, self._limits
@@ -74,7 +76,8 @@ class CodeIndex(ScannedIndex):
 def _grades(values: np.ndarray) -> np.ndarray:
     """uint16 from 0 to 255, rising with `values`. A few outliers do not crowd the others together."""
     sample = np.sort(values[:: len(values) // 4096 + 1])
-    low, high = sample[len(sample) // 1000], sample[-1 - len(sample) // 1000]
+    low = sample[len(sample) // 1000]
+    high = sample[-1 - len(sample) // 1000]
     return ((values.clip(low, high) - low) / ((high - low) or 1) * 255).astype(np.uint16)
 
 
@@ -100,9 +103,11 @@ def _all_scores(
 ) -> None:
     """The same float32 operations in the same order as `_score`, so the two agree to the last bit."""
     totals = np.empty((LANES, GROUP), dtype=np.float32)
-    scales, biases = np.empty(LANES, dtype=np.float32), np.empty(LANES, dtype=np.float32)
+    scales = np.empty(LANES, dtype=np.float32)
+    biases = np.empty(LANES, dtype=np.float32)
     for group in range(start, stop):
-        tables, rows = groups[group], out[group * GROUP : (group + 1) * GROUP]
+        tables = groups[group]
+        rows = out[group * GROUP : (group + 1) * GROUP]
         for first in range(0, len(codes), LANES):
             block = codes[first : first + LANES]
             for lane in range(len(block)):
@@ -144,12 +149,18 @@ def _scan_codes(
     bases: np.ndarray,
     steps: np.ndarray,
 ) -> None:
-    positions, sums = blocks.shape[1], np.empty(LANES, dtype=np.uint16)
+    positions = blocks.shape[1]
+    sums = np.empty(LANES, dtype=np.uint16)
     efforts = np.empty(stop, dtype=np.intp)
     for tile in range(len(tiles)):
         for q in range(start, stop):
-            table, small, order, step = tables[q], rounded[q], orders[q], steps[q]
-            scores, tags, effort = heap_scores[q], heap_tags[q], efforts[q] if tile else _EASING * positions
+            table = tables[q]
+            small = rounded[q]
+            order = orders[q]
+            step = steps[q]
+            scores = heap_scores[q]
+            tags = heap_tags[q]
+            effort = efforts[q] if tile else _EASING * positions
             for at in range(starts[q], starts[q] if tiles[tile, 0] else starts[q + 1]):
                 item = shifted[at]
                 if allowed[item]:
@@ -158,7 +169,9 @@ def _scan_codes(
                 limits = block_limits[block, 0], block_limits[block, 1], weight * block_limits[block, 2]
                 for lane in range(LANES):
                     sums[lane] = 0
-                read, goal, effort = 0, effort // _EASING, max(effort - 1, _EASING)
+                read = 0
+                goal = effort // _EASING
+                effort = max(effort - 1, _EASING)
                 while True:
                     byte_sums(small, blocks, block, order, read, goal, sums)  # type: ignore[call-arg]
                     top: np.uint16 = largest(sums)  # type: ignore[call-arg]

@@ -23,7 +23,8 @@ def float_sums(typing_context: Any, tables: Any, codes: Any, lane: Any, out: Any
         tables, codes, out = (
             context.make_array(signature.args[at])(context, builder, arguments[at]) for at in (0, 1, 3)
         )
-        vector, lane = ir.VectorType(ir.FloatType(), GROUP), arguments[2]
+        vector = ir.VectorType(ir.FloatType(), GROUP)
+        lane = arguments[2]
         positions = builder.extract_value(codes.shape, 1)
         entries = builder.bitcast(tables.data, vector.as_pointer())
         total = cgutils.alloca_once_value(builder, vector(None))

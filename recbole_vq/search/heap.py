@@ -39,7 +39,8 @@ def offer(scores: np.ndarray, tags: np.ndarray, score: np.float32, item: int, pr
             break
         scores[at], tags[at] = scores[child], tags[child]
         at = child
-    scores[at], tags[at] = score, tag
+    scores[at] = score
+    tags[at] = tag
 
 
 @kernel

@@ -110,7 +110,8 @@ class ScannedIndex(Index):
 
     def __init__(self, blocks: np.ndarray, priority: np.ndarray) -> None:
         super().__init__(priority)
-        self.blocks, size = blocks, _TILE_BYTES // blocks[0].nbytes + 1
+        self.blocks = blocks
+        size = _TILE_BYTES // blocks[0].nbytes + 1
         # Many queries take turns on a tile, which is a first block and the one after its last, while it is cached.
         self._tiles = np.minimum(np.arange(0, len(blocks), size)[:, None] + [0, size], len(blocks))
 
@@ -124,7 +125,8 @@ class ScannedIndex(Index):
         count = len(shifts.starts) - 1
         if count * len(self) <= FEW_SCORES:
             return super().search(queries, k, allowed=allowed, shifts=shifts, hidden=hidden)
-        (kernel, own), k = self._scan(queries), min(k, len(self))
+        kernel, own = self._scan(queries)
+        k = min(k, len(self))
         shared = (self.blocks, self.priority, allowed, *shifts.hiding(hidden))
         # Threads take a share of the queries each or, where there are too few of those, of the tiles.
         shares = max(1, min(thread_count() // count, self.blocks.nbytes // _BYTES_PER_THREAD))

@@ -13,7 +13,8 @@ Pairs = tuple[np.ndarray, np.ndarray]
 
 UNRANKED = 2**40
 """The `above` of an item that is no candidate, or is known only to lie beyond every cut-off."""
-_LONG_LIST, _GROUPS_PER_PLACE = 32, 4
+_LONG_LIST = 32
+_GROUPS_PER_PLACE = 4
 
 
 def tie_counts(scores: np.ndarray, rows: np.ndarray, items: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -90,16 +91,20 @@ def _offer_all(
 ) -> None:
     """Leaves each heap sorted, best first, with items in place of its tags."""
     for number in range(len(scores)):
-        row, best, tags = scores[number], heap_scores[number], heap_tags[number]
+        row = scores[number]
+        best = heap_scores[number]
+        tags = heap_tags[number]
         worst = floors[number]
         for item in range(len(row)):
             if row[item] >= worst:
                 offer(best, tags, row[item], item, priority[item])
                 worst = max(worst, best[0])
         for last in range(len(best) - 1, -1, -1):
-            worst, tag = best[0], tags[0]
+            worst = best[0]
+            tag = tags[0]
             offer(best[: max(last, 1)], tags[: max(last, 1)], best[last], tags[last], np.int32(0))  # type: ignore[arg-type]
-            best[last], tags[last] = worst, tag & (2**ITEM_BITS - 1) if tag != NO_TAG else 0
+            best[last] = worst
+            tags[last] = tag & (2**ITEM_BITS - 1) if tag != NO_TAG else 0
 
 
 @kernel
@@ -113,5 +118,7 @@ def _compare(scores: np.ndarray, rows: np.ndarray, items: np.ndarray) -> np.ndar
             above += row[column] > own
             tied += row[column] == own
             below += row[column] < own
-        counts[0, pair], counts[1, pair], counts[2, pair] = above, tied, below
+        counts[0, pair] = above
+        counts[1, pair] = tied
+        counts[2, pair] = below
     return counts

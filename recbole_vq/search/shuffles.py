@@ -18,7 +18,8 @@ def by_vbmi(builder: Any, table: Any, codes: Any) -> Any:
 
 def by_neon(builder: Any, table: Any, codes: Any) -> Any:
     """TBL looks 16 bytes up in a table of 64, and gives zero for a code beyond it."""
-    tables, parts = _loaded(builder, table, 16, 16), []
+    tables = _loaded(builder, table, 16, 16)
+    parts = []
     for part in _split(builder, codes, 16):
         entries = part.type(None)
         for quarter in range(4):
@@ -78,7 +79,8 @@ def _split(builder: Any, vector: Any, width: int) -> list[Any]:
 def _joined(builder: Any, parts: list[Any]) -> Any:
     if len(parts) == 1:
         return parts[0]
-    left, right = _joined(builder, parts[: len(parts) // 2]), _joined(builder, parts[len(parts) // 2 :])
+    left = _joined(builder, parts[: len(parts) // 2])
+    right = _joined(builder, parts[len(parts) // 2 :])
     return _lanes(builder, left, right, range(2 * left.type.count))
 
 

@@ -11,7 +11,8 @@ from recbole_vq.kernels.jit import kernel
 from recbole_vq.search.index import Shifts, place_among
 from recbole_vq.search.ranks import UNRANKED, Pairs, require_numbers
 
-_ITEMS_PER_TILE, _QUERIES_PER_TILE = 512, 1024
+_ITEMS_PER_TILE = 512
+_QUERIES_PER_TILE = 1024
 _BLOCK = 128
 
 
@@ -19,7 +20,8 @@ class Standings:
     """vectors: float32 [all, hidden], biases: float32 [all]. Only `items` compete."""
 
     def __init__(self, vectors: np.ndarray, biases: np.ndarray, items: np.ndarray) -> None:
-        self._vectors, self._biases = np.ascontiguousarray(vectors), np.ascontiguousarray(biases)
+        self._vectors = np.ascontiguousarray(vectors)
+        self._biases = np.ascontiguousarray(biases)
         self._order = items[np.argsort(-biases[items], kind="stable")]
         self._longest = np.sqrt(np.einsum("ij,ij->i", vectors, vectors).max())
 
@@ -35,16 +37,20 @@ class Standings:
         # More than float32 can lose in two orders of the same sum.
         slack = sizes * np.float32((queries.shape[1] + 8) * 2.0**-23)
         rows, items = wanted
-        starts, own = rows.searchsorted(np.arange(len(queries) + 1)), np.empty(len(items), dtype=np.float32)
-        counts, floors = np.zeros((2, len(items)), dtype=np.int64), np.empty(len(queries), dtype=np.float32)
+        starts = rows.searchsorted(np.arange(len(queries) + 1))
+        own = np.empty(len(items), dtype=np.float32)
+        counts = np.zeros((2, len(items)), dtype=np.int64)
+        floors = np.empty(len(queries), dtype=np.float32)
         model = np.ascontiguousarray(queries), self._vectors, self._biases, *shifts
         _begin(*model, starts, items, own, counts, floors, depth)
         room = np.empty(_QUERIES_PER_TILE * _ITEMS_PER_TILE, dtype=np.float32)
         for first in range(0, len(self._order), _ITEMS_PER_TILE):
-            tile, left = self._order[first : first + _ITEMS_PER_TILE], np.flatnonzero(floors < np.inf)
+            tile = self._order[first : first + _ITEMS_PER_TILE]
+            left = np.flatnonzero(floors < np.inf)
             if not len(left):
                 break
-            vectors, biases = self._vectors[tile].T, self._biases[tile]
+            vectors = self._vectors[tile].T
+            biases = self._biases[tile]
             for some in np.array_split(left, -(-len(left) // _QUERIES_PER_TILE)):
                 products = np.matmul(queries[some], vectors, out=room[: len(some) * len(tile)].reshape(len(some), -1))
                 _meet(*model, starts, own, counts, floors, depth, slack, some, tile, products, biases)
@@ -106,7 +112,9 @@ def _meet(
     for number, row in enumerate(rows):
         floor = floors[row] - slack[row]
         for first in range(0, len(tile), _BLOCK):
-            block, added, promising = products[number, first : first + _BLOCK], tile_biases[first:], False
+            block = products[number, first : first + _BLOCK]
+            added = tile_biases[first:]
+            promising = False
             for lane in range(len(block)):
                 promising |= block[lane] + added[lane] >= floor
             for lane in range(len(block) if promising else 0):

@@ -26,7 +26,8 @@ class VectorIndex(Index):
     def __init__(self, vectors: np.ndarray, scales: np.ndarray, biases: np.ndarray, priority: np.ndarray) -> None:
         super().__init__(priority)
         self.vectors = np.ascontiguousarray(vectors)
-        self._scales, self._biases = scales.astype(np.float32), biases.astype(np.float32)
+        self._scales = scales.astype(np.float32)
+        self._biases = biases.astype(np.float32)
 
     def scores(self, queries: Probes) -> np.ndarray:
         if len(queries.vectors) <= _FEW_QUERIES:

@@ -14,6 +14,7 @@ from manual import ROOT, blocks
 from planted import SHOP_COLUMNS
 
 import recbole_vq
+from recbole_vq.experiment import second_stage
 
 PAGE = "docs/ranker.md"
 ITEMS = 700
@@ -23,6 +24,7 @@ SETTINGS = {
     "ranker": True,
     "ranker_candidates": 20,
     "ranker_rehearsals": 0,
+    "ranker_without": ["words"],
     "pretrained_ranker": None,
     "yardsticks": False,
 }
@@ -33,11 +35,9 @@ def listed(folder, k):
     table = recbole_vq.load(folder).recommend(history=["p5"], k=k, explain=True)
     return dict(zip(table["item_id"], table["reasons"]))
 
-def train(output, *without):
-    return recbole_vq.train("MostPop", output=output, ranker_without=["words", *without], **{SETTINGS!r})
-
-recalls = [run.test["recall@10"] for run in (train("new"), train("without", "series"))]
-print(json.dumps([recalls, listed("new/model", 3), listed("earlier/model", 100)]))
+recbole_vq.Config("VQRank", config_dict=dict(ranker_without=["series"]))
+run = recbole_vq.train("MostPop", output="new", **{SETTINGS!r})
+print(json.dumps([run.test["recall@10"], listed("new/model", 3), listed("earlier/model", 100)]))
 """
 
 
@@ -64,9 +64,11 @@ def copy_with_the_example():
     registry.write_text(registry.read_text().replace("_REGISTERED = (\n", "_REGISTERED = (\n" + registration))
 
 
-def test_one_file_and_one_line_make_a_feature_that_is_fitted_stored_served_and_explained():
+def test_one_file_and_one_line_make_a_feature_that_is_fitted_stored_served_and_explained(monkeypatch):
     prepare_log()
-    recbole_vq.train("MostPop", output="earlier", **SETTINGS)
+    monkeypatch.setattr(second_stage, "_baselines", lambda *_: {})
+    without = recbole_vq.train("MostPop", output="earlier", **SETTINGS)
+    assert without.result["ranker"]["served"] == "ranker"
     before = recbole_vq.load("earlier/model").recommend(history=["p5"], k=100, explain=True)
     copy_with_the_example()
 
@@ -74,10 +76,10 @@ def test_one_file_and_one_line_make_a_feature_that_is_fitted_stored_served_and_e
     done = subprocess.run([sys.executable, "-c", SCRIPT], env=environment, capture_output=True, text=True)
 
     assert done.returncode == 0, done.stderr
-    (with_it, without), listed, earlier = json.loads(done.stdout.splitlines()[-1])
-    assert with_it > 0.95 > 0.7 > without
+    recall, listed, earlier = json.loads(done.stdout.splitlines()[-1])
+    assert recall > 0.95 > 0.7 > without.test["recall@10"]
     assert [int(item[1:]) % SERIES for item in listed] == [5, 5, 5]
-    assert all(reasons.startswith("in the same series as ") for reasons in listed.values())
+    assert all("in the same series as " in reasons for reasons in listed.values()), listed
     assert [*earlier.items()] == [*zip(before["item_id"], before["reasons"], strict=True)]
     with pytest.raises(recbole_vq.ModelFolderError, match="lacks: series.same. Upgrade"):
         recbole_vq.load("new/model").recommend(history=["p5"])

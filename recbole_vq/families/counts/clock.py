@@ -9,8 +9,10 @@ class Clock:
     """Skips every silence longer than `longest`, such as that between an old export and the first live event."""
 
     def __init__(self, log: EventLog, longest: float) -> None:
-        self._log, self._longest = log, longest
-        self._counted, self._range = 0, (np.inf, -np.inf)
+        self._log = log
+        self._longest = longest
+        self._counted = 0
+        self._range = np.inf, -np.inf
         self._edges = self._skipped = np.zeros(0)
 
     def pauses(self) -> np.ndarray:
@@ -41,4 +43,5 @@ class Clock:
         edges = np.column_stack([times[silent], times[silent + 1]]).ravel()
         if not np.array_equal(edges, self._edges):
             totals = np.cumsum(np.append(0, edges[1::2] - edges[::2]))
-            self._edges, self._skipped = edges, totals.repeat(2)[1:-1]
+            self._edges = edges
+            self._skipped = totals.repeat(2)[1:-1]

@@ -37,14 +37,16 @@ class SparseEASE(ItemRule):
 
         from recbole_vq.kernels.teacher import item_weights
 
-        own, events = SparseEASESettings.of(settings), log.events().liked()
+        own = SparseEASESettings.of(settings)
+        events = log.events().liked()
         shape = len(log.user_counts), len(log.item_counts)
         seen = csr_matrix((np.ones(len(events), dtype=bool), (events.users, events.items)), shape).astype(np.float32)
         neighbours = min(own.ease_neighbours, max(1, _MOST_WEIGHTS // shape[1]))
         weights = item_weights(
             seen, neighbours=neighbours, regularization=own.ease_regularization, damping=own.ease_damping
         )
-        starts, targets = weights.indptr.astype(np.int64), weights.indices.astype(np.int32)
+        starts = weights.indptr.astype(np.int64)
+        targets = weights.indices.astype(np.int32)
         return {"ease": {"starts": starts, "targets": targets, "weights": weights.data}}
 
     @cached_property
@@ -59,7 +61,8 @@ class SparseEASE(ItemRule):
 
     def _from(self, items: np.ndarray) -> np.ndarray:
         """[items]: the sum of the weights from `items`."""
-        factors, sums = np.ones(len(items), np.float32), self.log.view(Reader).scratch().sums
+        factors = np.ones(len(items), np.float32)
+        sums = self.log.view(Reader).scratch().sums
         counts = sum_of_rows(self.weights, items.astype(np.int64), factors, sums)
         return dense(counts, len(self.log.item_counts))
 

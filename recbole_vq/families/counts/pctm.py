@@ -55,7 +55,9 @@ class PCTM(ItemRule):
         return query.history.items[::-1][: len(shares)].astype(np.int64), (shares / shares.sum()).astype(np.float32)
 
     def _walk(self, sources: np.ndarray, shares: np.ndarray) -> SparseCounts:
-        settings, log, reader = self.settings, self.log, self.log.view(Reader)
+        settings = self.settings
+        log = self.log
+        reader = self.log.view(Reader)
         lags = np.arange(1, settings.transition_window + 1, dtype=np.float32)
         lag_weights = settings.transition_gain * lags**-settings.lag_power
         limit = settings.events_per_item

@@ -21,7 +21,9 @@ class Reader:
     """A view of a log, for one thread at a time."""
 
     def __init__(self, log: EventLog) -> None:
-        self._log, self._scratch, self._postings = log, _scratch(0), _postings(0, 0)
+        self._log = log
+        self._scratch = _scratch(0)
+        self._postings = _postings(0, 0)
 
     def scratch(self) -> Scratch:
         size = max(len(self._log.item_counts), len(self._log.user_counts))
@@ -30,7 +32,9 @@ class Reader:
         return self._scratch
 
     def postings(self) -> Postings:
-        (spans, entries), items, events = self._postings, len(self._log.item_counts), len(self._log)
+        spans, entries = self._postings
+        items = len(self._log.item_counts)
+        events = len(self._log)
         if len(spans) <= items or len(entries) < events + events // 8:
             self._postings = _postings(_with_room(items), _with_room(events))
         return self._postings

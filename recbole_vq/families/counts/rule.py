@@ -22,7 +22,8 @@ class Rule(Scorer):
     settings_class: ClassVar[type[Settings]] = Settings
 
     def __init__(self, materials: Materials) -> None:
-        self.materials, self.log = materials, materials.log
+        self.materials = materials
+        self.log = materials.log
         self.settings: Any = self.settings_class.of(materials.settings)
         self.batch_size = int(np.clip(_SCORES_PER_BATCH // len(materials.items), 1, 256))
 
@@ -60,13 +61,15 @@ class ItemRule(Rule):
 class _RuleScores(DenseScores):
     def __init__(self, rule: Rule, queries: Sequence[Query], matrix: np.ndarray) -> None:
         super().__init__(matrix, rule.materials.tie_order)
-        self._rule, self._queries = rule, queries
+        self._rule = rule
+        self._queries = queries
 
     def reasons(self, row: int, items: np.ndarray) -> list[list[Reason]]:
         return self._rule.why(self._queries[row], items)
 
 
-SELLING, POPULAR = Reason("selling fast"), Reason("popular")
+SELLING = Reason("selling fast")
+POPULAR = Reason("popular")
 
 
 def bought(times: int) -> Reason:

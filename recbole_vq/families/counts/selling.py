@@ -13,7 +13,7 @@ from recbole_vq.store.log import EventLog, padded
 DAY = 86_400.0
 _USUAL_HALF_LIFE = 14 * DAY
 _ALL_TIME_SHARE = np.float32(1e-9)
-_MOST_MARKED = 2**27  # 512 MB. A larger log gets longer blocks.
+_MOST_SAVED_COUNTS = 2**27  # 512 MB. A larger log gets longer blocks.
 
 EventWeights = Callable[[EventLog, int], tuple[np.ndarray | slice, np.ndarray]]
 """Says what each event counts for. Given an earlier length of the log, it returns the numbers of the events whose
@@ -62,7 +62,8 @@ class Sales:
         self._past = None
 
     def _now(self) -> np.ndarray:
-        log, start = self._log, self._counted
+        log = self._log
+        start = self._counted
         self._counts = padded(self._counts, len(log.item_counts), 0)
         if start < len(log):
             events, gains = self._weigh(log, start)
@@ -70,7 +71,8 @@ class Sales:
             now = float(times.max(initial=self._clock.at(log.latest)))  # The clock's rounding may put an event last.
             new = log.nodes[events, ITEM].copy(), times, gains
             self._counts = advance(self._counts, self._since, now, self._half_life, *new, 0)
-            self._counted, self._since = len(log), now
+            self._counted = len(log)
+            self._since = now
         return self._counts
 
 
@@ -82,7 +84,8 @@ class _InTime:
         self._columns: tuple[np.ndarray, ...] = (np.zeros(0),) * 3
 
     def columns(self) -> tuple[np.ndarray, ...]:
-        log, times = self._log, self._log.times
+        log = self._log
+        times = self._log.times
         if len(self._columns[0]) != len(log):
             # Many short sorts, which stay in the cache, are quicker than one long one.
             periods = np.interp(times, [times.min(), log.latest], [0, len(log) // 100]).astype(np.int32)
@@ -98,13 +101,14 @@ class _Past:
         items = len(log.item_counts)
         self.shape = len(log), items
         self._half_life = half_life
-        self._block = max(256, items // 4, len(log) * items // _MOST_MARKED)
+        self._block = max(256, items // 4, len(log) * items // _MOST_SAVED_COUNTS)
         in_time, times, order = log.view(_InTime).columns()
         events, gains = weigh(log, 0)
         weights = np.zeros(len(log), dtype=np.float32)
         weights[events] = gains
         self._events = in_time, clock.read(times), weights[order]
-        self._times, self._counts = [-np.inf], [np.zeros(items, dtype=np.float32)]
+        self._times = [-np.inf]
+        self._counts = [np.zeros(items, dtype=np.float32)]
         for stop in range(self._block, len(log) + 1, self._block):
             block = [column[stop - self._block : stop] for column in self._events]
             time = float(block[1].max())

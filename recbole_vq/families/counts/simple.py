@@ -49,7 +49,8 @@ class BuyAgain(Rule):
         self._popularity = -1, self.zeros()
 
     def row(self, query: Query) -> np.ndarray:
-        history, settings = query.history, self.settings
+        history = query.history
+        settings = self.settings
         counts = settings.repeat_decay ** history.basket_ages()
         if history.weights is not None:
             counts = counts * history.weights

@@ -31,8 +31,10 @@ class Profiles:
     """Every user's vector: the mean over groups of baskets, in which older baskets and older groups weigh less."""
 
     def __init__(self, log: EventLog, groups: int, basket_decay: float, group_decay: float) -> None:
-        self._log, self.decays = log, (groups, float(basket_decay), float(group_decay))
-        self._reader, self._counted = log.view(Reader), 0
+        self._log = log
+        self.decays = groups, float(basket_decay), float(group_decay)
+        self._reader = log.view(Reader)
+        self._counted = 0
         self._shares, self._squares = np.zeros((2, 0), dtype=np.float32)
 
     def shares(self, ages: np.ndarray) -> np.ndarray:
@@ -46,12 +48,14 @@ class Profiles:
 
     def products(self, items: np.ndarray, values: np.ndarray, limit: int) -> SparseCounts:
         """By user: the product with the vector (`items`, `values`), over each item's newest `limit` events."""
-        counts, newest = self._current().item_counts, self._reader.newest(items, limit)
+        counts = self._current().item_counts
+        newest = self._reader.newest(items, limit)
         return products_with(newest, counts, self._shares, items, values, limit, self._reader.scratch().sums)
 
     def mixed(self, users: np.ndarray, factors: np.ndarray, limit: int) -> SparseCounts:
         """By item: the vectors of `users` times `factors`, over each user's newest `limit` events."""
-        log, sums = self._current(), self._reader.scratch().sums
+        log = self._current()
+        sums = self._reader.scratch().sums
         return sum_of_vectors(log.nodes, log.last_of_user, self._shares, users, factors, limit, sums)
 
     def _current(self) -> EventLog:
@@ -78,13 +82,15 @@ class TIFUKNN(Rule):
     settings_class = TIFUKNNSettings
 
     def row(self, query: Query) -> np.ndarray:
-        history, settings = query.history, self.settings
+        history = query.history
+        settings = self.settings
         if not len(history):
             return selling_now(self.log)
         profiles = profiles_of(self.log, settings)
         shares = profiles.shares(history.basket_ages())
         items, places = np.unique(history.items.astype(np.int64), return_inverse=True)
-        values, squares = np.bincount(places, shares).astype(np.float32), profiles.weighed()[1]
+        values = np.bincount(places, shares).astype(np.float32)
+        squares = profiles.weighed()[1]
         products = dense(profiles.products(items, values, settings.events_per_item), len(squares))
         distances = np.where(squares > 0, squares - 2 * products, np.inf)
         if NOBODY < query.user < len(distances):
