@@ -61,7 +61,7 @@ def copy_with_the_example():
         shutil.copytree(ROOT / folder, folder)
     Path("recbole_vq/ranker/features/series.py").write_text(source)
     registry = Path("recbole_vq/ranker/features/__init__.py")
-    registry.write_text(registry.read_text().replace("_REGISTERED = (\n", "_REGISTERED = (\n" + registration))
+    registry.write_text(registry.read_text().replace("_REGISTERED = {\n", "_REGISTERED = {\n" + registration))
 
 
 def test_one_file_and_one_line_make_a_feature_that_is_fitted_stored_served_and_explained(monkeypatch):
