@@ -1,9 +1,9 @@
 """Implicit-feedback matrix factorisation by alternating least squares (Hu, Koren and Volinsky, 2008)."""
 
-import numba
 import numpy as np
 import scipy.sparse as sp
 
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.kernels.threads import over_rows
 
 
@@ -24,7 +24,7 @@ def als_sweep(
         free[:] = rotated @ basis.T
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True, inline="always")
+@kernel(fastmath=True, inline="always")
 def _dot(a: np.ndarray, b: np.ndarray) -> np.float32:
     total = np.float32(0)
     for k in range(len(a)):
@@ -32,7 +32,7 @@ def _dot(a: np.ndarray, b: np.ndarray) -> np.float32:
     return total
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _solve(
     start: int,
     stop: int,
@@ -46,7 +46,8 @@ def _solve(
     """Three steps of preconditioned conjugate gradients on each row's normal equations, from its present value."""
     extra = alpha - np.float32(1)
     for row in range(start, stop):
-        x, seen = free[row], indices[indptr[row] : indptr[row + 1]]
+        x = free[row]
+        seen = indices[indptr[row] : indptr[row + 1]]
         residual = -diagonal * x
         for other in seen:
             weight = alpha - extra * _dot(fixed[other], x)

@@ -1,13 +1,14 @@
 """Counts in which an event loses half its weight every half-life."""
 
-import numba
 import numpy as np
+
+from recbole_vq.kernels.jit import kernel
 
 # Flushing these keeps the sums clear of denormal numbers, on which CPUs crawl.
 _NEGLIGIBLE = 1e-20
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def advance(
     counts: np.ndarray,
     since: float,
@@ -25,7 +26,8 @@ def advance(
     for item in range(len(counts)):
         faded = counts[item] * factor
         later[item] = faded if faded > np.float32(_NEGLIGIBLE) else np.float32(0)
-    time, share = until, 1.0
+    time = until
+    share = 1.0
     for event in range(start, len(items)):
         if times[event] != time:
             time = times[event]

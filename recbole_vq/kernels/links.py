@@ -3,8 +3,9 @@
 `nodes` is int32 [events, FIELDS], so that a walk reads one cache line an event. `NONE` ends a chain.
 """
 
-import numba
 import numpy as np
+
+from recbole_vq.kernels.jit import kernel
 
 ITEM, USER, BEFORE, AFTER, OLDER = range(5)
 """`BEFORE` and `AFTER` are the user's neighbouring events, and `OLDER` the item's preceding one."""
@@ -20,7 +21,7 @@ def in_chain_order(keys: np.ndarray, times: np.ndarray, events: np.ndarray) -> n
     return _unpacked_by_time(packed, times, events)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _packed(keys: np.ndarray, events: np.ndarray) -> np.ndarray:
     packed = np.empty(len(events), dtype=np.int64)
     for place, event in enumerate(events):
@@ -28,9 +29,10 @@ def _packed(keys: np.ndarray, events: np.ndarray) -> np.ndarray:
     return packed
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _unpacked_by_time(packed: np.ndarray, times: np.ndarray, events: np.ndarray) -> np.ndarray:
-    order, start = np.empty(len(packed), dtype=np.int32), 0
+    order = np.empty(len(packed), dtype=np.int32)
+    start = 0
     for place, pair in enumerate(packed):
         order[place] = events[pair & 0xFFFFFFFF]
     for stop in range(1, len(packed) + 1):
@@ -42,15 +44,18 @@ def _unpacked_by_time(packed: np.ndarray, times: np.ndarray, events: np.ndarray)
     return order
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def link_to_users(nodes: np.ndarray, times: np.ndarray, last: np.ndarray, events: np.ndarray) -> None:
     """Put each of `events` after the user's latest event that is no later. `last` [users] ends each chain."""
     for event in events:
         user = nodes[event, USER]
-        before, after = last[user], NONE
+        before = last[user]
+        after = NONE
         while before != NONE and times[before] > times[event]:
-            before, after = nodes[before, BEFORE], before
-        nodes[event, BEFORE], nodes[event, AFTER] = before, after
+            after = before
+            before = nodes[before, BEFORE]
+        nodes[event, BEFORE] = before
+        nodes[event, AFTER] = after
         if before != NONE:
             nodes[before, AFTER] = event
         if after != NONE:
@@ -59,14 +64,17 @@ def link_to_users(nodes: np.ndarray, times: np.ndarray, last: np.ndarray, events
             last[user] = event
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def link_to_items(nodes: np.ndarray, times: np.ndarray, newest: np.ndarray, events: np.ndarray) -> None:
     """Put each of `events` in its item's chain, which is ordered by time and then user, however events arrive."""
     for event in events:
-        item, place = nodes[event, ITEM], (times[event], nodes[event, USER])
-        older, newer = newest[item], NONE
+        item = nodes[event, ITEM]
+        place = times[event], nodes[event, USER]
+        older = newest[item]
+        newer = NONE
         while older != NONE and (times[older], nodes[older, USER]) > place:
-            older, newer = nodes[older, OLDER], older
+            newer = older
+            older = nodes[older, OLDER]
         nodes[event, OLDER] = older
         if newer != NONE:
             nodes[newer, OLDER] = event
@@ -74,7 +82,7 @@ def link_to_items(nodes: np.ndarray, times: np.ndarray, newest: np.ndarray, even
             newest[item] = event
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def count_liked(nodes: np.ndarray, weights: np.ndarray, user_counts: np.ndarray, item_counts: np.ndarray) -> None:
     for event in range(len(nodes)):
         if weights[event] >= 0:
@@ -82,10 +90,11 @@ def count_liked(nodes: np.ndarray, weights: np.ndarray, user_counts: np.ndarray,
             item_counts[nodes[event, ITEM]] += 1
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def count_buyers(nodes: np.ndarray, weights: np.ndarray, last: np.ndarray, items: int) -> np.ndarray:
     """[items]: how many users have a liked event with each."""
-    counts, latest_buyer = np.zeros(items, dtype=np.int32), np.full(items, NONE, dtype=np.int32)
+    counts = np.zeros(items, dtype=np.int32)
+    latest_buyer = np.full(items, NONE, dtype=np.int32)
     for user, event in enumerate(last):
         while event != NONE:
             item = nodes[event, ITEM]
@@ -96,13 +105,17 @@ def count_buyers(nodes: np.ndarray, weights: np.ndarray, last: np.ndarray, items
     return counts
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def events_up_to(nodes: np.ndarray, last: int) -> np.ndarray:
     """A user's events, oldest first, given the last."""
-    count, event = 0, last
+    count = 0
+    event = last
     while event != NONE:
-        count, event = count + 1, nodes[event, BEFORE]
-    events, event = np.empty(count, dtype=np.int64), last
+        count = count + 1
+        event = nodes[event, BEFORE]
+    events = np.empty(count, dtype=np.int64)
+    event = last
     for place in range(count - 1, -1, -1):
-        events[place], event = event, nodes[event, BEFORE]
+        events[place] = event
+        event = nodes[event, BEFORE]
     return events

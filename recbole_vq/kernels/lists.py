@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import scipy.sparse as sp
 
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.kernels.threads import over_rows
 
 
@@ -49,7 +49,7 @@ def draw_lists(
     return lists
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _fill(
     start: int,
     stop: int,
@@ -72,7 +72,8 @@ def _fill(
         for at in range(split, offsets[q + 1]):
             # The n-th unseen id is n plus the number of seen ids before it. Rejection would stall on a full history.
             nth = first_item + ((items[at] & 0xFFFFFFFF) * unseen[q] >> 32)
-            low, span = 0, len(history)
+            low = 0
+            span = len(history)
             while span > 1:
                 half = span // 2
                 low += half * (history[np.uint64(low + half)] - (low + half) <= nth)

@@ -6,10 +6,10 @@ its matrix is never formed, and a sweep over f bits costs f for each vector and 
 
 from typing import NamedTuple
 
-import numba
 import numpy as np
 import scipy.sparse as sp
 
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.kernels.threads import over_rows
 
 
@@ -57,7 +57,7 @@ def sweep_in_turn(codes: np.ndarray, problem: Quadratics, partners: np.ndarray, 
     _sweep_pairs(codes, entries, _dense(problem.vectors), _dense(problem.linear), ridge, binary, sweeps)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def curvature(margins: np.ndarray) -> np.ndarray:
     """Jaakkola and Jordan's c: log(1 + e^s) is at most c s^2 + s/2 + a constant, with equality at the margin."""
     out = np.empty_like(margins)
@@ -77,7 +77,7 @@ def _dense(values: np.ndarray) -> np.ndarray:
     return np.ascontiguousarray(values, dtype=np.float64)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _sweep_rows(
     start: int,
     stop: int,
@@ -94,7 +94,8 @@ def _sweep_rows(
 ) -> None:
     indptr, indices, weights, subtracted = entries
     for row in range(start, stop):
-        first, last = indptr[row], indptr[row + 1]
+        first = indptr[row]
+        last = indptr[row + 1]
         terms = _gather(vectors, indices[first:last])
         if len(subtracted):
             for e in range(first, last):
@@ -104,7 +105,7 @@ def _sweep_rows(
         _descend(codes[row], terms, own, linear[row], ridge[row], shared, scale[row], logistic, binary, sweeps)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _sweep_pairs(
     codes: np.ndarray,
     entries: tuple,
@@ -117,7 +118,8 @@ def _sweep_pairs(
     indptr, indices, weights, partners = entries
     nothing = np.zeros((0, 0))
     for row in range(len(codes)):
-        first, last = indptr[row], indptr[row + 1]
+        first = indptr[row]
+        last = indptr[row + 1]
         pulled = linear[row].copy()
         for e in range(first, last):
             vector = vectors[indices[e]]
@@ -128,7 +130,7 @@ def _sweep_pairs(
         _descend(codes[row], terms, weights[first:last], pulled, ridge[row], nothing, 0.0, False, binary, sweeps)
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _gather(vectors: np.ndarray, ids: np.ndarray) -> np.ndarray:
     """[f, entries], so that the loops of one coordinate run along memory."""
     terms = np.empty((vectors.shape[1], len(ids)))
@@ -138,7 +140,7 @@ def _gather(vectors: np.ndarray, ids: np.ndarray) -> np.ndarray:
     return terms
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _dot(a: np.ndarray, b: np.ndarray) -> float:
     total = 0.0
     for k in range(len(a)):
@@ -146,7 +148,7 @@ def _dot(a: np.ndarray, b: np.ndarray) -> float:
     return total
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _descend(
     code: np.ndarray,
     terms: np.ndarray,
@@ -164,7 +166,8 @@ def _descend(
     for k in range(bits):
         for e in range(count):
             products[e] += code[k] * terms[k, e]
-    current, stale = weights.copy(), logistic
+    current = weights.copy()
+    stale = logistic
     for _ in range(sweeps):
         changed = False
         for k in range(bits):
@@ -172,7 +175,9 @@ def _descend(
                 bounds = curvature(products)
                 for e in range(count):
                     current[e] = weights[e] + bounds[e]
-            old, pull, diagonal = code[k], linear[k], ridge
+            old = code[k]
+            pull = linear[k]
+            diagonal = ridge
             for e in range(count):
                 weighted = current[e] * terms[k, e]
                 pull -= weighted * (products[e] - old * terms[k, e])

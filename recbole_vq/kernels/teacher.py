@@ -8,10 +8,10 @@ user links every pair of items in a history. Three caps keep it linear, and touc
 
 from collections.abc import Callable
 
-import numba
 import numpy as np
 import scipy.sparse as sp
 
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.kernels.threads import over_rows
 
 _SWEEPS = 3
@@ -67,12 +67,15 @@ def top_unseen(interactions: sp.csr_matrix, weights: sp.csr_matrix, length: int)
     return lists
 
 
-def _thinned(matrix: sp.csr_matrix, limit: int, worth: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> sp.csr_matrix:
-    """`matrix` with at most `limit` entries in a row: those with the highest `worth(columns, values)`."""
-    lengths, kept = np.diff(matrix.indptr), np.ones(matrix.nnz, dtype=bool)
+def _thinned(
+    matrix: sp.csr_matrix, limit: int, priority: Callable[[np.ndarray, np.ndarray], np.ndarray]
+) -> sp.csr_matrix:
+    """`matrix` with at most `limit` entries in a row: those with the highest `priority(columns, values)`."""
+    lengths = np.diff(matrix.indptr)
+    kept = np.ones(matrix.nnz, dtype=bool)
     for row in np.flatnonzero(lengths > limit):
         span = slice(*matrix.indptr[row : row + 2])
-        kept[span][np.argpartition(worth(matrix.indices[span], matrix.data[span]), -limit)[:-limit]] = False
+        kept[span][np.argpartition(priority(matrix.indices[span], matrix.data[span]), -limit)[:-limit]] = False
     offsets = np.append(0, np.minimum(lengths, limit).cumsum())
     return sp.csr_matrix((matrix.data[kept], matrix.indices[kept], offsets), matrix.shape)
 
@@ -82,7 +85,7 @@ def _spread(rows: int) -> np.ndarray:
     return np.argsort(np.arange(rows) % 64, kind="stable")
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _take_largest(totals: np.ndarray, touched: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The ids among `touched` of the `count` largest positive `totals`, and those, largest first. Clears `totals`."""
     values = totals[touched]
@@ -93,7 +96,7 @@ def _take_largest(totals: np.ndarray, touched: np.ndarray, count: int) -> tuple[
     return touched[best], values[best]
 
 
-@numba.njit(cache=True, nogil=True, fastmath=True)
+@kernel(fastmath=True)
 def _regress(
     start: int,
     stop: int,
@@ -111,7 +114,8 @@ def _regress(
     """The neighbours' products with the target are exact. Their products with each other come from `samples`."""
     starts, users = samples
     n_items = len(item_scale)
-    totals, touched = np.zeros(n_items, np.float32), np.empty(n_items + 1, np.int32)
+    totals = np.zeros(n_items, np.float32)
+    touched = np.empty(n_items + 1, np.int32)
     fitted = np.zeros(len(user_weight), np.float32)
     curvature = np.empty(n_items)
     for item in range(n_items):
@@ -149,7 +153,7 @@ def _regress(
                 fitted[np.uint64(users[np.uint64(at)])] = 0
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _recommend(
     start: int,
     stop: int,
@@ -161,7 +165,8 @@ def _recommend(
     lists: np.ndarray,
 ) -> None:
     n_items = len(indptr) - 1
-    totals, touched = np.zeros(n_items, np.float32), np.empty(n_items + 1, np.int32)
+    totals = np.zeros(n_items, np.float32)
+    touched = np.empty(n_items + 1, np.int32)
     last_user = np.full(n_items, -1, np.int32)
     for user in order[start:stop]:
         history = seen[1][seen[0][user] : seen[0][user + 1]]

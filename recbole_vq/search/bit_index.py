@@ -6,11 +6,11 @@ faiss's binary index cannot break ties by a given order or hide items per query,
 from collections.abc import Callable
 from typing import Any
 
-import numba
 import numpy as np
 
 from recbole_vq.codes.bits import as_words
 from recbole_vq.kernels.bits import distance_to, scan
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.search import hamming
 from recbole_vq.search.heap import offer
 from recbole_vq.search.index import ScannedIndex, in_blocks
@@ -41,7 +41,7 @@ class BitIndex(ScannedIndex):
         return _scan_bits, (as_words(queries), hamming.equal_shares(np.arange(bits + 1, dtype=np.int16), bits))
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _scan_bits(
     start: int,
     stop: int,
@@ -60,13 +60,16 @@ def _scan_bits(
     distances = np.empty(_BLOCK, dtype=np.int16)
     for tile, row in np.ndindex(len(tiles), stop - start):
         q = start + row
-        query, scores, tags = queries[q], heap_scores[q], heap_tags[q]
+        query = queries[q]
+        scores = heap_scores[q]
+        tags = heap_tags[q]
         for at in range(starts[q], starts[q + 1]):
             item = shifted[at]
             if allowed[item] and tiles[tile, 0] <= item // _BLOCK < tiles[tile, 1]:
                 score = score_at[distance_to(query, blocks[item // _BLOCK], item % _BLOCK)]
                 offer(scores, tags, score + shifts[at], item, priority[item])
-        at, reach = starts[q], np.int16(len(score_at) - 1)
+        at = starts[q]
+        reach = np.int16(len(score_at) - 1)
         for block in range(tiles[tile, 0], tiles[tile, 1]):
             while reach > 0 and score_at[reach] < scores[0]:
                 reach = np.int16(reach - 1)

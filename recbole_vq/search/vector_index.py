@@ -3,9 +3,9 @@
 from functools import cached_property
 from typing import NamedTuple
 
-import numba
 import numpy as np
 
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.kernels.sequence import dot
 from recbole_vq.search.index import Index
 
@@ -26,7 +26,8 @@ class VectorIndex(Index):
     def __init__(self, vectors: np.ndarray, scales: np.ndarray, biases: np.ndarray, priority: np.ndarray) -> None:
         super().__init__(priority)
         self.vectors = np.ascontiguousarray(vectors)
-        self._scales, self._biases = scales.astype(np.float32), biases.astype(np.float32)
+        self._scales = scales.astype(np.float32)
+        self._biases = biases.astype(np.float32)
 
     def scores(self, queries: Probes) -> np.ndarray:
         if len(queries.vectors) <= _FEW_QUERIES:
@@ -56,7 +57,7 @@ class VectorIndex(Index):
         return suspects[equal], originals[equal]
 
 
-@numba.njit(cache=True, nogil=True)
+@kernel
 def _scores_of(
     queries: np.ndarray, vectors: np.ndarray, scales: np.ndarray, biases: np.ndarray, biased: bool, items: np.ndarray
 ) -> np.ndarray:

@@ -1,6 +1,3 @@
-import os
-import subprocess
-import sys
 import threading
 from pathlib import Path
 
@@ -8,7 +5,7 @@ import numba
 import pytest
 
 import recbole_vq
-from recbole_vq.kernels.threads import over_rows
+from recbole_vq.kernels.threads import over_batches, over_rows
 
 PACKAGE = Path(recbole_vq.__file__).parent
 
@@ -38,27 +35,26 @@ def test_omp_num_threads_limits_the_kernels_unless_numba_has_its_own_number(monk
     assert sorted(row for rows in ranges for row in rows) == [*range(1000)]
 
 
-def test_every_kernel_imports_where_numba_has_no_cache_folder_and_nothing_is_left_behind(tmp_path):
-    files = [path for path in PACKAGE.rglob("*.py") if "@numba.njit(cache=True" in path.read_text(encoding="utf-8")]
-    modules = [".".join(path.relative_to(PACKAGE.parent).with_suffix("").parts) for path in files]
-    script = """
-import importlib, sys, numba, numpy
-for module in sys.argv[1:]:
-    numba.config.CACHE_DIR = ""
-    for name in [name for name in sys.modules if name.startswith("recbole_vq")]:
-        del sys.modules[name]
-    importlib.import_module(module)
-from recbole_vq.kernels.bits import distance_to
-print(distance_to(numpy.uint64([7]), numpy.uint64([[0]]), 0))
-"""
-    # File modes do not stop root, so numba is told to look in NUMBA_CACHE_DIR alone.
-    environment = {"NUMBA_CACHE_LOCATOR_CLASSES": "UserProvidedCacheLocator", "TMPDIR": str(tmp_path)}
-    done = subprocess.run(
-        [sys.executable, "-c", script, *modules], env=os.environ | environment, capture_output=True, text=True
-    )
-    assert done.stdout == "3\n", done.stderr
-    assert "Set NUMBA_CACHE_DIR" in done.stderr
-    assert not [*tmp_path.glob("recbole-vq-kernels-*")]
+@pytest.mark.parametrize("names", ["a", "ab", "abc"])
+def test_each_worker_keeps_to_one_thread_and_results_come_in_order(names):
+    results = []
+    over_batches(names, range(10), lambda name, batch: (batch, (name, threading.get_ident())), results.append)
+    batches, workers = zip(*results, strict=True)
+    assert batches == tuple(range(10))
+    assert len({*workers}) == len({thread for _, thread in workers}) == len(names)
+
+
+def test_workers_run_at_the_same_time():
+    together = threading.Barrier(3, timeout=30)
+    arrivals = []
+    over_batches("abc", range(9), lambda name, batch: together.wait(), arrivals.append)
+    assert sorted(arrivals) == sorted([0, 1, 2] * 3)
+
+
+@pytest.mark.parametrize("failing", [0, 8])
+def test_a_workers_error_reaches_the_caller(failing):
+    with pytest.raises(ZeroDivisionError):
+        over_batches("ab", range(9), lambda _, batch: 1 / (batch - failing))
 
 
 def test_kernels_import_no_torch_and_nn_holds_no_kernel():

@@ -5,12 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from recbole_vq.kernels.postings import Postings, newest_of
-from recbole_vq.kernels.tallies import Tally
+from recbole_vq.kernels.sparse_counts import SparseCounts
 from recbole_vq.store.log import EventLog
 
 
 class Scratch(NamedTuple):
-    """Zeros that kernels borrow (`kernels/tallies.py`). Each has an entry for every item and for every user."""
+    """Dense work arrays for `kernels/sparse_counts.py`, long enough for any item or user, and zeros between kernels."""
 
     slots: np.ndarray
     sums: np.ndarray
@@ -21,7 +21,9 @@ class Reader:
     """A view of a log, for one thread at a time."""
 
     def __init__(self, log: EventLog) -> None:
-        self._log, self._scratch, self._postings = log, _scratch(0), _postings(0, 0)
+        self._log = log
+        self._scratch = _scratch(0)
+        self._postings = _postings(0, 0)
 
     def scratch(self) -> Scratch:
         size = max(len(self._log.item_counts), len(self._log.user_counts))
@@ -30,7 +32,9 @@ class Reader:
         return self._scratch
 
     def postings(self) -> Postings:
-        (spans, entries), items, events = self._postings, len(self._log.item_counts), len(self._log)
+        spans, entries = self._postings
+        items = len(self._log.item_counts)
+        events = len(self._log)
         if len(spans) <= items or len(entries) < events + events // 8:
             self._postings = _postings(_with_room(items), _with_room(events))
         return self._postings
@@ -40,14 +44,15 @@ class Reader:
         return newest_of(items, depth, log.nodes, log.newest_of_item, log.item_counts, self.postings())
 
 
-def dense(tally: Tally, size: int) -> np.ndarray:
+def dense(counts: SparseCounts, size: int) -> np.ndarray:
     values = np.zeros(size, dtype=np.float32)
-    values[tally[0]] = tally[1]
+    keys, sums = counts
+    values[keys] = sums
     return values
 
 
 def read_only(array: np.ndarray) -> np.ndarray:
-    """numba would compile a kernel once for a run's arrays, and again for those that are read from a folder."""
+    """A read-only view, as a folder's arrays are. numba would otherwise compile a kernel for each of the two types."""
     view = array.view()
     view.flags.writeable = False
     return view
