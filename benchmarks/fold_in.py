@@ -54,15 +54,10 @@ def main() -> None:
     materials = replace(materials_in(read_folder(run / "model")), log=test.histories.training_log())
     lengths, trained = data.split.known_before(Stage.VALID)[1:], materials.log.user_counts > 0
     known = trained[test.users - 1]
-    stored = {part: arrays for part, arrays in materials.arrays.items() if part != "fold_in"}
 
     print("| Code | Users | R | N | CPU ms a user |\n|---|---:|---:|---:|---:|")
-    for name, arrays, chosen in [
-        ("Trained", stored, known),
-        ("Learned from the log", {**stored, "fold_in": {}}, ~known),
-        ("The history's commoner bits", stored, ~known),
-    ]:
-        scorer = BeforeValidation(build_scorer(replace(materials, arrays=arrays)), lengths, trained)
+    for name, chosen in [("Trained", known), ("Learned from the log", ~known)]:
+        scorer = BeforeValidation(build_scorer(materials), lengths, trained)
         scorer.score(test.queries(slice(50)))
         scorer.seconds = 0
         ranks = rank_with(test, scorer)[1]

@@ -1,7 +1,7 @@
 """CPU time of a whole VQRecPlus run, against that of another checkout of this package.
 
-    git worktree add ../first-release c9dfbc8
-    OMP_NUM_THREADS=1 python benchmarks/whole_run.py ../first-release --dataset=Beauty
+    git worktree add ../other COMMIT
+    OMP_NUM_THREADS=1 python benchmarks/whole_run.py ../other --dataset=Beauty
 
 Each run finds its text encoded and its kernels compiled, and fits its quantiser. Further flags go to both.
 """

@@ -1,7 +1,6 @@
 """What follows from the declarations: checks, warnings, digests, and what may change when."""
 
 import logging
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -172,15 +171,6 @@ def test_a_run_resumes_on_fewer_gpus(monkeypatch):
     monkeypatch.setattr(torch.cuda, "set_rng_state_all", restored.extend)
     checkpoint.load_random_state(state)
     assert restored == [torch.zeros(1)]
-
-
-@pytest.mark.parametrize(
-    ("model", "digest"), [("BPR", "1128614428"), ("SASRec", "91bd17351e"), ("DLPRPlus", "5fdcb34838")]
-)
-def test_a_comparison_of_the_first_release_finds_its_runs(model, digest):
-    if version("recbole") != "1.2.1":
-        pytest.skip("the digests are those under RecBole 1.2.1's defaults")
-    assert run_key(Config(model, "ml-100k", config_dict={"exclude_seen": True, "yardsticks": False})) == digest
 
 
 def test_roles_decide_what_may_change():

@@ -74,7 +74,7 @@ class EncoderFiles:
         folder = Path(self.name)
         if not self.local or folder_revision(folder, with_modules=with_modules) == self.revision:
             return False
-        # Release 0.1.0 counted litter too.
+        # The revision in a model folder of format 1 is a digest of the litter too.
         return with_modules or _digest(folder.iterdir()) != self.revision
 
 

@@ -18,6 +18,8 @@ _FIT_SAMPLE = 32_768
 _BLOCK = 16_384
 _QUICK = "QuickOPQ"
 _FLOOR = 0.01
+_FIT_VERSION = 2
+"""Part of the cache's key. Raise it when the same arguments give another fit."""
 
 
 @dataclass(frozen=True)
@@ -79,7 +81,7 @@ def _cached_fit(
     vectors: np.ndarray, kind: str, positions: int, whitening: float, seed: int, space: Quantiser | None
 ) -> bytes:
     maker = "quick" if kind == _QUICK else import_module("faiss").__version__
-    recipe = f"1 {maker} {vectors.shape} {kind} {positions} {whitening} {seed}"
+    recipe = f"{_FIT_VERSION} {maker} {vectors.shape} {kind} {positions} {whitening} {seed}"
     key = content_key(recipe, vectors.data, safetensors.numpy.save(space.tensors()) if space else b"")
     cache = Cache()
     if not (stored := cache.get_one(key)):
@@ -97,8 +99,7 @@ def _fit(
     else:
         mean = vectors.mean(0)
         # Fully whitened, fewer vectors than dimensions all lie at right angles, and no item is like another.
-        # faiss's kinds keep the fixed floor, since a resumed run of release 0.1.0 must fit the same codes again.
-        floor = max(_FLOOR, (vectors.shape[1] / len(vectors)) ** 2) if kind == _QUICK else _FLOOR
+        floor = max(_FLOOR, (vectors.shape[1] / len(vectors)) ** 2)
         transform = np.pad(_whitener(vectors, whitening, floor), ((0, 0), (0, width - vectors.shape[1])))
         # Too few items cannot determine a rotation; a random one still spreads the variance over the positions.
         optimising = kind != "PQ" and len(vectors) >= width

@@ -77,13 +77,6 @@ class TextEncoder:
         return np.frombuffer(flat, dtype=np.float32).reshape(len(texts), -1)
 
 
-def pooling_of_first_release(name: str) -> str:
-    """What `text_pooling: auto` meant to release 0.1.0, which a run that it began must keep to."""
-    encoder = TextEncoder.resolve(name, pooling="cls")
-    with loading(name):
-        return EncoderFiles(encoder.name, encoder.revision).declared_pooling() or "cls"
-
-
 @lru_cache(maxsize=2)
 def _loaded(encoder: TextEncoder, device: str) -> "LoadedEncoder":
     from recbole_vq.codes.encoder_models import load_encoder

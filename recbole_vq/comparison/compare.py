@@ -15,21 +15,13 @@ from recbole_vq.comparison.page import page
 from recbole_vq.comparison.plan import Entry, Plan, make_plan
 from recbole_vq.comparison.runner import pending, run_all
 from recbole_vq.comparison.summary import Group, summarise
-from recbole_vq.comparison.worker import CONSOLE
 from recbole_vq.comparison.yardsticks import yardstick_entries
 from recbole_vq.experiment.claim import claim
 from recbole_vq.training.processes import refuse_several
 
 logger = logging.getLogger(__name__)
 
-_COLUMNS = "dataset,train_share,exclude_seen,label,model,status,"
-_BEGINNINGS = {
-    "report.html": r'\s*<!DOCTYPE html>.*<link rel="icon" href="data:,">.*Settings and run folders',
-    "report.md": r"# .*\n### Accuracy\n\n\| Model +\| +Seeds \|",
-    "report.tex": r"% Needs \\usepackage\{booktabs\}\.\n",
-    "report.csv": _COLUMNS,
-    "yardsticks.csv": _COLUMNS,
-}
+_REPORTS = ("report.html", "report.md", "report.tex", "report.csv", "yardsticks.csv")
 
 
 @dataclass(frozen=True)
@@ -57,7 +49,7 @@ def compare(file: str | Path | None = None, **options: Any) -> Comparison:
     refuse_several("compare", ", with --jobs for several runs at once")
     plan = make_plan(file, options)
     with claim(plan.output):
-        outputs = Outputs(plan.output, _BEGINNINGS, was_ours=any(plan.output.glob(f"*/*/{CONSOLE}")))
+        outputs = Outputs(plan.output, _REPORTS)
         wanted, total = pending(plan.entries), len({entry.folder for entry in plan.entries})
         busy = {entry.protocol for entry in plan.entries if pending([entry])}
         check_fairness([entry for entry in plan.entries if entry.protocol in busy])

@@ -55,9 +55,10 @@ class Meter:
 
 
 def _spent_before(folder: Path) -> dict[str, float]:
-    # Release 0.1.0 kept the file among the checkpoints.
-    files = [path for path in (folder / SPENT, folder / "checkpoints" / SPENT) if path.is_file()]
-    return json.loads(files[0].read_bytes()) if files and any(folder.glob("checkpoints/*.progress.pth")) else {}
+    """What earlier processes spent on the run, unless they left no checkpoint to go on from."""
+    if (folder / SPENT).is_file() and any(folder.glob("checkpoints/*.progress.pth")):
+        return json.loads((folder / SPENT).read_bytes())
+    return {}
 
 
 def coverage(trial: Trial, test_data: Any) -> dict[str, float]:

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from recbole_vq.errors import SettingsError
@@ -13,22 +13,13 @@ _RECORD = ".written.json"
 
 
 class Outputs:
-    """The caller has locked `folder`. A file in the way is refused at once, before any work.
+    """The files called `names` in `folder`, which the caller has locked. One in the way is refused before any work."""
 
-    Release 0.1.0 kept no record. Where `was_ours` shows its work, a file counts as its own if it begins with the
-    pattern that `beginnings` has for its name.
-    """
-
-    def __init__(self, folder: Path, beginnings: Mapping[str, str], *, was_ours: bool) -> None:
+    def __init__(self, folder: Path, names: Iterable[str]) -> None:
         self.folder = folder
         record = self._record()
-        for name, beginning in beginnings.items():
-            path = folder / name
-            if name not in record:
-                adopted = was_ours and path.is_file() and re.match(beginning, _text(path), re.DOTALL)
-                record[name] = [_digest(_text(path))] if adopted else []
+        for name in names:
             self._check(name, record)
-        write_json(folder / _RECORD, record)
 
     def write(self, name: str, text: str) -> None:
         record, path = self._record(), self.folder / name

@@ -14,7 +14,6 @@ from recbole.utils import ModelType
 from recbole_vq.checks import check_like_default, check_name, known_keys
 from recbole_vq.compat.models import RecBoleModelSettings, recbole_name
 from recbole_vq.config.device import choose_device
-from recbole_vq.config.first_release import implied_by
 from recbole_vq.config.inheritance import inherited_settings, keys_fixed_by_pretraining
 from recbole_vq.config.lookup import OUR_MODELS, is_own, library_class, model_class, model_reference
 from recbole_vq.config.profile import SHARED_GROUPS, profile_of
@@ -62,7 +61,7 @@ class Config(recbole.config.Config):
         *,
         quiet: bool = False,
     ) -> None:
-        self._layers = [implied_by(layer) | layer for layer in layers_of(config_file_list, config_dict)]
+        self._layers = layers_of(config_file_list, config_dict)
         self.notes: list[str] = []
         super().__init__(model, dataset)
         if not quiet:

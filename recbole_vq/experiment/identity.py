@@ -135,14 +135,14 @@ def with_config_files(settings: Mapping[str, Any]) -> list[dict[str, Any]]:
 
 def run_key(config: Config) -> str:
     """Files count by their contents, so moving a data set or a pre-trained model changes nothing."""
-    places, optional = config.keys_with(Trait.INPUT), config.keys_with(Trait.OPT_IN) | config.profile.ranker_keys
+    left_out = config.keys_with(Trait.INPUT)
+    if not config["ranker"]:
+        left_out |= config.profile.ranker_keys
     settings = {
         key: value
         for key, value in config.settings.items()
         # To RecBole, a setting of None and an absent one are the same.
-        if (value != config.defaults.get(key) if key in optional else value is not None)
-        and key not in places
-        and config.role_of(key) != Role.RUN
+        if value is not None and key not in left_out and config.role_of(key) != Role.RUN
     }
     contents = [_digest(path, path.stat().st_mtime_ns) for path in _inputs(config) if path.is_file()]
     contents += describe_own_code(config.model_class)

@@ -81,8 +81,7 @@ class HashingRecommender(GeneralRecommender):
     def stored_arrays(self) -> dict[str, dict[str, np.ndarray]]:
         """What the model folder keeps for the family, without RecBole's padding."""
         users, items = self.packed_codes()
-        fold_in = {"learned": np.array([True])}  # a folder without this part gives a history its majority bits
-        return {"users": {"codes": users[1:]}, "items": {"codes": items[1:]}, "fold_in": fold_in}
+        return {"users": {"codes": users[1:]}, "items": {"codes": items[1:]}}
 
     @torch.no_grad()
     def load_stored(self, arrays: Arrays, item_rows: np.ndarray, user_rows: np.ndarray) -> None:

@@ -44,7 +44,6 @@ _Columns = Annotated[
     wanted("a list of fields for each file, such as {inter: [user_id, item_id]}"),
 ]
 _Separator = Annotated[str, Field(pattern=r"^[^\r\n\x00]+$"), wanted('one or more characters, such as "\\t"')]
-_OptionalField = Annotated[Text | None, Trait.OPT_IN]
 
 
 class RunSettings(Settings):
@@ -100,9 +99,9 @@ class FieldSettings(Settings):
     TIME_FIELD: Text | None
     RATING_FIELD: Text | None
     LABEL_FIELD: Text
-    BASKET_FIELD: _OptionalField
-    KIND_FIELD: _OptionalField
-    WEIGHT_FIELD: _OptionalField
+    BASKET_FIELD: Text | None
+    KIND_FIELD: Text | None
+    WEIGHT_FIELD: Text | None
     ITEM_LIST_LENGTH_FIELD: Text
     LIST_SUFFIX: Text
     NEG_PREFIX: Text
@@ -136,7 +135,7 @@ class SplitSettings(Settings):
     time_cutoffs: Annotated[list[Any], wanted("a list of shares, Unix times or ISO dates")]
     train_share: PositiveShare
     exclude_seen: bool | None
-    recbole_defaults: Annotated[bool, Trait.OPT_IN]
+    recbole_defaults: bool
 
 
 class MetricSettings(Settings):
@@ -217,7 +216,7 @@ class ServingSettings(Settings):
 class RankerSwitch(Settings):
     """Only a model that gets a model folder can have a ranker."""
 
-    ranker: Annotated[bool, Trait.OPT_IN]
+    ranker: bool
 
 
 EVERY_MODEL = (

@@ -38,8 +38,6 @@ class Trait(Enum):
     """Another value means another model, so `evaluate` refuses it where it would else only warn."""
     RESUMABLE = auto()
     """A resumed run may change it."""
-    OPT_IN = auto()
-    """It counts in a digest only when it is not at its default."""
 
 
 _LARGEST = 2**53

@@ -2,7 +2,6 @@
 
 import logging
 from functools import reduce
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -11,13 +10,11 @@ from recbole.trainer import Trainer
 from torch import Tensor
 
 from recbole_vq.codes.quantiser import code_statistics
-from recbole_vq.codes.text import pooling_of_first_release
 from recbole_vq.data.ranking_loader import RankingLoader
 from recbole_vq.evaluation.products import collect_product_ranks, ranks_by_products
 from recbole_vq.nn.code_embedding import CodeEmbedding
 from recbole_vq.nn.precision import mixed_precision
 from recbole_vq.training.base import ProtocolTrainer
-from recbole_vq.training.checkpoint import load_checkpoint
 
 logger = logging.getLogger(__name__)
 
@@ -161,24 +158,14 @@ class PackedTrainer(ProtocolTrainer):
             "steps": self._steps,
             "other_weights": self._other_weights,
             "first_table": self._first_table,
-            "text_pooling": self.config["text_pooling"],
         }
 
     def _load_progress(self, state: dict[str, Any]) -> None:
         super()._load_progress(state)
-        self._steps, self._other_weights = state["steps"], state["other_weights"]
-        self._first_table = state.get("first_table")
+        self._steps = state["steps"]
+        self._other_weights = state["other_weights"]
+        self._first_table = state["first_table"]
 
 
 def _is_pulled(config: Any, model: Any) -> bool:
     return bool(config["table_pull"]) and isinstance(model.network.items, CodeEmbedding)
-
-
-def keep_text_pooling(config: Any) -> None:
-    """Have a resumed run encode its text as it began to. Call it once `checkpoint_dir` is set, before any encoding."""
-    progress = Path(config["checkpoint_dir"], f"{config['model']}.progress.pth")
-    resuming = config["resume"] and not config["overwrite"] and progress.is_file()
-    encoding = not any(config[key] for key in ("item_vectors", "item_index", "pretrained"))
-    if resuming and encoding and config["item_embedding"] != "ids" and config["text_pooling"] == "auto":
-        began_with = load_checkpoint(progress, torch.device("cpu")).get("text_pooling")
-        config["text_pooling"] = began_with or pooling_of_first_release(config["text_encoder"])

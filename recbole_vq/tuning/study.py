@@ -58,8 +58,8 @@ class Search:
         self._repeats = 0
 
     def finished(self) -> dict[int, FrozenTrial]:
-        """The trials with an outcome, by place. Those of release 0.1.0 name none, and came in order."""
-        places = {trial.user_attrs.get("place", number): trial for number, trial in enumerate(counted(self.study))}
+        """The trials with an outcome, by place."""
+        places = {trial.user_attrs["place"]: trial for trial in counted(self.study)}
         return dict(sorted(places.items()))
 
     def running(self) -> list[FrozenTrial]:

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _DEFAULT_TRIALS = 20
-_BEGINNINGS = {"best.yaml": r"# The best of \d+ trials: ", "trials.csv": r"trial,[^\n]*outcome"}
+_RESULTS = ("best.yaml", "trials.csv")
 _SECONDS_BETWEEN_LOOKS = 1
 
 
@@ -70,7 +70,6 @@ def tune(
     if find_spec("optuna") is None:
         raise SettingsError("tune needs Optuna: pip install optuna")
     from recbole_vq.tuning.spaces import read_space
-    from recbole_vq.tuning.storage import JOURNAL
     from recbole_vq.tuning.study import Search
 
     for name, budget in (("trials", trials), ("minutes", minutes)):
@@ -85,7 +84,7 @@ def tune(
     writing: Any = FileLock(folder / ".lock") if storage else nullcontext()
     with nullcontext() if storage else claim(folder):
         with writing:
-            outputs = Outputs(folder, _BEGINNINGS, was_ours=(folder / JOURNAL).is_file())
+            outputs = Outputs(folder, _RESULTS)
         search = Search(config, searched, folder, storage)
         for _ in _trials(search, most, seconds):
             # The result that is being overwritten stays until the new one is whole.

@@ -125,6 +125,16 @@ def test_whitening_evens_out_the_variance(kind):
     np.testing.assert_allclose(np.cov(fit(vectors, kind=kind, whitening=1.0).project(vectors).T), np.eye(4), atol=0.1)
 
 
+@pytest.mark.parametrize("kind", ["PQ", "OPQ", "QuickOPQ"])
+def test_whitening_leaves_a_small_catalogue_its_groups(kind):
+    random = np.random.default_rng(0)
+    groups = np.arange(24) % 4
+    vectors = random.standard_normal((4, 96))[groups] + 0.5 * random.standard_normal((24, 96))
+    projected = fit(vectors, kind=kind, whitening=1.0).project(vectors)
+    cosines = np.corrcoef(projected)[(groups[:, None] == groups) & ~np.eye(24, dtype=bool)]
+    assert cosines.mean() > 0.5
+
+
 @pytest.mark.parametrize("kind", ["OPQ", "QuickOPQ"])
 def test_a_seed_fixes_the_fit_with_or_without_the_cache(kind, tmp_path, monkeypatch):
     vectors = correlated(300)

@@ -1,21 +1,11 @@
-"""What compare and tune find in their folder: a user's own files, an earlier result, and the release's.
-
-`stored_0.1.0` is what these two calls wrote in that release, less the checkpoints and model folders:
-
-    compare(models="BPR,ITQ", dataset="shop", epochs=2, output="comparison")
-    tune("ITQ", dataset="shop", trials=2, output="tuning")
-"""
+"""What compare and tune find in their folder: a user's own files, and an earlier result."""
 
 import shutil
 from pathlib import Path
 
-import pandas as pd
 import pytest
-from released import stored
 
 from recbole_vq import MostPop, SettingsError, compare, tune
-
-STORED = Path(__file__).parent / "stored_0.1.0"
 
 
 def contents(folder):
@@ -78,25 +68,6 @@ def test_a_run_outlives_an_overwrite_that_fails_and_notes_outlive_one_that_works
     Path("broken").unlink()
     assert not compare(**settings, overwrite=True).failed
     assert (folder / "result.json").stat().st_mtime_ns > written and (folder / "notes.txt").read_text() == "mine"
-
-
-def test_the_releases_comparison_opens_without_training():
-    stored("dataset")
-    shutil.copytree(STORED / "comparison", "out")
-    runs, table = contents("out/shop"), pd.read_csv("out/report.csv")
-    comparison = compare(models="BPR,ITQ", dataset="shop", epochs=2, output="out", yardsticks=False)
-    assert contents("out/shop") == runs
-    pd.testing.assert_frame_equal(pd.read_csv("out/report.csv"), table)
-    assert "its lead over" in comparison.text and "its lead over" in Path("out/report.html").read_text(encoding="utf-8")
-
-
-def test_the_releases_study_goes_on():
-    stored("dataset")
-    shutil.copytree(STORED / "tuning", "out")
-    before = pd.read_csv("out/trials.csv")
-    trials = tune("ITQ", dataset="shop", trials=3, output="out").trials
-    assert [*trials.trial] == [1, 2, 3]
-    pd.testing.assert_frame_equal(trials[:2], before)
 
 
 def test_a_tilde_is_the_home_folder(ring, monkeypatch, tmp_path):

@@ -11,8 +11,6 @@ from recbole_vq.families.registry import build_scorer
 from recbole_vq.schema.events import Events
 from recbole_vq.store.log import EventLog
 
-LEARNED = {"fold_in": {"learned": np.array([True])}}
-
 
 def log_of(matrix):
     return EventLog(Events(*matrix.nonzero()), *matrix.shape)
@@ -55,7 +53,7 @@ def test_no_single_flip_improves_the_learned_code(seed):
     assert max(worth(code * flip) for flip in 1 - 2 * np.eye(24)) < worth(code) + 1e-4
 
 
-def test_a_learned_code_finds_what_goes_with_an_item_whose_own_code_does_not():
+def test_a_learned_code_finds_what_goes_with_an_item():
     plain = bits()
     seen = np.zeros((9, 60), dtype=bool)
     seen[:, [20, 40]] = True
@@ -66,8 +64,7 @@ def test_a_learned_code_finds_what_goes_with_an_item_whose_own_code_does_not():
         scores = build_scorer(replace(plain, arrays=plain.arrays | arrays)).score([asked])
         return scores.top(1, np.ones(60, dtype=bool), [asked.history.items]).items[0, 0]
 
-    assert best({}, query([20])) != 40
-    assert best(LEARNED, query([20])) == 40
+    assert best({}, query([20])) == 40
     # A trained user keeps the stored code until the history grows.
     assert best({"users": counted}, query([20], user=3)) == best({}, query([20], user=3)) != 40
     assert best({"users": counted}, query([20, 20], user=3)) == 40

@@ -100,18 +100,18 @@ def test_items_with_one_code_tie_exactly(items):
         np.testing.assert_array_equal(scores, scores[:, firsts[groups]])
 
 
-def test_a_trained_user_has_the_stored_code_until_erased():
-    materials, family = bits(), family_of("bits")
+def test_a_trained_user_has_the_stored_code_and_any_other_gets_the_historys():
+    materials = bits()
     items, users = (np.unpackbits(materials.arrays[part]["codes"], axis=1) for part in ("items", "users"))
-    queries = [query([5], user) for user in (2, 3, USERS - 1, -1)]
-    stored, folded = (users[[2, 3], None] == items).mean(2), (items[5] == items).mean(1)
-    np.testing.assert_allclose(build_scorer(materials).score(queries).dense(), [*stored, folded, folded], atol=1e-6)
-
-    erased = replace(materials, arrays=family.without_users(materials.arrays, np.array([3, USERS - 1])))
-    family.check(erased)
-    assert not erased.arrays["users"]["codes"][3].any()
-    assert materials.arrays["users"]["codes"][3].any()
-    np.testing.assert_allclose(build_scorer(erased).score(queries[:2]).dense(), [stored[0], folded], atol=1e-6)
+    erased = {**materials.arrays["users"], "encoded": np.arange(len(users)) != 3}
+    scorer = build_scorer(replace(materials, arrays={**materials.arrays, "users": erased}))
+    trained, *others, stranger = scorer.score([query([5], user) for user in (2, 3, USERS - 1, -1)]).dense()
+    np.testing.assert_allclose(trained, (users[2] == items).mean(1), atol=1e-6)
+    for user, scores in zip((3, USERS - 1), others, strict=True):
+        untrained = {"codes": materials.arrays["users"]["codes"][:0]}
+        without = build_scorer(replace(materials, arrays={**materials.arrays, "users": untrained}))
+        np.testing.assert_array_equal(scores, without.score([query([5], user)]).dense()[0])
+    assert not np.array_equal(trained, stranger)
 
 
 @pytest.mark.parametrize(("kind", "items"), [("codes", 60), ("codes", MANY), ("linear", 60), ("mixture", 60)])

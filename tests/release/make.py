@@ -7,14 +7,12 @@ later releases still read them.
 """
 
 import contextlib
-import inspect
 import io
 import json
 import re
 import shutil
 import tempfile
 from pathlib import Path
-from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -22,7 +20,6 @@ import pandas as pd
 import recbole_vq
 from recbole_vq.cli import COMMANDS, main
 from recbole_vq.config import OUR_MODELS
-from recbole_vq.training.base import ProtocolTrainer
 
 HOME = Path(__file__).resolve().parent / "0.1.0"
 COLOURS = ["Red", "Blue", "Green", "Crème", "Black"]
@@ -50,7 +47,6 @@ MODELS = {
     "DLPRPlus": ("DLPRPlus", {"code_length": 16}),
     "ITQ": ("ITQ", {"code_length": 16}),
 }
-KILLED = {"killed": "VQRecPlus", "killed_titles": "titles", "killed_bits": "DLPRPlus"}
 NEW_TITLES = {
     "N1": "Stainless steel milk frother",
     "N2": "小米 手机",
@@ -84,19 +80,6 @@ def write_models():
     changed = recbole_vq.load(shutil.copytree("models/VQRecPlus", "models/changed"))
     changed.add_items({"N1": "Milk frother", "N2": "Tent", "003": "Umbrella"}, vectors=np.eye(3, 16))
     changed.remove_items(["005", "006", "N2"])
-
-
-def write_killed_runs():
-    validate = ProtocolTrainer._valid_epoch
-
-    def dying(trainer, *arguments, **options):
-        if len(trainer.history) == 5:
-            raise KeyboardInterrupt
-        return validate(trainer, *arguments, **options)
-
-    for name, whole in KILLED.items():
-        with mock.patch.object(ProtocolTrainer, "_valid_epoch", dying), contextlib.suppress(KeyboardInterrupt):
-            recbole_vq.train(config_files=f"runs/{whole}/settings.yaml", output=f"runs/{name}")
 
 
 def lists(model, calls):
@@ -143,22 +126,11 @@ def flags(command):
     return sorted({flag for line in lines for flag in re.findall(r"--\w+", line)})
 
 
-def parameters(function):
-    return [
-        [name, parameter.kind.name, None if parameter.default is parameter.empty else repr(parameter.default)]
-        for name, parameter in inspect.signature(function).parameters.items()
-    ]
-
-
 def surface():
-    public = {name: getattr(recbole_vq, name) for name in recbole_vq.__all__}
-    functions = {name: value for name, value in public.items() if not name.endswith("Error")}
-    functions |= {f"Recommender.{name}": value for name, value in vars(public["Recommender"]).items() if name[0] != "_"}
     comparison = recbole_vq.compare(models={"MostPop": {}, "ITQ": {}}, dataset="shop", output="comparison")
     tuning = recbole_vq.tune("ITQ", dataset="shop", trials=1, output="tuning")
     return {
-        "names": list(public),
-        "parameters": {name: parameters(function) for name, function in functions.items()},
+        "names": list(recbole_vq.__all__),
         "flags": {command: flags(command) for command in COMMANDS},
         "settings": {model: sorted(recbole_vq.Config(model, "shop").settings) for model in OUR_MODELS},
         "comparison_columns": list(comparison.table.columns),
@@ -175,13 +147,10 @@ def write_all():
     write_data_set("shop", seed=0)
     write_data_set("market", seed=1)
     write_models()
-    write_killed_runs()
     shutil.rmtree(HOME, ignore_errors=True)
-    # TensorBoard's files are named after the machine.
-    ignore = shutil.ignore_patterns(".lock", "tensorboard")
-    for folder in ["dataset", "models", "runs/ITQ", *(f"runs/{name}" for name in KILLED)]:
-        shutil.copytree(folder, HOME / folder, ignore=ignore)
-    for name in [*MODELS, "pretrained"]:
+    for folder in ["dataset", "models"]:
+        shutil.copytree(folder, HOME / folder, ignore=shutil.ignore_patterns(".lock"))
+    for name in ["VQRec", "VQRecPlus", "gru", "titles", "DLPR", "pretrained"]:
         write_json(HOME / "results" / f"{name}.json", json.loads(Path("runs", name, "result.json").read_text()))
     for folder in Path("models").iterdir():
         write_json(HOME / "answers" / f"{folder.name}.json", answers(folder.name))

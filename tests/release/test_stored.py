@@ -1,4 +1,4 @@
-"""Model folders, runs and data sets that release 0.1.0 wrote go on working."""
+"""Model folders and data sets that release 0.1.0 wrote go on working."""
 
 import json
 from pathlib import Path
@@ -8,12 +8,18 @@ import pytest
 from released import MODELS, RELEASE, assert_includes, assert_same_lists, recorded, stored
 
 import recbole_vq
-from recbole_vq.config.first_release import RETUNED
-from recbole_vq.settings import read_settings
 
 
 def contents(folder):
     return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != ".lock"}
+
+
+def lists_of(name):
+    """The recorded lists that the folder's arrays fix. A history's binary code is learned on request."""
+    answers = recorded(f"answers/{name}")
+    if answers["info"]["kind"] != "bits":
+        return answers["lists"]
+    return [entry for entry in answers["lists"] if "history" not in entry["call"]]
 
 
 def exported_codes(model):
@@ -27,7 +33,7 @@ def test_a_folder_gives_its_lists_and_metrics_and_reading_leaves_it_alone(name):
     folder, answers = stored("dataset", f"models/{name}"), recorded(f"answers/{name}")
     model = recbole_vq.load(folder)
     assert_includes(model.info(), answers["info"])
-    assert_same_lists(model, answers["lists"])
+    assert_same_lists(model, lists_of(name))
     evaluation = recbole_vq.evaluate(folder, dataset="market" if name == "pretrained" else None)
     assert_includes(evaluation, answers["evaluation"])
     assert contents(folder) == contents(RELEASE / "models" / name)
@@ -42,7 +48,7 @@ def test_a_change_and_its_undoing_lose_nothing(name):
     assert best not in set(model.recommend(**call)["item_id"])
     model.remove_items([best], undo=True)
     assert_includes(recbole_vq.load(folder).info(), answers["info"])
-    assert_same_lists(recbole_vq.load(folder), answers["lists"])
+    assert_same_lists(recbole_vq.load(folder), lists_of(name))
     evaluation = recbole_vq.evaluate(folder, dataset="market" if name == "pretrained" else None)
     assert_includes(evaluation, answers["evaluation"])
 
@@ -82,59 +88,3 @@ def test_fine_tuning_from_a_folder_learns(name):
     first, *_, last = run.result["history"]
     assert last["loss"] < 0.9 * first["loss"]
     assert recbole_vq.load(run.output / "model").info()["dataset"]["name"] == "market"
-
-
-@pytest.mark.parametrize(
-    ("killed", "whole"), [("killed", "VQRecPlus"), ("killed_titles", "titles"), ("killed_bits", "DLPRPlus")]
-)
-def test_a_killed_run_resumes_to_the_result_of_a_whole_one(killed, whole):
-    folder, expected = stored("dataset", f"runs/{killed}"), recorded(f"results/{whole}")
-    run = recbole_vq.train(config_files=folder / "settings.yaml", output=str(folder), resume=True)
-    assert "Resuming after epoch 4" in (folder / "log.txt").read_text(encoding="utf-8")
-    losses = [[epoch["loss"] for epoch in result["history"]] for result in (run.result, expected)]
-    assert losses[0] == pytest.approx(losses[1], rel=1e-3)
-    assert_includes(run.test, expected["test"])
-    assert_same_lists(recbole_vq.load(folder / "model"), lists_of_the_weights(whole))
-
-
-def test_a_killed_run_resumes_with_the_flags_that_began_it():
-    """Defaults have changed since, and the command names none of them."""
-    folder = stored("dataset", "runs/killed")
-    recorded_settings = read_settings(folder / "settings.yaml")
-    flags = {key: value for key, value in recorded_settings.items() if key not in RETUNED}
-    del flags["ENTITY_ID_FIELD"]
-    run = recbole_vq.train(**flags, output=str(folder), resume=True)
-    assert_includes(run.test, recorded("results/VQRecPlus")["test"])
-
-
-def lists_of_the_weights(name):
-    """A folder written today answers an empty history with what sells now, and folds a history into bits otherwise."""
-
-    def is_answered_as_it_was(call):
-        history = call.get("history", [None])
-        histories = history.values() if isinstance(history, dict) else [history]
-        return all(histories) and not ("history" in call and name in ("DLPRPlus", "ITQ"))
-
-    lists = [entry for entry in recorded(f"answers/{name}")["lists"] if is_answered_as_it_was(entry["call"])]
-    assert len(lists) >= 2
-    return lists
-
-
-@pytest.mark.parametrize(("source", "name"), [("killed", "VQRecPlus"), ("killed_bits", "DLPRPlus"), ("ITQ", "ITQ")])
-def test_a_runs_settings_repeat_it(source, name):
-    stored("dataset")
-    run, expected = (
-        recbole_vq.train(config_files=RELEASE / "runs" / source / "settings.yaml"),
-        recorded(f"results/{name}"),
-    )
-    assert_includes(run.result, {key: expected[key] for key in ("dataset", "protocol", "best_epoch", "valid", "test")})
-
-
-@pytest.mark.parametrize("option", ["resume", "overwrite"])
-def test_a_finished_run_is_still_known_as_a_run(option):
-    folder = stored("dataset", "runs/ITQ")
-    settings = {"config_files": folder / "settings.yaml", "output": str(folder)}
-    with pytest.raises(recbole_vq.SettingsError, match="--resume"):
-        recbole_vq.train(**settings)
-    assert_includes(recbole_vq.train(**settings, **{option: True}).test, recorded("results/ITQ")["test"])
-    assert_same_lists(recbole_vq.load(folder / "model"), lists_of_the_weights("ITQ"))

@@ -1,9 +1,7 @@
-"""Programs written against release 0.1.0: between them they use each of its names, arguments, flags and result keys."""
+"""Programs written against release 0.1.0: between them they use each of its names, flags and result keys."""
 
-import inspect
 import io
 import json
-from functools import reduce
 from pathlib import Path
 
 import numpy as np
@@ -60,24 +58,6 @@ def assert_has_keys(result, expected):
         }
 
     assert not kinds(expected) - kinds(result)
-
-
-@pytest.mark.parametrize("name", SURFACE["parameters"])
-def test_parameters_keep_their_names_places_and_defaults(name):
-    signature = inspect.signature(reduce(getattr, name.split("."), recbole_vq))
-    positional, keywords = [], {}
-    for place, (key, kind, default) in enumerate(SURFACE["parameters"][name]):
-        if kind == "POSITIONAL_OR_KEYWORD":
-            assert list(signature.parameters)[place] == key
-        if kind == "VAR_KEYWORD":
-            keywords["any_setting"] = None
-        elif default is None:
-            positional.append(key)
-        else:
-            assert repr(signature.parameters[key].default) == default
-            keywords[key] = None
-    signature.bind(*positional)
-    signature.bind(*positional, **keywords)
 
 
 def test_names_and_errors():

@@ -24,7 +24,6 @@ class BitFamily(Family):
                 "encoded": Stored(("users",), np.bool_, optional=True),
                 "event_counts": Stored(("users",), np.integer, optional=True),
             },
-            "fold_in": {"learned": Stored((1,), np.bool_, optional=True)},
         }
 
     def bytes_per_item(self, arrays: Arrays) -> int:

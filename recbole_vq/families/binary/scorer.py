@@ -25,8 +25,6 @@ class BitScorer(LearnedScorer):
         self._users = users
         self._trained = encoded_rows(users, len(users["codes"]))
         self._repeats = bool(materials.settings.get("recommend_seen"))
-        # A folder of format 1 keeps giving the lists that it always has.
-        self._learns_all = "fold_in" in materials.arrays
 
     def item_codes(self, items: np.ndarray) -> np.ndarray:
         return self._codes[items]
@@ -35,12 +33,10 @@ class BitScorer(LearnedScorer):
         codes = np.empty((len(users), self.index.width), dtype=np.uint8)
         for row, user in enumerate(users.tolist()):
             history = histories[row]
-            if not (0 <= user < len(self._trained) and self._trained[user]):
-                codes[row] = self._learned(history, user) if self._learns_all else self._averaged(history)
-            elif "event_counts" in self._users and len(history) > self._users["event_counts"][user]:
-                codes[row] = self._learned(history, user)
-            else:
+            if self._has_current_code(user, history):
                 codes[row] = self._users["codes"][user]
+            else:
+                codes[row] = self._learned(history, user)
         return codes
 
     def item_vectors(self, items: np.ndarray) -> np.ndarray:
@@ -57,12 +53,18 @@ class BitScorer(LearnedScorer):
     def _learner(self) -> CodeLearner:
         return CodeLearner(self.index, self._shares, self.sample)
 
-    def _averaged(self, history: np.ndarray) -> np.ndarray:
-        return fold_in(self._codes[np.unique(history)], self._shares)
+    def _has_current_code(self, user: int, history: np.ndarray) -> bool:
+        """Whether training gave the user a code, and the user has had no event since."""
+        if not (0 <= user < len(self._trained) and self._trained[user]):
+            return False
+        return "event_counts" not in self._users or len(history) <= self._users["event_counts"][user]
 
     def _learned(self, history: np.ndarray, user: int) -> np.ndarray:
         taught = taught_items(self._log, history, user, len(self._codes), repeats=self._repeats)
-        return self._learner.learn(taught, history) if len(taught) else self._averaged(history)
+        if len(taught):
+            return self._learner.learn(taught, history)
+        # No other user has had these items, so their own bits are all that there is to go by.
+        return fold_in(self._codes[np.unique(history)], self._shares)
 
     def _score(self, histories: Histories, users: np.ndarray) -> Scores:
         return _BitScores(self, self.user_codes(histories, users), histories)

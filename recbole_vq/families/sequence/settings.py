@@ -76,10 +76,10 @@ class CodeSettings(Settings):
     whitening: Annotated[Share, Trait.INHERITED]
     item_index: Annotated[str | None, Trait.PATH, Trait.INPUT]
     random_codes: bool
-    table_start: Annotated[Literal["random", "centroids"], Trait.OPT_IN]
+    table_start: Literal["random", "centroids"]
     table_initializer_range: NonNegative
     table_rate_factor: Positive
-    table_pull: Annotated[Share, Trait.OPT_IN]
+    table_pull: Share
 
 
 class PretrainingSettings(Settings):
