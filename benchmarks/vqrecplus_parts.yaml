@@ -12,7 +12,6 @@ models:
   Zero-shot: {model: VQRecPlus, pretrained: runs/pretrained/VQRecPlus/model, epochs: 0, datasets: [Scientific]}
   Untrained: {model: VQRecPlus, epochs: 0, datasets: [Scientific]}
   No similarity term: {model: VQRecPlus, datasets: [Scientific], similarity_term: False}
-  No order noise: {model: VQRecPlus, datasets: [Scientific], order_noise: 0}
   No history term: {model: VQRecPlus, datasets: [Scientific], history_term: False}
   No popularity term: {model: VQRecPlus, datasets: [Scientific], popularity_term: False}
   No centroid projection: {model: VQRecPlus, datasets: [Scientific], centroid_projection: False}

@@ -9,7 +9,6 @@ code_dropout_prob: 0.4      # of code positions
 similarity_term: True       # a learned multiple of the item's cosine with a fading sum of the history's items
 history_term: True          # a learned score, by lag, for items already in the history
 popularity_term: True       # a learned multiple of log(1 + training interactions)
-order_noise: 2.5            # every second batch has its events moved by about this many places; 0 for none
 
 hidden_dropout_prob: 0.4
 learning_rate: 0.002

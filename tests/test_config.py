@@ -119,6 +119,6 @@ def test_a_key_set_twice_in_a_file_is_refused(tmp_path):
 
 
 def test_a_papers_name_never_hides_a_part_of_the_plus_model():
-    parts = {"history_term": True, "order_noise": 1.0, "hidden_dropout_prob": 0.1}
-    assert [Config("VQRecPlus", config_dict=parts)[key] for key in parts] == [True, 1.0, 0.1]
+    parts = {"history_term": True, "code_dropout_prob": 0.3, "hidden_dropout_prob": 0.1}
+    assert [Config("VQRecPlus", config_dict=parts)[key] for key in parts] == [True, 0.3, 0.1]
     assert [Config("VQRec", config_dict=parts)[key] for key in parts] == [None, None, 0.1]

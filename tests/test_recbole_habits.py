@@ -179,6 +179,12 @@ def test_a_sequential_baseline_continues_the_whole_history(runs, capsys):
     assert np.mean(recommend_from_run(runs / "GRU4Rec", k=1)["item_id"] == following) > 0.9
 
 
+def test_a_checkpoint_with_other_weights_is_refused_with_the_cure(ring, runs):
+    _, _, trainer = build("BPR", **ring)
+    with pytest.raises(DataError, match="other weights.*user_embedding.*Train again"):
+        trainer.load_best(runs / "GRU4Rec" / "checkpoints" / "GRU4Rec.pth")
+
+
 def test_dien_gets_another_item_beside_each_of_a_history(ring):
     _, (train, valid, _), trainer = build("DIEN", **ring, epochs=1, MAX_ITEM_LIST_LENGTH=4, mlp_hidden_size=[8])
     batch = next(iter(train))

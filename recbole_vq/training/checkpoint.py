@@ -37,7 +37,13 @@ def model_state(model: Any) -> dict[str, Any]:
 
 
 def load_model_state(model: Any, state: dict[str, Any]) -> None:
-    model.load_state_dict(state["state_dict"])
+    try:
+        model.load_state_dict(state["state_dict"])
+    except RuntimeError as error:
+        reason = " ".join(str(error).split())
+        raise DataError(
+            f"The checkpoint is of a model with other weights. {reason} Train again, with --overwrite=True."
+        ) from error
     model.load_other_parameter({name: _restored(value) for name, value in state["other_tensors"].items()})
 
 

@@ -73,7 +73,7 @@ class PackedTrainer(ProtocolTrainer):
             for_the_log = min(config["table_rate_factor"] or 1.0, max(1.0, self.model.interactions / _EVENTS_PER_RATE))
             return rate * for_the_log * self._growth_of_tables()
         of_an_adaptor = name.startswith("network.items.") and self.model.item_inputs.is_floating_point()
-        if not (of_an_adaptor or name.startswith(("network.encoder.", "shuffled_head."))):
+        if not (of_an_adaptor or name.startswith("network.encoder.")):
             return rate
         rate = min(rate, config["dense_rate_limit"] or rate)
         return rate * config["position_scale"] if name in _ADDED_TO_EVERY_ITEM else rate

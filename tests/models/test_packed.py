@@ -49,8 +49,7 @@ def test_the_real_pipeline_learns_from_titles(tmp_path):
         inter = ["user_id:token\titem_id:token\ttimestamp:float", *rows]
         files = write_files(tmp_path, "d", inter=inter, item=["item_id:token\ttitle:token_seq", *enumerate(titles)])
         options = {**files, **SMALL, "text_encoder": MINILM, "learning_rate": 0.01, "hidden_dropout_prob": 0.1}
-        # Order noise would blur what follows what.
-        options |= {"order_noise": 0, "code_positions": 32, "MAX_ITEM_LIST_LENGTH": 2}
+        options |= {"code_positions": 32, "MAX_ITEM_LIST_LENGTH": 2}
         run = recbole_vq.train("VQRecPlus", **options, epochs=epochs, eval_step=20, popularity_term=False)
         return run.test["recall@10"]
 
@@ -60,7 +59,7 @@ def test_the_real_pipeline_learns_from_titles(tmp_path):
     assert recall(random.permutation(titles), epochs=20) < 0.3
 
 
-@pytest.mark.parametrize(("model", "settings"), [*VARIANTS[:2], ("VQRecPlus", {"order_noise": 0})])
+@pytest.mark.parametrize(("model", "settings"), [*VARIANTS[:2], ("VQRecPlus", {})])
 def test_packed_and_row_per_prefix_agree(tmp_path, model, settings):
     ring = write_ring(tmp_path, users=12)
     _, (train, _, _), trainer = build(model, **{**ring, **SMALL, "train_batch_size": 10**6, **settings})

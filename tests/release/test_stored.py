@@ -80,6 +80,14 @@ def test_a_run_that_starts_from_a_folder_starts_with_its_weights_and_encoder(nam
     assert_includes(run.test, recorded(f"results/{name}")["test"])
 
 
+def test_a_folder_that_names_a_retired_setting_is_trained_further():
+    folder = stored("models/VQRecPlus")
+    assert "order_noise" in (folder / "manifest.json").read_text(encoding="utf-8")
+    before = recbole_vq.load(folder).recommend(users="u0")
+    recbole_vq.train_further(folder, epochs=1)
+    assert not recbole_vq.load(folder).recommend(users="u0").equals(before)
+
+
 @pytest.mark.parametrize("name", ["pretrained", "two_layers", "changed"])
 def test_fine_tuning_from_a_folder_learns(name):
     folder = stored("dataset", f"models/{name}")

@@ -13,6 +13,7 @@ import recbole_vq
 from recbole_vq.cli import main
 
 SURFACE = recorded("surface")
+RETIRED = {"order_noise"}
 TINY = "{hidden_size: 8, inner_size: 8, code_positions: 4, item_vectors: vectors.npy, epochs: 2}"
 ON_SHOP = "--data_path=dataset --config_files=tiny.yaml"
 
@@ -77,7 +78,7 @@ def test_names_and_errors():
 def test_each_class_keeps_its_settings_and_trains_in_a_recbole_script(name):
     kind = getattr(recbole_vq, name)
     config = recbole_vq.Config(model=kind, dataset="shop", config_file_list=["tiny.yaml"], config_dict={"topk": [5]})
-    assert not set(SURFACE["settings"][name]) - set(config.final_config_dict)
+    assert set(SURFACE["settings"][name]) - set(config.final_config_dict) <= RETIRED
     train, valid, test = recbole_vq.data_preparation(config=config, dataset=recbole_vq.create_dataset(config=config))
     trainer = recbole_vq.get_trainer(config=config)(config, kind(config=config, dataset=train.dataset))
     score, result = trainer.fit(train, valid)

@@ -121,7 +121,6 @@ class PlusSettings(Settings):
     similarity_term: _Switch
     history_term: _Switch
     popularity_term: _Switch
-    order_noise: NonNegative
 
 
 def check_stored(settings: Mapping[str, Any]) -> None:
