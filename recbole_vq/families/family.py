@@ -84,10 +84,6 @@ class Family(ABC):
         """float32 [numbers, width]: text vectors that these items' stored rows stand for, if those can be undone."""
         return None
 
-    def without_users(self, arrays: Arrays, numbers: np.ndarray) -> Arrays:
-        """The arrays with nothing left that belongs to one of these users. Every user keeps their number."""
-        return arrays
-
 
 def _fault(array: np.ndarray | None, stored: Stored, sizes: dict[str, int]) -> str | None:
     """What is wrong with `array`, if anything. Adds to `sizes` the named ones that it is the first to use."""

@@ -5,7 +5,6 @@ import numpy as np
 from recbole_vq.families.binary.scorer import BitScorer
 from recbole_vq.families.binary.settings import BitSettings
 from recbole_vq.families.family import Family, Layout, Stored
-from recbole_vq.families.learned import encoded_rows
 from recbole_vq.families.materials import Arrays, Materials
 
 
@@ -28,10 +27,3 @@ class BitFamily(Family):
 
     def bytes_per_item(self, arrays: Arrays) -> int:
         return arrays["items"]["codes"].shape[1]
-
-    def without_users(self, arrays: Arrays, numbers: np.ndarray) -> Arrays:
-        codes = arrays["users"]["codes"].copy()
-        encoded = encoded_rows(arrays["users"], len(codes)).copy()
-        trained = numbers[numbers < len(codes)]
-        codes[trained], encoded[trained] = 0, False
-        return {**arrays, "users": {**arrays["users"], "codes": codes, "encoded": encoded}}

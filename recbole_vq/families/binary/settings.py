@@ -1,7 +1,6 @@
 """The settings of the binary-code models. Importing this loads no torch."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -68,8 +67,3 @@ class DLPRPlusSettings(Settings):
     softmax_items: Count
     gradient_draws: Annotated[int, Field(ge=1, le=1_000_000)]
     decay_epochs: Count
-
-
-def check_stored(settings: Mapping[str, Any]) -> None:
-    """Check what a model folder's codes are read with."""
-    BitSettings.of(settings)

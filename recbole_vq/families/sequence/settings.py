@@ -1,7 +1,6 @@
 """The settings of the models that read a history with a network. Importing this loads no torch."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -121,11 +120,3 @@ class PlusSettings(Settings):
     similarity_term: _Switch
     history_term: _Switch
     popularity_term: _Switch
-
-
-def check_stored(settings: Mapping[str, Any]) -> None:
-    """Check what a model folder's network is rebuilt from. Keys that only some models have may be absent."""
-    WindowSettings.of(settings)
-    NetworkSettings.of(settings)
-    for group in (PackedTrainingSettings, TextSettings, CodeSettings, AdaptorSettings, PlusSettings):
-        group.check(settings)
