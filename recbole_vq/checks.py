@@ -2,16 +2,13 @@
 
 import difflib
 import math
-import re
 from collections.abc import Collection
-from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from recbole_vq.errors import SettingsError
 from recbole_vq.schema.settings import refuse
-from recbole_vq.settings import props_folder
 
 # RecBole's defaults write some real numbers as 0 or 1, so an integer default asks only for a number.
 _KINDS: dict[type, tuple[tuple[type, ...], str]] = {
@@ -45,16 +42,3 @@ def recbole_folder() -> Path:
     spec = find_spec("recbole")
     assert spec and spec.origin
     return Path(spec.origin).parent
-
-
-@cache
-def known_keys() -> frozenset[str]:
-    """The keys in every file of defaults, and those that RecBole's source reads with no default."""
-    keys = {"model", "dataset", "datasets"}
-    recbole = recbole_folder()
-    files = [*props_folder().glob("*.yaml"), *(recbole / "properties").rglob("*.yaml")]
-    for path in (path for path in files if not path.stem.endswith("url")):
-        keys.update(re.findall(r"^(\w+) *:", path.read_text(encoding="utf-8"), re.MULTILINE))
-    for path in recbole.rglob("*.py"):
-        keys.update(re.findall(r"config\[[\"'](\w+)[\"']\]", path.read_text(encoding="utf-8")))
-    return frozenset(keys)

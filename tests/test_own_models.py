@@ -13,7 +13,7 @@ import recbole_vq
 from recbole_vq import Config, SettingsError
 from recbole_vq.cli import main
 from recbole_vq.config import model_class
-from recbole_vq.experiment.identity import run_key, scoring_config
+from recbole_vq.experiment.identity import config_for, run_key, scoring_config
 from recbole_vq.experiment.saved_run import evaluate_run
 from recbole_vq.settings import read_settings
 
@@ -109,7 +109,7 @@ def test_a_text_model_trains_on_recboles_rows_with_two_losses(ring):
             assert "item_id_list" in batch
             return super().calculate_loss(batch), 1e-3 * self.network.items.table.square().mean()
 
-    run = recbole_vq.train(Mine, **ring, **SMALL, quantiser="PQ", epochs=3, learning_rate=0.01, yardsticks=False)
+    run = recbole_vq.train(Mine, **ring, **SMALL, quantiser="PQ", epochs=5, learning_rate=0.01, yardsticks=False)
     assert run.test["mrr@10"] > 0.8
 
 
@@ -138,26 +138,45 @@ def test_a_model_names_its_trainer(ring):
     assert trainer.passes == len(trainer.history) == 2
 
 
-def read_depth(config):
-    return config["my_depth"]
+@pytest.mark.parametrize("parent", ["SASRec", "BPR", "VQRec", "DLPR", "MostPop"])
+def test_a_class_receives_every_key_and_is_warned_only_of_a_near_miss(parent):
+    mine = type("Mine", (model_class(parent),), {"__module__": __name__})
+    given = {"my_weight": 1, "code_dim": 4, "n_heads": 4, "history_term": True, "code_cap": 9, "epohcs": 5}
+    config = Config(mine, config_dict=given)
+    warnings = [message for message in config.notes if "is read as" not in message]
+    assert warnings == ["Mine does not declare the setting epohcs. Did you mean 'epochs'?"]
+    for again in (config, Config(mine, config_dict=config.settings), config_for(mine, "ml-100k", given)):
+        assert {key: again[key] for key in given} == given
+    assert scoring_config(mine, config.settings, settings={"my_weight": 2})["my_weight"] == 1
 
 
-def test_only_a_key_that_the_class_never_names_gets_a_warning(caplog):
-    class Mine(model_class("SASRec")):
-        def __init__(self, config, dataset):
-            self.own = config["my_weight"], config.my_rate, read_depth(config), config["code_dim"]
+def test_editing_the_file_of_a_class_or_of_its_helper_makes_another_run(monkeypatch, tmp_path):
+    source = "from recbole_vq import MostPop\nfrom own_helper import sign\nclass Mine(MostPop): pass\n"
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
 
-    known = {"my_weight": 1, "my_rate": 2, "my_depth": 3, "code_dim": 4, "n_heads": 4}
-    config = Config(Mine, config_dict=known | {"my_wieght": 5})
-    assert caplog.messages == ["Mine ignores the setting my_wieght: its code never names it. Did you mean 'my_weight'?"]
-    assert {key: config.settings[key] for key in known} == known
+    def key_of(folder, model=source, helper="def sign(): return 1", unrelated=""):
+        Path(folder).mkdir()
+        for name, text in {"own_edited": model, "own_helper": helper, "own_unrelated": unrelated}.items():
+            Path(folder, f"{name}.py").write_text(text)
+        monkeypatch.syspath_prepend(tmp_path / folder)
+        key = run_key(Config("own_edited:Mine"))
+        del sys.modules["own_edited"], sys.modules["own_helper"]
+        return key
+
+    first = key_of("first")
+    assert key_of("moved", unrelated="DEPTH = 2") == first
+    assert key_of("edited", model=source.replace("pass", "\n    def forward(self): pass")) != first
+    assert key_of("helped", helper="def sign(): return -1") != first
 
 
-def test_editing_a_class_makes_another_run_but_a_comment_does_not():
-    def key_of(body):
-        scope = {"__name__": "__main__", "BPR": model_class("BPR")}
-        exec(f"class Mine(BPR):\n    def calculate_loss(self, batch):\n        {body}", scope)
-        return run_key(Config(scope["Mine"]))
+def test_a_class_without_a_file_keeps_its_runs_only_while_nothing_is_defined_again():
+    notebook = {"__name__": "__main__", "BPR": model_class("BPR")}
 
-    assert key_of("return 2 * batch") == key_of("\n        return 2 * batch  # twice")
-    assert len({key_of("return 2 * batch"), key_of("return 3 * batch"), key_of("return 2 + batch")}) == 3
+    def key_after(cell):
+        exec(cell, notebook)
+        return run_key(Config(notebook["Mine"]))
+
+    definition = "class Mine(BPR):\n    def calculate_loss(self, batch):\n        return factor() * batch"
+    first = key_after(f"def factor(): return 2\n{definition}")
+    assert key_after("unrelated = 1") == first
+    assert len({first, key_after("def factor(): return 3"), key_after("Mine.depth = 2"), key_after(definition)}) == 4

@@ -1,5 +1,6 @@
 """Config files, scripts and checkpoints as RecBole's users have them."""
 
+import inspect
 import json
 import logging
 import re
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import recbole.config
+import recbole.utils
 import torch
 from planted import build, write_files, write_ring
 from recbole.data.interaction import Interaction
@@ -18,7 +20,11 @@ from recbole.utils.case_study import full_sort_topk
 
 import recbole_vq
 from recbole_vq import Config, DataError, SettingsError
+from recbole_vq.checks import recbole_folder
 from recbole_vq.cli import main
+from recbole_vq.compat.models import DERIVED_KEYS, SEQUENTIAL_WITH_A_GRAPH, import_recbole_model, recbole_model_names
+from recbole_vq.config.keys import known_keys
+from recbole_vq.config.relevance import ignored_keys
 from recbole_vq.experiment.saved_run import evaluate_run, load_data_and_model, recommend_from_run
 
 SPLIT_FILES = {
@@ -106,15 +112,37 @@ def test_a_general_model_says_when_its_split_is_not_recboles(caplog):
     assert "--recbole_defaults=True" in caplog.text
 
 
-def test_recboles_config_and_trainer_say_what_to_use_instead(ring, monkeypatch):
-    monkeypatch.setattr(recbole.config.Config, "compatibility_settings", lambda self: None)
-    for model in ("VQRec", recbole_vq.DLPR):
-        with pytest.raises(SettingsError, match="recbole_vq.train"):
-            recbole.config.Config(model, "ml-100k")
-    for model in ("ITQ", "BPR"):
-        config, (train, valid, _), trainer = build(model, **ring)
-        with pytest.raises(SettingsError, match="recbole_vq.get_trainer"):
-            Trainer(config, trainer.model).fit(train, valid)
+@pytest.mark.parametrize("model", recbole_vq._MODELS)
+def test_our_models_refuse_recboles_own_config(model, monkeypatch):
+    # RecBole's constructor fails on NumPy 2, reads the command line and hides GPUs.
+    monkeypatch.setattr(recbole.config.Config, "__init__", lambda self: None)
+    with pytest.raises(SettingsError, match=f"{model} cannot be built from RecBole's own Config. Use recbole_vq.train"):
+        getattr(recbole_vq, model)(recbole.config.Config(), None)
+
+
+def test_recboles_own_classes_are_left_as_they_are():
+    for method in (recbole.config.Config._get_model_and_dataset, Trainer.fit):
+        assert Path(method.__code__.co_filename).is_relative_to(recbole_folder())
+
+
+def test_every_model_of_recboles_is_found():
+    folders = [recbole_folder() / "model" / family for family in ("general_recommender", "sequential_recommender")]
+    modules = {path.stem for folder in folders for path in folder.glob("[a-z]*.py")}
+    assert {import_recbole_model(name).__name__.lower() for name in recbole_model_names()} == modules
+
+
+@pytest.mark.parametrize("model", sorted({*recbole_model_names()} - {*SEQUENTIAL_WITH_A_GRAPH}))
+def test_no_setting_that_one_of_recboles_models_reads_is_ignored(model):
+    config = Config(model)
+    trainer = recbole.utils.get_trainer(config["MODEL_TYPE"], model)
+    classes = [kind for kind in config.model_class.__mro__ if kind.__module__.startswith("recbole.")]
+    classes += [kind for kind in trainer.__mro__ if issubclass(kind, Trainer) and kind is not Trainer]
+    read = {key for kind in classes for key in re.findall(r"config\[\s*.(\w+).\s*\]", inspect.getsource(kind))}
+    # A transform writes these into the config, over any that were given.
+    of_transforms = {"MASK_ITEM_SEQ", "MASK_INDEX", "POS_ITEMS", "NEG_ITEMS", "INVERSE_ITEM_SEQ"}
+    settings = read - {*DERIVED_KEYS} - of_transforms
+    assert "USER_ID_FIELD" in settings and settings <= known_keys()
+    assert not ignored_keys(config.model_class, config.final_config_dict, settings)
 
 
 @pytest.mark.parametrize("model", ["MostPop", "BPR", "ITQ", "SASRec", "ZESRec"])

@@ -2,18 +2,17 @@
 
 import logging
 import re
-import sys
-import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from recbole_vq.checks import check_name, known_keys, refuse
+from recbole_vq.checks import check_name, refuse
 from recbole_vq.comparison.frames import prepare_frames
 from recbole_vq.comparison.options import OPTIONS, Labelled, labelled, mapping, read_file, seed_list, selected, switch
 from recbole_vq.config import Config
+from recbole_vq.config.keys import known_keys
 from recbole_vq.config.translation import OLD_KEYS
 from recbole_vq.errors import RecboleVQError, SettingsError
 from recbole_vq.experiment.identity import config_for, run_key, with_config_files
@@ -106,9 +105,6 @@ def make_plan(file: str | Path | None, flags: Mapping[str, Any]) -> Plan:
 def make_entry(data_label: str, label: str, model: str | type, config: Config, output: Path) -> Entry:
     dataset = re.sub(r"[^\w-]", "_", config["dataset"])
     folder = output / dataset / f"{config['model']}-{config['seed']}-{run_key(config)}"
-    if isinstance(model, type) and getattr(sys.modules.get(model.__module__), model.__qualname__, None) is not model:
-        # One piece of source can make several classes, which only their labels tell apart.
-        folder = folder.with_name(f"{folder.name}-{zlib.crc32(label.encode()):08x}")
     return Entry(Protocol(data_label, config["train_share"], config["exclude_seen"]), label, model, config, folder)
 
 
@@ -141,26 +137,35 @@ def _table(
             model = _latest("model", own[label], label)
             models[label] = model if isinstance(model, type) else str(model)
             bare[label] = config_for(models[label], dataset)
-    read = {key for config in bare.values() for key in config.profile.reads}
+    shared = [*first, *of_data, *last]
+    has_own_model = any(config.profile.takes_any_key for config in bare.values())
+    # A setting for all runs may be one that only somebody's own model has.
+    of_own_models = _keys(shared) - known_keys() if has_own_model else set()
     notes = []
     for label, model in models.items():
-        # A setting for all runs may be one that only somebody's own model has.
-        of_others = read - bare[label].profile.reads - known_keys()
-        layers = [*_without(of_others, [*first, *of_data]), *own[label], *_without(of_others, last)]
+        profile = bare[label].profile
+        withheld = {key for key in of_own_models if not profile.may_read(key)}
+        layers = [*_without(withheld, [*first, *of_data]), *own[label], *_without(withheld, last)]
         with _naming(label, data_label):
             yield from (make_entry(data_label, label, model, each, output) for each in _configs(model, dataset, layers))
         notes += bare[label].parse(_without(_NOT_FOR_RUNS, layers))[1]
-        if unread := _unread(rows[label], bare[label].profile.reads):
+        if unread := _unread(rows[label], [bare[label]]):
             notes.append(f"{label} on {data_label}: {bare[label]['model']} has no setting {unread}")
-    if rows and (unread := _unread([*first, *of_data, *last], read)):
+    if rows and (unread := _unread(shared, bare.values())):
         notes.append(f"No model on {data_label} has the setting {unread}")
     for note in dict.fromkeys(notes):
         logger.warning(note)
 
 
-def _unread(layers: Layers, read: Collection[str]) -> str:
+def _keys(layers: Layers) -> set[str]:
+    """The settings that `layers` give to a run."""
     given = {key for layer in layers for key in layer}
-    return ", ".join(sorted(given - {*read, *_NOT_FOR_RUNS, *OLD_KEYS, "config_files"}))
+    return given - {*_NOT_FOR_RUNS, "config_files", "config_file_list", "config_dict"}
+
+
+def _unread(layers: Layers, configs: Collection[Config]) -> str:
+    keys = _keys(layers) - OLD_KEYS
+    return ", ".join(sorted(key for key in keys if not any(config.profile.may_read(key) for config in configs)))
 
 
 def _configs(model: str | type, dataset: str, layers: Layers) -> list[Config]:

@@ -6,8 +6,6 @@ from typing import Any
 import numpy as np
 from scipy.sparse import dok_matrix
 
-from recbole_vq.compat.stock import explain_mixing
-
 
 def _update(matrix: dok_matrix, entries: dict[tuple[int, int], Any]) -> None:
     rows, columns = np.array(list(entries)).T
@@ -25,5 +23,3 @@ if not hasattr(dok_matrix, "_update"):
 # Deprecations inside RecBole are nothing that its users can act on.
 warnings.filterwarnings("ignore", category=FutureWarning, module=r"recbole\.")
 warnings.filterwarnings("ignore", message="The given NumPy array is not writable|torch.sparse", module=r"recbole\.")
-
-explain_mixing()

@@ -23,6 +23,29 @@ _OTHER_FAMILIES = {
     "context_aware_recommender": "predicts clicks from labelled rows, and only ranking models run here",
     "exlib_recommender": "predicts clicks from labelled rows, and only ranking models run here",
 }
+UNLISTED_KEYS = {
+    "DiffRec": ("norm",),
+    "FEARec": ("contrast", "sim", "tau", "use_filter"),
+    "HRM": ("reg_weight",),
+    "LightGCN": ("require_pow",),
+    "SimpleX": ("require_pow",),
+}
+"""Settings that a model and its subclasses read, though the model's file of defaults lacks them."""
+TRANSFORM_KEYS = ("mask_ratio", "ft_ratio", "eta", "beta")
+"""The settings of the transforms that `transform` names."""
+DERIVED_KEYS = (
+    "device",
+    "local_rank",
+    "world_size",
+    "single_spec",
+    "eval_type",
+    "MODEL_TYPE",
+    "MODEL_INPUT_TYPE",
+    "valid_neg_sample_args",
+    "test_neg_sample_args",
+)
+"""Keys that a config works out for itself. Files made for RecBole often hold them all the same."""
+_WITHOUT_DEFAULTS = ("Random",)
 
 
 class RecBoleModelSettings(Settings):
@@ -46,20 +69,27 @@ def unsupported_reason(name: str) -> str | None:
     return None
 
 
-def recbole_defaults(name: str) -> dict[str, Any]:
-    """The settings that RecBole keeps for the model of this name alone."""
-    path = recbole_folder() / "properties" / "model" / f"{name}.yaml"
-    return read_settings(path) if path.is_file() else {}
+def recbole_keys(kind: type) -> set[str]:
+    """The settings that a class reads as one of RecBole's models, beyond those that all models share."""
+    path = recbole_folder() / "properties" / "model" / f"{recbole_name(kind)}.yaml"
+    keys = {*read_settings(path)} if path.is_file() else set()
+    for parent in filter(_is_recbole_model, kind.__mro__):
+        keys.update(UNLISTED_KEYS.get(parent.__name__, ()))
+    return keys
 
 
 @cache
 def recbole_model_names() -> dict[str, str]:
-    """Map the name of each general and sequential model to its module, without importing any."""
+    """Map the name of each general and sequential model to its module, without importing any.
+
+    RecBole names a model's file of defaults after its class, and its module after that in lower case.
+    """
+    names = [path.stem for path in (recbole_folder() / "properties" / "model").glob("*.yaml")]
     modules = {}
     for family in _FAMILIES:
-        for path in sorted((recbole_folder() / "model" / family).glob("[a-z]*.py")):
-            for name in re.findall(rf"(?im)^class ({path.stem})\(", path.read_text(encoding="utf-8")):
-                modules[name] = f"recbole.model.{family}.{path.stem}"
+        for name in sorted([*names, *_WITHOUT_DEFAULTS]):
+            if (recbole_folder() / "model" / family / f"{name.lower()}.py").is_file():
+                modules[name] = f"recbole.model.{family}.{name.lower()}"
     return modules
 
 
@@ -84,7 +114,8 @@ def _kmeans_is_missing(*arguments: Any, **options: Any) -> None:
 
 def recbole_name(kind: type) -> str:
     """The name under which RecBole keeps a model's defaults, trainer and loader: that of its nearest model there."""
-    for parent in kind.__mro__:
-        if re.match(r"recbole\.model\.\w+_recommender\.", parent.__module__):
-            return parent.__name__
-    return kind.__name__
+    return next(filter(_is_recbole_model, kind.__mro__), kind).__name__
+
+
+def _is_recbole_model(kind: type) -> bool:
+    return bool(re.match(r"recbole\.model\.\w+_recommender\.", kind.__module__))

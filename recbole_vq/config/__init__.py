@@ -11,11 +11,12 @@ from typing import Any
 import recbole.config
 from recbole.utils import ModelType
 
-from recbole_vq.checks import check_like_default, check_name, known_keys
+from recbole_vq.checks import check_like_default, check_name
 from recbole_vq.compat.models import RecBoleModelSettings, recbole_name
 from recbole_vq.config.device import choose_device
 from recbole_vq.config.inheritance import inherited_settings, keys_fixed_by_pretraining
-from recbole_vq.config.lookup import OUR_MODELS, is_own, library_class, model_class, model_reference
+from recbole_vq.config.keys import known_keys
+from recbole_vq.config.lookup import OUR_MODELS, library_class, model_class, model_reference
 from recbole_vq.config.profile import SHARED_GROUPS, profile_of
 from recbole_vq.config.protocol import check_eval_args, chosen_valid_metric
 from recbole_vq.config.relevance import (
@@ -23,10 +24,11 @@ from recbole_vq.config.relevance import (
     has_full_softmax,
     ignored_keys,
     ignoring_note,
+    misspelling_notes,
     needs_negatives,
     neutralise,
 )
-from recbole_vq.config.translation import OLD_KEYS, translate
+from recbole_vq.config.translation import translate
 from recbole_vq.errors import SettingsError
 from recbole_vq.ranker.pretrained import FILE as RANKER_FILE
 from recbole_vq.ranker.pretrained import PretrainedRanker
@@ -34,7 +36,7 @@ from recbole_vq.schema.settings import Role, Trait, refuse
 from recbole_vq.settings import Source, is_plain, layers_of, merge, parse_value, read_settings
 from recbole_vq.store.folder import read_info
 
-__all__ = ["OUR_MODELS", "Config", "library_class", "model_class"]
+__all__ = ["OUR_MODELS", "Config", "library_class", "model_class", "require_our_config"]
 logger = logging.getLogger(__name__)
 
 
@@ -87,18 +89,27 @@ class Config(recbole.config.Config):
         return keys_fixed_by_pretraining(self.model_class) if self._source else []
 
     def parse(self, layers: Sequence[Mapping[str, Any]]) -> tuple[dict[str, Any], list[str]]:
-        """Merge what a user wrote into values under today's keys. Also returns a note on each translated key."""
+        """Merge what a user wrote into values under today's keys.
+
+        Also returns a note on each key that was translated, or that looks misspelt.
+        """
         parsed = [self._parsed(layer) for layer in layers]
-        written, current, notes = merge(*parsed), [], {}
+        written = merge(*parsed)
         # Whether negatives are wanted is settled later, and `neg_sampling: ~` should pass for every model.
         reads = self.profile.reads | {NEGATIVES}
+        current = []
+        notes = {}
         for layer in parsed:
-            meanings = {key: translate(key, value, written, reads) for key, value in layer.items()}
-            for key, meaning in ((key, meaning) for key, meaning in meanings.items() if meaning):
-                now = ", ".join(f"{name}={value}" for name, value in meaning.items())
-                notes[key] = f"{key}={layer[key]} is read as {now}."
-            current += [*map(self._parsed, meanings.values()), {key: layer[key] for key in layer if not meanings[key]}]
-        return merge(*current), [*notes.values()]
+            kept = dict(layer)
+            for key, value in layer.items():
+                if meaning := translate(key, value, written, reads):
+                    now = ", ".join(f"{name}={part}" for name, part in meaning.items())
+                    notes[key] = f"{key}={value} is read as {now}."
+                    current.append(self._parsed(meaning))
+                    if not self.profile.takes_any_key:
+                        del kept[key]
+            current.append(kept)
+        return merge(*current), [*notes.values(), *misspelling_notes(self.model_class, written)]
 
     def _parsed(self, layer: Mapping[str, Any]) -> dict[str, Any]:
         declared = self.profile.declared
@@ -161,7 +172,7 @@ class Config(recbole.config.Config):
         noted = [
             key for key in ignored if is_plain(settings[key]) and settings[key] not in (None, self.defaults.get(key))
         ]
-        self.notes += [ignoring_note(self.model_class, key, self.defaults) for key in noted]
+        self.notes += [ignoring_note(self.model_class, key) for key in noted]
         neutralise(settings, ignored, self.defaults)
         self._settle_negatives(settings)
         self.settings = self._recorded(settings, ignored)
@@ -195,8 +206,8 @@ class Config(recbole.config.Config):
 
     def _check_keys(self) -> None:
         """A key that any model knows is accepted, so that one file can serve several. A user's class takes any."""
-        if not is_own(self.model_class):
-            for key in self.given.keys() - self.defaults.keys() - self.profile.declared.keys() - OLD_KEYS:
+        if not self.profile.takes_any_key:
+            for key in self.given.keys() - self.defaults.keys() - self.profile.declared.keys():
                 check_name(key, known_keys(), "setting")
 
     def _check_values(self, settings: Mapping[str, Any]) -> None:
@@ -228,8 +239,7 @@ class Config(recbole.config.Config):
     def _recorded(self, settings: Mapping[str, Any], ignored: Sequence[str]) -> dict[str, Any]:
         """Without what was ignored, so that repeating the run warns of nothing."""
         recorded = {**settings, "model": model_reference(self.model_class)}
-        # What a user's class reads is only guessed, so it keeps all that it was given.
-        for key in [] if is_own(self.model_class) else ignored:
+        for key in ignored:
             if key not in self.defaults:
                 recorded.pop(key, None)
             elif recorded[key] is not None:
@@ -255,3 +265,12 @@ class Config(recbole.config.Config):
                 f"eval_args names no split, so {self.model} is tested by leave-one-out. RecBole itself would split "
                 "8:1:1 at random; --recbole_defaults=True does that.",
             )
+
+
+def require_our_config(model: object, config: object) -> None:
+    """Refuse RecBole's own config, which lacks the defaults of our models and leads to a data set without a split."""
+    if not isinstance(config, Config):
+        raise SettingsError(
+            f"{type(model).__name__} cannot be built from RecBole's own Config. Use recbole_vq.train, or import "
+            "Config, create_dataset, data_preparation and get_trainer from recbole_vq."
+        )

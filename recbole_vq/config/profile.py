@@ -6,9 +6,8 @@ from typing import Any
 
 from recbole.utils import ModelType
 
-from recbole_vq.compat.models import recbole_defaults, recbole_name
+from recbole_vq.compat.models import recbole_keys
 from recbole_vq.config.lookup import is_own
-from recbole_vq.config.mentions import mentioned_names
 from recbole_vq.families.sequence.settings import NetworkSettings, PlusSettings, WindowSettings
 from recbole_vq.ranker.settings import RankerSettings
 from recbole_vq.schema import common
@@ -21,33 +20,45 @@ SHARED_GROUPS: Groups = (*common.EVERY_MODEL, WindowSettings)
 
 @dataclass(frozen=True)
 class Profile:
-    """`groups` are the model's own, and `defaults` lie over RecBole's. `reads` holds every key that has an effect."""
+    """`groups` are the model's own, and `defaults` lie over RecBole's. `reads` holds the keys known to have an effect.
+
+    A user's class `takes_any_key`, since it may read some that it does not declare.
+    """
 
     groups: Groups
     declared: dict[str, Declaration]
     defaults: dict[str, Any]
     reads: frozenset[str]
     ranker_keys: frozenset[str]
+    takes_any_key: bool
+
+    def may_read(self, key: str) -> bool:
+        return self.takes_any_key or key in self.reads
 
 
 @cache
 def profile_of(kind: type) -> Profile:
-    ranker_groups, ranker_defaults = ((RankerSettings,), _props("Ranker")) if hasattr(kind, "family") else ((), {})
+    ranker_groups: Groups = ()
+    ranker_defaults = {}
+    if hasattr(kind, "family"):
+        ranker_groups = (RankerSettings,)
+        ranker_defaults = _props("Ranker")
     groups = (*ranker_groups, *_gathered(kind, "declared_settings"))
     declared = declarations([*SHARED_GROUPS, *groups])
     own_defaults = (_own_defaults(parent) for parent in reversed(kind.__mro__))
     defaults = merge(_props("common"), ranker_defaults, *own_defaults)
 
-    reads = {"model", "dataset", "datasets", *declared, *defaults, *recbole_defaults(recbole_name(kind))}
+    reads = {"model", "dataset", "datasets", *declared, *defaults}
     reads -= {*declarations(_ignored_groups(kind, defaults))}
-    # `device` is worked out from `gpu_id`, and RecBole reads `loss_type` for a model with no `input_type`.
-    reads |= mentioned_names(kind) - {"device"}
-    reads |= set() if hasattr(kind, "input_type") else {"loss_type"}
+    reads |= recbole_keys(kind)
+    if not hasattr(kind, "input_type"):
+        # RecBole then tells the kind of batch from the loss.
+        reads.add("loss_type")
     if is_own(kind) and NetworkSettings in groups:
         # The network has these parts for any subclass that asks. Only our own models' names stand for one design.
         reads |= {*PlusSettings.model_fields}
     ranker_keys = frozenset([*declarations(ranker_groups), *ranker_defaults]) - {"ranker"}
-    return Profile(groups, declared, defaults, frozenset(reads), ranker_keys)
+    return Profile(groups, declared, defaults, frozenset(reads), ranker_keys, takes_any_key=is_own(kind))
 
 
 def _gathered(kind: type, attribute: str) -> Groups:

@@ -6,39 +6,56 @@ from typing import Any
 from recbole.utils import InputType, ModelType
 
 from recbole_vq.checks import nearest_name
-from recbole_vq.config.lookup import is_own
+from recbole_vq.compat.models import DERIVED_KEYS, TRANSFORM_KEYS
+from recbole_vq.config.keys import known_keys
 from recbole_vq.config.profile import profile_of
 from recbole_vq.config.translation import REASONS
 from recbole_vq.families.sequence.settings import PlusSettings
 
 NEGATIVES = "train_neg_sample_args"
-_OF_TRANSFORMS = {"mask_ratio", "ft_ratio", "eta", "beta"}
+_OF_SHARED_CODE = ("transform", "ranker", NEGATIVES)
+"""Keys on which the loaders and the run act for any model."""
 
 
 def ignored_keys(kind: Any, settings: Mapping[str, Any], given: Iterable[str]) -> list[str]:
     profile = profile_of(kind)
     reads = {*profile.reads}
     if settings["transform"] and "transform" in reads:
-        reads |= _OF_TRANSFORMS
+        reads.update(TRANSFORM_KEYS)
     if not settings["ranker"]:
         reads -= profile.ranker_keys
     if kind.type == ModelType.SEQUENTIAL:
         reads.discard("repeatable")
     if has_full_softmax(kind, settings):
         reads.discard(NEGATIVES)
-    return [key for key in given if key not in reads]
+    unread = [key for key in given if key not in reads]
+    if not profile.takes_any_key:
+        return unread
+    not_for_the_class = {*_OF_SHARED_CODE, *DERIVED_KEYS, *profile.ranker_keys, "repeatable"}
+    return [key for key in unread if key in not_for_the_class]
 
 
-def ignoring_note(kind: type, key: str, defaults: Mapping[str, Any]) -> str:
-    start, profile = f"{kind.__name__} ignores the setting {key}", profile_of(kind)
-    if key in profile.ranker_keys:
+def ignoring_note(kind: type, key: str) -> str:
+    start = f"{kind.__name__} ignores the setting {key}"
+    if key in profile_of(kind).ranker_keys:
         return f"{start} without --ranker=True."
     if key in REASONS:
         return f"{start}: {REASONS[key]}."
-    if is_own(kind) and key not in defaults:
-        nearest = nearest_name(key, profile.reads, cutoff=0.75)
-        return f"{start}: its code never names it." + (f" Did you mean {nearest!r}?" if nearest else "")
     return f"{start}."
+
+
+def misspelling_notes(kind: type, given: Iterable[str]) -> list[str]:
+    """A user's class takes any key, so one that is nearly a declared key can only be pointed out."""
+    profile = profile_of(kind)
+    if not profile.takes_any_key:
+        return []
+    notes = []
+    for key in given:
+        if key in profile.reads or key in known_keys():
+            continue
+        if nearest := nearest_name(key, profile.reads, cutoff=0.8):
+            notes.append(f"{kind.__name__} does not declare the setting {key}. Did you mean {nearest!r}?")
+    return notes
 
 
 def neutralise(settings: dict[str, Any], ignored: Iterable[str], defaults: Mapping[str, Any]) -> None:
@@ -46,7 +63,7 @@ def neutralise(settings: dict[str, Any], ignored: Iterable[str], defaults: Mappi
     for key in ignored:
         if key in PlusSettings.model_fields:
             del settings[key]
-        elif key in ("transform", "ranker", NEGATIVES) and settings[key]:
+        elif key in _OF_SHARED_CODE and settings[key]:
             settings[key] = defaults[key]
 
 

@@ -3,24 +3,23 @@
 import hashlib
 import json
 import logging
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from recbole_vq.checks import recbole_folder
 from recbole_vq.config import Config
+from recbole_vq.config.keys import keys_of_models
 from recbole_vq.config.lookup import OUR_MODELS, is_own, library_class, model_class
-from recbole_vq.config.mentions import describe_own_code
 from recbole_vq.config.profile import SHARED_GROUPS, profile_of
 from recbole_vq.config.relevance import ignored_keys
 from recbole_vq.errors import SettingsError
+from recbole_vq.experiment.own_code import own_code_digests
 from recbole_vq.files import finish_replacing
 from recbole_vq.models.hashing import HashingRecommender
 from recbole_vq.models.packed import PackedRecommender
 from recbole_vq.schema.settings import Role, Trait, declarations
-from recbole_vq.settings import Source, layers_of, merge, props_folder, read_settings
+from recbole_vq.settings import Source, layers_of, merge, read_settings
 
 logger = logging.getLogger(__name__)
 
@@ -37,13 +36,11 @@ def config_for(model: str | type, dataset: str, *layers: Mapping[str, Any]) -> C
 
 def foreign_keys(model: str | type) -> frozenset[str]:
     """Keys that some model has a default for, and that this model neither shares nor reads."""
-    return _keys_of_models() - profile_of(model_class(model)).reads - {*declarations(SHARED_GROUPS)}
-
-
-@cache
-def _keys_of_models() -> frozenset[str]:
-    files = [*props_folder().glob("*.yaml"), *(recbole_folder() / "properties" / "model").glob("*.yaml")]
-    return frozenset(key for path in files for key in re.findall(r"(?m)^(\w+) *:", path.read_text(encoding="utf-8")))
+    profile = profile_of(model_class(model))
+    if profile.takes_any_key:
+        # A class that cannot start from a pre-trained model refuses one.
+        return frozenset({"pretrained"} - profile.reads)
+    return keys_of_models() - profile.reads - {*declarations(SHARED_GROUPS)}
 
 
 @cache
@@ -80,8 +77,7 @@ def changed_since(config: Config, earlier: Mapping[str, Any]) -> list[str]:
     if then.get("model") == config["model"]:
         then["model"] = now["model"]
     keys = {*then, *now} - may_change_on_resume(config) - {"datasets"}
-    if not is_own(config.model_class):
-        keys -= {*ignored_keys(config.model_class, now, keys)}
+    keys -= {*ignored_keys(config.model_class, now, keys)}
     return sorted(key for key in keys if then.get(key) != now.get(key))
 
 
@@ -99,14 +95,13 @@ def scoring_config(
     kind = _class_of_folder(model, stored) if isinstance(model, str) else model
     blank = Config(kind, stored["dataset"], [stored] if is_own(kind) else [], quiet=True)
     unwanted = {"model", "datasets", "pretrained"} if isinstance(model, str) else {"model"}
-    if not is_own(kind):
-        # A later release may have dropped a setting that the folder still names.
-        unwanted.update(ignored_keys(kind, merge(blank.defaults, stored), stored))
+    # A later release may have dropped a setting that the folder still names.
+    unwanted.update(ignored_keys(kind, merge(blank.defaults, stored), stored))
     kept = {key: value for key, value in stored.items() if key not in unwanted and blank.role_of(key) != Role.RUN}
     given, notes = blank.parse(layers_of(config_files, settings))
     if given.pop("model", None) not in (None, model, kind.__name__, stored.get("model")):
         raise SettingsError("model is fixed by the model folder. Leave the setting out.")
-    settled = [key for key in given if key in blank.profile.reads and blank.role_of(key) == Role.MODEL]
+    settled = [key for key in given if blank.profile.may_read(key) and blank.role_of(key) == Role.MODEL]
     for key in settled:
         if given.pop(key) != stored.get(key, blank.defaults.get(key)):
             if key in blank.keys_with(Trait.DEFINING):
@@ -145,7 +140,7 @@ def run_key(config: Config) -> str:
         if value is not None and key not in left_out and config.role_of(key) != Role.RUN
     }
     contents = [_digest(path, path.stat().st_mtime_ns) for path in _inputs(config) if path.is_file()]
-    contents += describe_own_code(config.model_class)
+    contents += own_code_digests(config.model_class)
     return hashlib.sha256(json.dumps([settings, contents], sort_keys=True, default=str).encode()).hexdigest()[:10]
 
 

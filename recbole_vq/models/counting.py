@@ -9,6 +9,7 @@ from recbole.model.abstract_recommender import GeneralRecommender
 from recbole.utils import InputType, ModelType
 from torch import Tensor
 
+from recbole_vq.config import require_our_config
 from recbole_vq.data.histories import Histories
 from recbole_vq.data.ranking_loader import KNOWN_EVENTS, REQUEST_TIME
 from recbole_vq.data.split import Stage
@@ -27,6 +28,7 @@ class CountingRecommender(GeneralRecommender):
     rule: ClassVar[Any]
 
     def __init__(self, config: Any, dataset: Any) -> None:
+        require_our_config(self, config)
         super().__init__(config, dataset)
         self._histories, self._trained = Histories(dataset), dataset.split.known_before(Stage.VALID_CONTEXT)
         log, settings = self._histories.training_log(), config.final_config_dict

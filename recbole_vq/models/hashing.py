@@ -10,6 +10,7 @@ from recbole.utils import InputType
 from torch import Tensor
 
 from recbole_vq.codes.bits import pack, unpack
+from recbole_vq.config import require_our_config
 from recbole_vq.errors import SettingsError
 from recbole_vq.families.binary.settings import BitSettings
 from recbole_vq.families.materials import Arrays
@@ -49,6 +50,7 @@ class HashingRecommender(GeneralRecommender):
     """Whether the codes came from `load_stored`, so that the start of the schedule must not undo them."""
 
     def __init__(self, config: Any, dataset: Any) -> None:
+        require_our_config(self, config)
         super().__init__(config, dataset)
         self.code_length = BitSettings.of(config.final_config_dict).code_length
         self.interactions = dataset.inter_matrix(form="csr").astype(np.float32)

@@ -9,6 +9,7 @@ from recbole.model.abstract_recommender import SequentialRecommender
 from recbole.utils import InputType
 from torch import Tensor, nn
 
+from recbole_vq.config import require_our_config
 from recbole_vq.data.packed_loader import PACKED_FIELDS
 from recbole_vq.families.materials import Arrays
 from recbole_vq.families.sequence.settings import (
@@ -50,6 +51,7 @@ class PackedRecommender(SequentialRecommender):
     """Whether `build_items` needs the items' text, so that its absence can be reported before any training."""
 
     def __init__(self, config: Any, dataset: Any) -> None:
+        require_our_config(self, config)
         super().__init__(config, dataset)
         self.settings = config.final_config_dict
         self.network, inputs = self.build_network(dataset)

@@ -11,7 +11,7 @@ from recbole.utils import InputType
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from recbole_vq.config import Config
+from recbole_vq.config import Config, require_our_config
 from recbole_vq.data.packed_loader import PACKED_FIELDS
 from recbole_vq.data.preparation import create_dataset
 from recbole_vq.data.split import Stage
@@ -74,6 +74,7 @@ class RecGURU(SequentialRecommender):
     trainer_class = "recbole_vq.training.recguru:RecGURUTrainer"
 
     def __init__(self, config: Any, dataset: Any) -> None:
+        require_our_config(self, config)
         super().__init__(config, dataset)
         self.options = RecGURUSettings.of(config.final_config_dict)
         self.source = _load_source(config) if self.options.source_dataset else None

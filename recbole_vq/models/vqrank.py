@@ -3,6 +3,7 @@
 import logging
 from typing import Any
 
+from recbole_vq.config import require_our_config
 from recbole_vq.data.item_text import item_texts
 from recbole_vq.models.vqrecplus import VQRecPlus
 
@@ -16,6 +17,7 @@ class VQRank(VQRecPlus):
     text_is_optional = True
 
     def __init__(self, config: Any, dataset: Any) -> None:
+        require_our_config(self, config)
         given = any(config[key] for key in ("item_vectors", "item_index", "pretrained"))
         if config["item_embedding"] == "codes" and not given and not _has_text(dataset):
             logger.info("The items have no text, so each learns a vector of its own.")

@@ -12,7 +12,6 @@ from optuna.distributions import BaseDistribution, CategoricalDistribution, Floa
 
 from recbole_vq.checks import check_name, refuse
 from recbole_vq.config import Config
-from recbole_vq.config.lookup import is_own
 from recbole_vq.errors import SettingsError
 from recbole_vq.experiment.identity import data_keys, searchable
 from recbole_vq.schema.settings import Role
@@ -52,9 +51,9 @@ def _check_key(config: Config, key: str, file: str | Path) -> None:
         raise SettingsError(f"{key} is no setting of the model, so it cannot be searched. Take it out of {file}.")
     if role != Role.MODEL or key in data_keys():
         raise SettingsError(f"{key} changes what validation measures, so it cannot be searched. Take it out of {file}.")
-    # What a user's class reads is only guessed from its code.
-    if not is_own(config.model_class):
-        check_name(key, {*config.settings, *read}, f"setting of {model} called")
+    if config.profile.takes_any_key and key not in config.profile.ranker_keys:
+        return
+    check_name(key, {*config.settings, *read}, f"setting of {model} called")
     if key not in read:
         logger.warning("%s does not seem to read %s here, so searching it may change nothing.", model, key)
 

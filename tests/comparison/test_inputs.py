@@ -43,8 +43,9 @@ def test_a_named_class_is_compared_with_a_setting_that_only_it_has(own, bare, ca
     assert main(["compare", f"--models={own},MostPop", "--my_sign=-1", "--output=out", *flags]) == 0
     score = pd.read_csv("out/report.csv").set_index("label")["ndcg@10"]
     assert score[own] == train(own, **bare, my_sign=-1).test["ndcg@10"] != score["MostPop"]
-    make_plan(None, {**bare, "models": own, "my_sing": 1})
-    assert "No model on ring has the setting item_vectors, my_sing" in caplog.text
+    plan = make_plan(None, {**bare, "models": [own, "BPR"], "epohcs": 1, "n_heads": 4})
+    assert [(entry.config["epohcs"], entry.config["n_heads"]) for entry in plan.entries] == [(1, 4), (None, None)]
+    assert "Signed does not declare the setting epohcs. Did you mean 'epochs'?" in caplog.text
 
 
 def test_a_named_class_is_tuned_and_its_best_file_enters_a_comparison(own, bare):

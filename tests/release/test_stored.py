@@ -17,7 +17,7 @@ def contents(folder):
 def lists_of(name):
     """The recorded lists that the folder's arrays fix. A history's binary code is learned on request."""
     answers = recorded(f"answers/{name}")
-    if answers["info"]["kind"] != "bits":
+    if name not in ("DLPR", "DLPRPlus", "ITQ"):
         return answers["lists"]
     return [entry for entry in answers["lists"] if "history" not in entry["call"]]
 
