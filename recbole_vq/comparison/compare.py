@@ -9,13 +9,13 @@ from typing import Any
 import pandas as pd
 
 from recbole_vq.comparison import formats
+from recbole_vq.comparison.baselines import baseline_entries
 from recbole_vq.comparison.fairness import check_fairness
 from recbole_vq.comparison.outputs import Outputs
 from recbole_vq.comparison.page import page
-from recbole_vq.comparison.plan import Entry, Plan, make_plan
+from recbole_vq.comparison.plan import ComparisonPlan, Entry, make_plan
 from recbole_vq.comparison.runner import pending, run_all
 from recbole_vq.comparison.summary import Group, summarise
-from recbole_vq.comparison.yardsticks import yardstick_entries
 from recbole_vq.experiment.claim import claim
 from recbole_vq.training.processes import refuse_several
 
@@ -56,18 +56,18 @@ def compare(file: str | Path | None = None, **options: Any) -> Comparison:
         if len(wanted) < total:
             logger.info("%d of %d runs are already finished", total - len(wanted), total)
         failed = _run(wanted, plan, outputs)
-        added = yardstick_entries(plan, summarise(plan))
+        added = baseline_entries(plan, summarise(plan))
         plan = replace(plan, entries=[*plan.entries, *added])
         if counting := pending(added):
-            logger.info("Adding the counting yardsticks, which --yardsticks=False leaves out")
+            logger.info("Adding the counting baselines, which --yardsticks=False leaves out")
             _run(counting, plan, outputs)
         groups = _write_tables(plan, outputs)
         outputs.write("report.html", page(plan, groups))
-    table, yardsticks = formats.frames(groups)
-    return Comparison(plan.output, table, formats.terminal(plan, groups), failed, yardsticks)
+    table, baselines = formats.frames(groups)
+    return Comparison(plan.output, table, formats.terminal(plan, groups), failed, baselines)
 
 
-def _run(entries: Sequence[Entry], plan: Plan, outputs: Outputs) -> list[Path]:
+def _run(entries: Sequence[Entry], plan: ComparisonPlan, outputs: Outputs) -> list[Path]:
     if not entries:
         return []
     # A report on an earlier command stays whole until there is one on this.
@@ -75,7 +75,7 @@ def _run(entries: Sequence[Entry], plan: Plan, outputs: Outputs) -> list[Path]:
     return run_all(entries, plan.jobs, after_each=lambda: summarise(plan) if keep else _write_tables(plan, outputs))
 
 
-def _write_tables(plan: Plan, outputs: Outputs) -> list[Group]:
+def _write_tables(plan: ComparisonPlan, outputs: Outputs) -> list[Group]:
     groups = summarise(plan)
     outputs.write("report.md", formats.markdown(plan, groups))
     outputs.write("report.tex", formats.latex(plan, groups))

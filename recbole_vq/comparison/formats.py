@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 import pandas as pd
 
 from recbole_vq.comparison import tables
-from recbole_vq.comparison.plan import Plan
+from recbole_vq.comparison.plan import ComparisonPlan
 from recbole_vq.comparison.significance import Estimate
 from recbole_vq.comparison.summary import Group
 from recbole_vq.comparison.tables import Cell, Table, one_line
@@ -22,7 +22,7 @@ _LATEX = {
 _UNKNOWN = Estimate(*[float("nan")] * 4)
 
 
-def terminal(plan: Plan, groups: Sequence[Group]) -> str:
+def terminal(plan: ComparisonPlan, groups: Sequence[Group]) -> str:
     blocks = []
     for group in groups:
         blocks.append(f"{one_line(group.title)}\n{textwrap.fill(_facts(group), 120)}".strip())
@@ -33,7 +33,7 @@ def terminal(plan: Plan, groups: Sequence[Group]) -> str:
     return "\n\n".join([*blocks, *(textwrap.fill(one_line(line), 120) for line in _findings(groups))])
 
 
-def markdown(plan: Plan, groups: Sequence[Group]) -> str:
+def markdown(plan: ComparisonPlan, groups: Sequence[Group]) -> str:
     blocks = [f"# {_markdown(plan.title)}", *map(_markdown, _findings(groups))]
     blocks += (f"## {table.caption}\n\n{_markdown_table(table)}" for table in tables.overview(groups))
     for group in groups:
@@ -43,7 +43,7 @@ def markdown(plan: Plan, groups: Sequence[Group]) -> str:
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def latex(plan: Plan, groups: Sequence[Group]) -> str:
+def latex(plan: ComparisonPlan, groups: Sequence[Group]) -> str:
     blocks = [r"% Needs \usepackage{booktabs}.", *(f"% {one_line(line)}" for line in _findings(groups))]
     blocks += (_latex_table(table, plan.title) for table in tables.overview(groups))
     for group in groups:
@@ -52,16 +52,16 @@ def latex(plan: Plan, groups: Sequence[Group]) -> str:
 
 
 def frames(groups: Sequence[Group]) -> tuple[pd.DataFrame, pd.DataFrame]:
-    """The models that were asked for, in their given order, and the yardsticks."""
-    named, added = _frame(groups, yardsticks=False), _frame(groups, yardsticks=True)
+    """The models that were asked for, in their given order, and the added baselines."""
+    named, added = _frame(groups, added=False), _frame(groups, added=True)
     return named, added if len(added) else named[:0]
 
 
-def _frame(groups: Sequence[Group], *, yardsticks: bool) -> pd.DataFrame:
+def _frame(groups: Sequence[Group], *, added: bool) -> pd.DataFrame:
     """A row per protocol and label: every number unrounded, as its mean over seeds and its standard deviation."""
     records = []
     for group in groups:
-        for row in (row for row in group.rows if row.is_yardstick == yardsticks):
+        for row in (row for row in group.rows if row.is_added_baseline == added):
             record = group.protocol._asdict() | {"label": row.label, "model": row.entries[0].config["model"]}
             record |= {"status": row.status, "seeds": len(row.finished), "baseline": group.baseline.label}
             record["tested_metric"] = group.metric
@@ -85,7 +85,7 @@ def _findings(groups: Sequence[Group]) -> list[str]:
     return [*sentences, *(f"Warning: {warning}" for warning in warnings)]
 
 
-def _all_tables(plan: Plan, group: Group) -> list[Table]:
+def _all_tables(plan: ComparisonPlan, group: Group) -> list[Table]:
     accuracy = tables.accuracy(group, tables.shown_metrics(group, plan.show_valid))
     return [accuracy, tables.costs(group), *tables.breakdowns(group)]
 
@@ -122,7 +122,7 @@ def _aligned(table: Table, escape: Callable[[str], str], bold: str) -> list[list
 
 
 def _text(cell: Cell) -> str:
-    return f"{cell.text} (yardstick)" if cell.kind == "yardstick" else cell.text
+    return f"{cell.text} (added baseline)" if cell.kind == "added" else cell.text
 
 
 def _markdown(text: str) -> str:

@@ -20,7 +20,7 @@ _LONGEST = 22
 
 
 class Look(NamedTuple):
-    """`colour` names a variable of the style sheet, so that charts follow the theme. A yardstick is `hollow`."""
+    """`colour` names a CSS variable, so that charts follow the theme. An added baseline is `hollow`."""
 
     colour: str
     marker: str
@@ -43,7 +43,7 @@ class Look(NamedTuple):
 
 def looks(groups: Sequence[Group]) -> dict[str, Look]:
     rows = [row for group in groups for row in group.rows]
-    named = [*dict.fromkeys(row.label for row in rows if not row.is_yardstick)]
+    named = [*dict.fromkeys(row.label for row in rows if not row.is_added_baseline)]
     added = [*dict.fromkeys(row.label for row in rows if row.label not in named)]
     short = short_names([*named, *added])
     found = {}

@@ -10,7 +10,7 @@ from recbole_vq.comparison import tables
 from recbole_vq.comparison.charts import charts, share_curves
 from recbole_vq.comparison.gains import gain_chart
 from recbole_vq.comparison.looks import looks
-from recbole_vq.comparison.plan import Plan
+from recbole_vq.comparison.plan import ComparisonPlan
 from recbole_vq.comparison.summary import Group, Row
 from recbole_vq.comparison.verdict import verdicts
 
@@ -19,7 +19,7 @@ _SAID_ELSEWHERE = {"model", "seed", "exclude_seen", "train_share", "data_path", 
 _MOST_COLUMNS = 6
 
 
-def page(plan: Plan, groups: list[Group]) -> str:
+def page(plan: ComparisonPlan, groups: list[Group]) -> str:
     styles = looks(groups)
     sections = [
         {
@@ -69,7 +69,7 @@ def _version(package: str) -> str:
 
 def _runs(row: Row) -> dict[str, Any]:
     config = row.entries[0].config
-    given = {} if row.is_yardstick else config.given
+    given = {} if row.is_added_baseline else config.given
     return {
         "label": row.label,
         "model": config["model"],

@@ -41,20 +41,20 @@ class Entry:
     model: str | type
     config: Config
     folder: Path
-    is_yardstick: bool = False
+    is_added_baseline: bool = False
 
     @property
     def place(self) -> str:
         """The folder, from the comparison's own."""
-        return "/".join(self.folder.parts[-3 if self.is_yardstick else -2 :])
+        return "/".join(self.folder.parts[-3 if self.is_added_baseline else -2 :])
 
     def __str__(self) -> str:
         return f"{self.label} on {self.protocol.dataset}, seed {self.config['seed']}"
 
 
 @dataclass(frozen=True)
-class Plan:
-    """`with_yardsticks` holds the labels of the data sets whose tables get them."""
+class ComparisonPlan:
+    """`with_added_baselines` holds the labels of the data sets whose tables get them."""
 
     title: str
     entries: list[Entry]
@@ -62,10 +62,10 @@ class Plan:
     show_valid: bool
     jobs: int
     output: Path
-    with_yardsticks: set[str]
+    with_added_baselines: set[str]
 
 
-def make_plan(file: str | Path | None, flags: Mapping[str, Any]) -> Plan:
+def make_plan(file: str | Path | None, flags: Mapping[str, Any]) -> ComparisonPlan:
     written = read_file(Path(file).expanduser()) if file else {}
     overrides = {"datasets" if key == "dataset" else key: value for key, value in flags.items()}
     if "model" in overrides:
@@ -99,7 +99,7 @@ def make_plan(file: str | Path | None, flags: Mapping[str, Any]) -> Plan:
     if not entries:
         raise SettingsError("None of these models runs on these data sets. Check each model's `datasets`.")
     title = str(options.get("title") or f"Models compared on {', '.join(datasets)}")
-    return Plan(title, entries, baselines, show_valid, jobs, output, measured)
+    return ComparisonPlan(title, entries, baselines, show_valid, jobs, output, measured)
 
 
 def make_entry(data_label: str, label: str, model: str | type, config: Config, output: Path) -> Entry:

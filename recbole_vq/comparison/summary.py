@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from recbole_vq.comparison.fairness import unfair
-from recbole_vq.comparison.plan import Entry, Plan, Protocol
+from recbole_vq.comparison.plan import ComparisonPlan, Entry, Protocol
 from recbole_vq.comparison.significance import Estimate, estimate, holm, holm_levels, paired_test
 from recbole_vq.comparison.worker import COSTS, FAILURE, is_finished
 
@@ -33,8 +33,8 @@ class Row:
     corrected: Estimate | None = None
 
     @property
-    def is_yardstick(self) -> bool:
-        return self.entries[0].is_yardstick
+    def is_added_baseline(self) -> bool:
+        return self.entries[0].is_added_baseline
 
     @property
     def status(self) -> str:
@@ -100,14 +100,14 @@ class Group:
         )
 
 
-def summarise(plan: Plan) -> list[Group]:
+def summarise(plan: ComparisonPlan) -> list[Group]:
     tables: dict[Protocol, dict[str, list[Entry]]] = {}
     for entry in plan.entries:
         tables.setdefault(entry.protocol, {}).setdefault(entry.label, []).append(entry)
     groups = []
     for protocol, labels in tables.items():
         rows = {label: _row(label, entries) for label, entries in labels.items()}
-        named = [label for label, row in rows.items() if not row.is_yardstick]
+        named = [label for label, row in rows.items() if not row.is_added_baseline]
         baseline = rows[next((label for label in plan.baselines if label in named), named[0])]
         config = baseline.entries[0].config
         metric = config["valid_metric"].lower()
@@ -170,13 +170,13 @@ def _check_fingerprints(group: Group) -> None:
             for scope, part in ((None, "dataset"), (result["seed"], "protocol")):
                 other, expected = seen.setdefault(scope, (entry, result[part]["fingerprint"]))
                 if result[part]["fingerprint"] != expected:
-                    if not row.is_yardstick:
+                    if not row.is_added_baseline:
                         raise unfair(other, entry)
                     strays.add(row.label)
     if strays:
         group.rows = [row for row in group.rows if row.label not in strays]
         names = ", ".join(sorted(strays))
-        group.notes.append(f"These yardsticks did not see the data as the models did, and are left out: {names}.")
+        group.notes.append(f"These baselines did not see the data as the models did, and are left out: {names}.")
 
 
 def _test(group: Group) -> None:
@@ -185,9 +185,9 @@ def _test(group: Group) -> None:
         if users[row.label]:
             row.interval = estimate(_over_seeds(users[row.label]).to_numpy())
     base = users[group.baseline.label]
-    # Correcting the yardsticks apart keeps every other p the same with and without them.
-    for yardsticks in (False, True):
-        family = [row for row in group.rows if row.is_yardstick == yardsticks and row is not group.baseline]
+    # Correcting the added baselines apart keeps every other p the same with and without them.
+    for added in (False, True):
+        family = [row for row in group.rows if row.is_added_baseline == added and row is not group.baseline]
         _test_family([(row, _pairs(users[row.label], base)) for row in family])
     if len(group.scores) > 1:
         best, second = group.ranked[:2]

@@ -107,8 +107,8 @@ def accuracy(group: Group, metrics: Sequence[str]) -> Table:
         f"The confidence interval is over test users. Gain is the difference from {group.baseline.label}, and p comes "
         f"from a paired t-test over users with Holm's correction; * marks p < {SIGNIFICANCE}."
     )
-    if any(row.is_yardstick for row in group.rows):
-        note += " Yardsticks are counting rules with their default settings, and their p is corrected among themselves."
+    if any(row.is_added_baseline for row in group.rows):
+        note += " Added baselines are counting rules at their defaults, and their p is corrected among themselves."
     if any(len(row.finished) > 1 for row in group.rows):
         note = f"Mean ± standard deviation over seeds; each user's value is a mean over seeds. {note}"
     return Table("Accuracy", header, rows, note)
@@ -213,7 +213,7 @@ def _breakdown(group: Group, key: str, by: str, meaning: str) -> Table:
 
 
 def _label(row: Row) -> Cell:
-    return Cell(row.label, kind="yardstick" if row.is_yardstick else "")
+    return Cell(row.label, kind="added" if row.is_added_baseline else "")
 
 
 def _status(row: Row) -> Cell:

@@ -9,14 +9,14 @@ from recbole_vq.comparison.tables import metric_name, p_text
 
 
 class Verdict(NamedTuple):
-    """`context` sets the winner beside the yardsticks, and names the models that could not take part."""
+    """`context` sets the winner beside the added baselines, and names the models that could not take part."""
 
     sentence: str
     context: str
 
 
 def verdicts(groups: Sequence[Group]) -> list[Verdict]:
-    return [Verdict(_who_won(group), " ".join([*_beside_yardsticks(group), *_absent(group)])) for group in groups]
+    return [Verdict(_who_won(group), " ".join([*_beside_baselines(group), *_absent(group)])) for group in groups]
 
 
 def _who_won(group: Group) -> str:
@@ -30,7 +30,7 @@ def _who_won(group: Group) -> str:
     second = group.ranked[1]
     if scores[best.label] == scores[second.label]:
         return f"{best.label} and {second.label} tie for first on {place}, with {score}."
-    winner = f"The yardstick {best.label}" if best.is_yardstick else best.label
+    winner = f"The added baseline {best.label}" if best.is_added_baseline else best.label
     lead = f"its lead over {second.label} ({scores[second.label]:.4f})"
     if group.lead is None:
         return f"{winner} scores best on {place} with {score}, but {lead} cannot be tested over users."
@@ -43,18 +43,18 @@ def _who_won(group: Group) -> str:
     return f"{winner} scores best on {place} with {score}, but {lead} is not significant ({p})."
 
 
-def _beside_yardsticks(group: Group) -> list[str]:
+def _beside_baselines(group: Group) -> list[str]:
     scores = group.scores
     scored = [row for row in group.ranked if row.label in scores]
-    yardstick = next((row for row in scored if row.is_yardstick), None)
-    if yardstick is None or all(row.is_yardstick for row in scored):
+    best_added = next((row for row in scored if row.is_added_baseline), None)
+    if best_added is None or all(row.is_added_baseline for row in scored):
         return []
-    behind = [row for row in scored[scored.index(yardstick) :] if not row.is_yardstick]
-    behind = [row for row in behind if scores[row.label] != scores[yardstick.label]]
-    level = f"{yardstick.label} ({scores[yardstick.label]:.4f})"
+    behind = [row for row in scored[scored.index(best_added) :] if not row.is_added_baseline]
+    behind = [row for row in behind if scores[row.label] != scores[best_added.label]]
+    level = f"{best_added.label} ({scores[best_added.label]:.4f})"
     if not behind:
-        return [f"No model falls short of the best added yardstick, {level}."]
-    return [f"The best added yardstick, {level}, scores better than {_names(behind)}."]
+        return [f"No model falls short of the best added baseline, {level}."]
+    return [f"The best added baseline, {level}, scores better than {_names(behind)}."]
 
 
 def _absent(group: Group) -> list[str]:

@@ -1,4 +1,4 @@
-"""The counting models, which are the yardsticks of all others. Their rules are in `families/counts/`."""
+"""The counting models, which are the baselines of all others. Their rules are in `families/counts/`."""
 
 from typing import Any, ClassVar
 

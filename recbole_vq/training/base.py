@@ -18,8 +18,8 @@ from recbole_vq.evaluation.collector import TieAwareCollector
 from recbole_vq.evaluation.metrics import TieAwareEvaluator
 from recbole_vq.schema.settings import refuse
 from recbole_vq.training import checkpoint
-from recbole_vq.training.clock import Clock, TimedLoader
 from recbole_vq.training.ranking import RankingTrainer
+from recbole_vq.training.stopwatch import Stopwatch, TimedLoader
 
 logger = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ class ProtocolTrainer(RankingTrainer):
         callback_fn: Any = None,
     ) -> tuple[float, Any]:
         self._saving, self._train_data = saved and self.writes, train_data
-        self._clock = Clock(self.config["minutes"], self.seconds)
+        self._stopwatch = Stopwatch(self.config["minutes"], self.seconds)
         self._validating = bool(valid_data) and self.eval_step > 0
         if self._loader_state is not None:
             train_data.generator.set_state(self._loader_state.cpu())
@@ -152,20 +152,20 @@ class ProtocolTrainer(RankingTrainer):
         self._loader_state = state["loader"]
 
     def _save_progress(self) -> None:
-        self.seconds = self._clock.seconds()
+        self.seconds = self._stopwatch.seconds()
         if self._saving and self.history:
             checkpoint.save_checkpoint(self.progress_file, self._progress())
 
     def _train_epoch(self, train_data: Any, epoch_idx: int, loss_func: Any = None, show_progress: bool = False) -> Any:
-        if self.history and self._clock.is_up():
+        if self.history and self._stopwatch.is_up():
             self.out_of_time = True
             raise _OutOfTime
         if epoch_idx > self.start_epoch:
             self._save_progress()
             self._report_time_left()
         # A model that only counts would be wrong, not just worse, after half a pass.
-        clock = Clock(None, 0) if self.config["MODEL_TYPE"] == ModelType.TRADITIONAL else self._clock
-        batches = TimedLoader(train_data, clock, epoch_idx + 1, reporting=self.writes and not show_progress)
+        stopwatch = Stopwatch(None, 0) if self.config["MODEL_TYPE"] == ModelType.TRADITIONAL else self._stopwatch
+        batches = TimedLoader(train_data, stopwatch, epoch_idx + 1, reporting=self.writes and not show_progress)
         started = time.perf_counter()
         losses = self._run_epoch(batches, epoch_idx, show_progress)
         self.out_of_time = batches.cut_at is not None
@@ -181,7 +181,7 @@ class ProtocolTrainer(RankingTrainer):
         epochs, message = self.epochs - done, "About {} left"
         if self._validating and (patience := (self.stopping_step + 1 - self.cur_step) * self.eval_step) < epochs:
             epochs, message = patience, "About {} left, and more if validation improves"
-        self._clock.report(message, epochs * self.seconds / done)
+        self._stopwatch.report(message, epochs * self.seconds / done)
 
     def _build_optimizer(self, **options: Any) -> Any:
         has_sparse_tables = any(getattr(module, "sparse", False) is True for module in self.model.modules())

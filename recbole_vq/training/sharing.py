@@ -14,10 +14,10 @@ from recbole_vq.config.lookup import is_own
 from recbole_vq.data.packed_loader import SHARD_WEIGHT, PackedLoader
 from recbole_vq.errors import SettingsError
 from recbole_vq.models.packed import PackedRecommender
-from recbole_vq.training.clock import Clock
 from recbole_vq.training.packed import PackedTrainer
 from recbole_vq.training.processes import Team, current_team, refuse_several
 from recbole_vq.training.selection import get_trainer
+from recbole_vq.training.stopwatch import Stopwatch
 
 
 def require_shareable(config: Any) -> None:
@@ -112,7 +112,7 @@ class _Following(_Sharing):
     def follow(self, team: Team, dataset: Any) -> None:
         config, self._team = self.config, team
         self._train_data = loader = PackedLoader(config, dataset, shard=team.rank, shards=team.size)
-        self._clock = Clock(None, 0)
+        self._stopwatch = Stopwatch(None, 0)
         self._open_gradients()
         try:
             while order := team.receive():

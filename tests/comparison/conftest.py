@@ -14,7 +14,7 @@ def odd():
 
 @pytest.fixture(scope="session")
 def bare(ring):
-    """The ring's settings, for a comparison that needs no yardsticks."""
+    """The ring's settings, for a comparison that needs no added baselines."""
     return {**ring, "yardsticks": False}
 
 

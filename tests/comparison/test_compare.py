@@ -10,7 +10,7 @@ from scipy import stats
 
 from recbole_vq import DataError, SettingsError, compare
 from recbole_vq.cli import main
-from recbole_vq.comparison import yardsticks
+from recbole_vq.comparison import baselines
 
 
 def rows(comparison, dataset="ring"):
@@ -63,13 +63,13 @@ def test_the_statistics_are_scipys_on_the_runs_own_files(finished, odd):
     assert len(tested) == 5 and tested.min() == pytest.approx(5 * min(raw), abs=0)
 
 
-def test_the_yardsticks_stand_beside_the_models_and_leave_their_results_alone(finished):
+def test_the_added_baselines_stand_beside_the_models_and_leave_their_results_alone(finished):
     file, comparison = finished
     added = comparison.yardsticks.set_index("label")
     assert [*added.index] == ["Trending", "BuyAgain", "TIFUKNN", "PCTM", "SparseEASE"]
     assert {*added.dataset, *added.status, *added.baseline, *added.exclude_seen} == {"ring", "done", "MostPop", True}
     # Each item has one successor, which is all that PCTM counts.
-    assert added["recall@10"]["PCTM"] > 0.95 and "PCTM (yardstick)" in comparison.text
+    assert added["recall@10"]["PCTM"] > 0.95 and "PCTM (added baseline)" in comparison.text
     result = json.loads((comparison.output / added.folders["PCTM"] / "result.json").read_text())
     assert result["protocol"] == results(comparison, "SASRec")[0]["protocol"] and result["epochs"] == 1
     assert not result.get("yardsticks")
@@ -81,7 +81,7 @@ def test_the_yardsticks_stand_beside_the_models_and_leave_their_results_alone(fi
     assert "PCTM" not in Path("out/report.html").read_text(encoding="utf-8") + Path("out/yardsticks.csv").read_text()
 
 
-def test_a_yardstick_that_saw_other_data_is_left_out(finished):
+def test_an_added_baseline_that_saw_other_data_is_left_out(finished):
     file, comparison = finished
     shutil.copytree(comparison.output, "out")
     [path] = Path("out/ring/yardsticks").glob("PCTM-*/result.json")
@@ -164,7 +164,7 @@ def test_the_fingerprints_that_runs_recorded_are_checked(finished, part):
 
 
 def test_a_random_split_pairs_only_the_seeds_that_both_models_ran(ring, monkeypatch):
-    monkeypatch.setattr(yardsticks, "YARDSTICKS", ["BuyAgain"])
+    monkeypatch.setattr(baselines, "COUNTING_BASELINES", ["BuyAgain"])
     models = {"MostPop": {"seeds": [2]}, "ItemKNN": {"seeds": [1, 2]}}
     comparison = compare(models=models, **ring, eval_args={"order": "RO", "split": {"RS": [0.6, 0.2, 0.2]}}, jobs=2)
     [popular], [other_split, near] = results(comparison, "MostPop"), results(comparison, "ItemKNN")

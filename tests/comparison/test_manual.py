@@ -17,7 +17,7 @@ def test_the_files_mean_what_the_page_says():
     plan = make_plan("variants", {})
     assert len(plan.entries) == 3 * (3 + 1 + 3) + 2
     assert {entry.protocol.train_share for entry in plan.entries} == {0.25, 1}
-    assert plan.with_yardsticks == {"Scientific", "a quarter"}
+    assert plan.with_added_baselines == {"Scientific", "a quarter"}
     assert len(read_space(Config("SASRec"), "space")) == 3
     assert "VQRecPlus" in {entry.label for entry in make_plan(ROOT / "benchmarks" / "vqrec_paper.yaml", {}).entries}
 

@@ -2,22 +2,22 @@
 
 from dataclasses import replace
 
-from recbole_vq.comparison.plan import Entry, Plan, make_entry
+from recbole_vq.comparison.plan import ComparisonPlan, Entry, make_entry
 from recbole_vq.comparison.summary import Group
 from recbole_vq.experiment.identity import config_for
 from recbole_vq.schema.settings import Role
 
-YARDSTICKS = ("MostPop", "Trending", "BuyAgain", "TIFUKNN", "PCTM", "SparseEASE")
+COUNTING_BASELINES = ("MostPop", "Trending", "BuyAgain", "TIFUKNN", "PCTM", "SparseEASE")
 
 
-def yardstick_entries(plan: Plan, groups: list[Group]) -> list[Entry]:
+def baseline_entries(plan: ComparisonPlan, groups: list[Group]) -> list[Entry]:
     """With their own defaults, on the data and protocol of the runs that have finished."""
     entries: list[Entry] = []
     for group in groups:
-        if group.protocol.dataset not in plan.with_yardsticks:
+        if group.protocol.dataset not in plan.with_added_baselines:
             continue
         named = {name for row in group.rows for name in (row.label, row.entries[0].model)}
-        for name in (name for name in YARDSTICKS if name not in named):
+        for name in (name for name in COUNTING_BASELINES if name not in named):
             entries += (_like(entry, name, plan) for entry in _one_per_split(group))
     return entries
 
@@ -31,7 +31,7 @@ def _one_per_split(group: Group) -> list[Entry]:
     return [*firsts.values()]
 
 
-def _like(entry: Entry, name: str, plan: Plan) -> Entry:
+def _like(entry: Entry, name: str, plan: ComparisonPlan) -> Entry:
     config = entry.config
     shared = {
         key: value
@@ -42,4 +42,4 @@ def _like(entry: Entry, name: str, plan: Plan) -> Entry:
     shared["eval_args"] = config.settings["eval_args"]
     made = make_entry(entry.protocol.dataset, name, name, config_for(name, config["dataset"], shared), plan.output)
     # Programs that read DATASET/*/result.json find there only the runs that they asked for.
-    return replace(made, folder=made.folder.parent / "yardsticks" / made.folder.name, is_yardstick=True)
+    return replace(made, folder=made.folder.parent / "yardsticks" / made.folder.name, is_added_baseline=True)

@@ -4,14 +4,14 @@ from types import SimpleNamespace
 import pytest
 from planted import SMALL, build
 
-from recbole_vq.training import clock
+from recbole_vq.training import stopwatch
 
 
 @pytest.fixture
 def ticking(monkeypatch):
-    """Returns a function that makes each training step of a trainer take `seconds` by the clock."""
+    """Returns a function that makes each training step of a trainer take `seconds` by the stopwatch."""
     now = SimpleNamespace(seconds=0.0)
-    monkeypatch.setattr(clock, "time", SimpleNamespace(perf_counter=lambda: now.seconds))
+    monkeypatch.setattr(stopwatch, "time", SimpleNamespace(perf_counter=lambda: now.seconds))
 
     def time_steps(trainer, seconds):
         trainer.optimizer.register_step_post_hook(lambda *_: setattr(now, "seconds", now.seconds + seconds))

@@ -13,7 +13,7 @@ logger = logging.getLogger(__name__)
 _SECONDS_BETWEEN_REPORTS = 10.0
 
 
-class Clock:
+class Stopwatch:
     """Runs from its making. `spent` is the time that an earlier sitting, or building the model, already took."""
 
     def __init__(self, minutes: float | None, spent: float) -> None:
@@ -40,8 +40,11 @@ class TimedLoader:
     After a pass that was cut short, `len` counts the batches that it gave.
     """
 
-    def __init__(self, loader: Any, clock: Clock, epoch: int, *, reporting: bool) -> None:
-        self._loader, self._clock, self._epoch, self._reporting = loader, clock, epoch, reporting
+    def __init__(self, loader: Any, stopwatch: Stopwatch, epoch: int, *, reporting: bool) -> None:
+        self._loader = loader
+        self._stopwatch = stopwatch
+        self._epoch = epoch
+        self._reporting = reporting
         self.cut_at: int | None = None
 
     def __getattr__(self, name: str) -> Any:
@@ -55,7 +58,7 @@ class TimedLoader:
         batches = with_progress(self._loader, f"Epoch {self._epoch}") if self._reporting else self._loader
         for done, batch in enumerate(batches, 1):
             yield batch
-            if done < total and self._clock.is_up():
+            if done < total and self._stopwatch.is_up():
                 self.cut_at = done
                 return
 
