@@ -26,7 +26,7 @@ class EncoderFiles:
 
     @property
     def local(self) -> bool:
-        return Path(self.name).is_dir()
+        return is_local(self.name)
 
     def find(self, file: str) -> Path | None:
         """The file, downloaded if need be, or None if the encoder has none. A failed look-up is an error."""
@@ -38,17 +38,27 @@ class EncoderFiles:
         if cached is not None:
             return Path(cached) if isinstance(cached, str) else None
         # The hub's own cache need not record that a file is absent.
-        absent, cache = content_key("absent", self.name, self.revision, file), Cache()
+        absent = content_key("absent from revision", self.name, self.revision, file)
+        cache = Cache()
         if cache.get_one(absent):
             return None
         try:
             return Path(hf_hub_download(self.name, file, revision=self.revision))
         except OSError as error:
-            responses = (getattr(cause, "response", None) for cause in (error, error.__cause__))
-            if not any(response is not None and response.status_code == 404 for response in responses):
+            if not _is_404(error):
                 raise OSError(f"its {file} could not be looked up. --text_pooling=cls or mean does without.") from error
+        self._check_visible()
         cache.put({absent: b"1"})
         return None
+
+    def _check_visible(self) -> None:
+        """The hub also answers 404 for a revision that it lacks, and for a model that the token may not read."""
+        from huggingface_hub import get_hf_file_metadata, hf_hub_url
+
+        try:
+            get_hf_file_metadata(hf_hub_url(self.name, "config.json", revision=self.revision))
+        except OSError as error:
+            raise OSError(f"the hub does not show its revision {self.revision}. Check HF_TOKEN.") from error
 
     def read(self, file: str) -> Any:
         """What a JSON file holds, or None."""
@@ -76,6 +86,23 @@ class EncoderFiles:
             return False
         # The revision in a model folder of format 1 is a digest of the litter too.
         return with_modules or _digest(folder.iterdir()) != self.revision
+
+
+def is_local(name: str) -> bool:
+    """Whether `name` is a folder and not a model on the hub. A name that can only be a path must be a folder."""
+    if Path(name).is_dir():
+        return True
+    from huggingface_hub.errors import HFValidationError
+    from huggingface_hub.utils import validate_repo_id
+
+    try:
+        validate_repo_id(name)
+    except HFValidationError:
+        raise SettingsError(
+            f"The text encoder's folder {name} does not exist. If it has moved, put it back or link to it from there. "
+            "For a new run, name its new place as --text_encoder."
+        ) from None
+    return False
 
 
 def hub_revision(name: str) -> str:
@@ -109,6 +136,12 @@ def loading(name: str) -> Iterator[None]:
             "Check the name and the network. Without a network, pass a model's folder as --text_encoder, "
             "or precomputed vectors as --item_vectors."
         ) from error
+
+
+def _is_404(error: OSError) -> bool:
+    """The hub's client raises a bare 404, as a mirror sends it, as the cause of another error."""
+    responses = (getattr(cause, "response", None) for cause in (error, error.__cause__))
+    return any(response is not None and response.status_code == 404 for response in responses)
 
 
 def _digest(paths: Iterable[Path]) -> str:

@@ -13,7 +13,7 @@ import numpy as np
 from tqdm import tqdm
 
 from recbole_vq.codes.cache import Cache, content_key
-from recbole_vq.codes.encoder_files import MODULES, EncoderFiles, folder_revision, hub_revision, loading
+from recbole_vq.codes.encoder_files import MODULES, EncoderFiles, folder_revision, hub_revision, is_local, loading
 from recbole_vq.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -48,9 +48,11 @@ class TextEncoder:
         """Pin `name` to a revision. A model that was downloaded once is resolved without a network."""
         name = os.path.expanduser(name)
         with loading(name):
-            if local := Path(name).is_dir():
+            if is_local(name):
                 name = str(Path(name).resolve())
-            revision = folder_revision(Path(name), with_modules=pooling == "auto") if local else hub_revision(name)
+                revision = folder_revision(Path(name), with_modules=pooling == "auto")
+            else:
+                revision = hub_revision(name)
             files = EncoderFiles(name, revision)
             if pooling == "auto" and not files.find(MODULES):
                 pooling = files.declared_pooling() or _pooling_of_bare_network(files)

@@ -6,6 +6,8 @@ import sqlite3
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -17,6 +19,7 @@ from sentence_transformers import SentenceTransformer
 
 from recbole_vq import SettingsError
 from recbole_vq.codes import cache, encoder_models, text
+from recbole_vq.codes.encoder_files import EncoderFiles
 from recbole_vq.codes.text import TextEncoder
 
 TITLES = ["a red kettle", "Stainless steel milk frother, with a stand and two whisks", "小米 手机"]
@@ -218,7 +221,7 @@ def test_a_tilde_is_the_home_folder_and_never_a_folders_name(tiny, tmp_path, mon
 
 
 @pytest.mark.parametrize("littered_before", [False, True])
-def test_a_folder_keeps_the_revision_of_the_first_release_whatever_finder_leaves_in_it(tiny, littered_before):
+def test_a_folder_keeps_its_stored_revision_whatever_finder_leaves_in_it(tiny, littered_before):
     tiny("encoder")
     declare_steps("encoder")
     Path("encoder", ".DS_Store" if littered_before else ".gitattributes").write_text("view")
@@ -249,3 +252,36 @@ def test_an_unreachable_model_names_the_remedies(monkeypatch):
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
     with pytest.raises(SettingsError, match="(?s)nobody/nothing.*--text_encoder.*--item_vectors"):
         TextEncoder.resolve("nobody/nothing")
+
+
+def test_a_404_is_remembered_only_where_the_hub_shows_the_revision(monkeypatch):
+    missing = OSError("Not Found")
+    missing.response = SimpleNamespace(status_code=404)
+    download = Mock(side_effect=missing)
+    metadata = Mock(side_effect=missing)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", download)
+    monkeypatch.setattr("huggingface_hub.get_hf_file_metadata", metadata)
+    files = EncoderFiles("somebody/private", "0" * 40)
+    with pytest.raises(OSError, match="HF_TOKEN"):
+        files.find("modules.json")
+
+    download.side_effect = ["downloaded.json", missing]
+    metadata.side_effect = None
+    assert files.find("modules.json") == Path("downloaded.json")
+    assert files.find("other.json") is None
+    assert files.find("other.json") is None
+    assert download.call_count == 3
+
+
+def test_a_folder_that_has_moved_is_not_looked_for_on_the_hub(tiny, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    tiny("encoder")
+    encoder = TextEncoder.resolve("encoder")
+    Path("encoder").rename("moved")
+    with pytest.raises(SettingsError, match="folder .*encoder does not exist. If it has moved"):
+        encoder.encode(TITLES)
+    for name in ("./encoder", encoder.name, "C:\\encoders\\mine"):
+        with pytest.raises(SettingsError, match="does not exist"):
+            TextEncoder.resolve(name)
+    Path("moved").rename("encoder")
+    assert encoder.encode(TITLES).shape == (3, 8)
