@@ -3,6 +3,7 @@
 import hashlib
 import json
 import logging
+import os
 import random
 import time
 import warnings
@@ -27,7 +28,15 @@ _ATTEMPTS = 4
 
 def counted(study: optuna.Study) -> list[FrozenTrial]:
     """The trials that ran to an outcome, unlike one that was interrupted."""
-    return [trial for trial in study.trials if trial.state.is_finished() and "outcome" in trial.user_attrs]
+    return [trial for trial in study.trials if _has_outcome(trial)]
+
+
+def _has_outcome(trial: FrozenTrial) -> bool:
+    outcome = trial.user_attrs.get("outcome", "")
+    if trial.state == TrialState.FAIL:
+        # A process may have died between noting another outcome and handing over its score.
+        return outcome.startswith("failed")
+    return trial.state.is_finished() and bool(outcome)
 
 
 def local_study(config: Config, identity: list[Any], folder: Path) -> optuna.Study:
@@ -38,6 +47,8 @@ def local_study(config: Config, identity: list[Any], folder: Path) -> optuna.Stu
     journal = folder / JOURNAL
     if journal.exists() and not _is_journal(journal):
         raise SettingsError(f"{journal} is not a study. Move it away, or choose another --output.")
+    if journal.exists():
+        _recover(journal, overwrite=config["overwrite"])
     # A kill can leave Optuna's own lock behind.
     (folder / f"{JOURNAL}.lock").unlink(missing_ok=True)
     storage = JournalStorage(JournalFileBackend(str(journal), JournalFileOpenLock(str(journal))))
@@ -89,6 +100,23 @@ def _is_journal(path: Path) -> bool:
         return False
     with path.open("rb") as file:
         return b'{"op_code"'.startswith(file.read(10))
+
+
+def _recover(journal: Path, *, overwrite: bool) -> None:
+    """Cut off a record whose writing was interrupted. Optuna would append the next to it, and then read neither."""
+    whole, newline, torn = journal.read_bytes().rpartition(b"\n")
+    for number, line in enumerate(whole.splitlines(), 1):
+        try:
+            json.loads(line)
+        except ValueError:
+            if not overwrite:
+                raise SettingsError(
+                    f"{journal}, line {number}: is damaged. Pass --overwrite=True to begin again, or another --output."
+                ) from None
+            journal.replace(journal.with_name(f"{JOURNAL}.damaged"))
+            return
+    if torn:
+        os.truncate(journal, len(whole) + len(newline))
 
 
 def _address(url: str) -> sqlalchemy.URL:

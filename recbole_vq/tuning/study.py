@@ -79,10 +79,29 @@ class Search:
         return len(self._tried()) >= size(self.space)
 
     def run_trial(self, place: int, seconds_left: float) -> None:
-        """Leaves the place free if another process wanted it too, or if the settings drawn have been tried."""
+        """Leaves the place free if another process wanted it too, or if the settings drawn have been tried.
+
+        Another process also fails a trial of this one that has been silent for long, as on a laptop that slept.
+        """
         self.study.sampler = self._sampler(place)
         seconds = seconds_left if place else math.inf
-        self.study.optimize(lambda trial: self._objective(trial, place, seconds), n_trials=1, catch=(_Dropped, _Failed))
+        failed_by_another = False
+
+        def objective(trial: optuna.Trial) -> float:
+            nonlocal failed_by_another
+            try:
+                return self._objective(trial, place, seconds)
+            finally:
+                failed = self.study.get_trials(deepcopy=False, states=[TrialState.FAIL])
+                failed_by_another = any(other.number == trial.number for other in failed)
+
+        try:
+            self.study.optimize(objective, n_trials=1, catch=(_Dropped, _Failed))
+        except Exception:
+            # Optuna refuses every write to a finished trial, with errors of several kinds.
+            if not failed_by_another:
+                raise
+            logger.info("Trial %d was silent for too long, and another process gave it up", place + 1)
 
     def _sampler(self, place: int) -> BaseSampler:
         if not place:

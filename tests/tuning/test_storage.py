@@ -1,4 +1,4 @@
-"""One study, shared through a database."""
+"""Where a study is kept: in a journal, or shared through a database."""
 
 import sqlite3
 import time
@@ -10,6 +10,7 @@ import pytest
 
 from recbole_vq import SettingsError, tune
 from recbole_vq.comparison.runner import _context
+from recbole_vq.tuning.study import Search
 
 URL = "sqlite:///studies.db"
 # Each process stays in its first trial until the other is in one too.
@@ -80,3 +81,41 @@ def test_a_storage_that_cannot_be_used_is_named_without_its_password(ring, optio
     with pytest.raises(SettingsError, match=message) as raised:
         tune("ItemKNN", **ring, **options)
     assert "secret" not in str(raised.value)
+
+
+@pytest.mark.parametrize("place", [0, 1])
+def test_a_trial_that_another_process_has_failed_is_run_again(ring, monkeypatch, place):
+    whole = tune("ItemKNN", **ring, trials=2, output="a").trials
+    score = Search._score
+
+    def stalling(search, trial, *arguments):
+        if trial.number == place:
+            with closing(sqlite3.connect("studies.db")) as database, database:
+                database.execute("UPDATE trials SET state = 'FAIL' WHERE number = ?", [place])
+        return score(search, trial, *arguments)
+
+    monkeypatch.setattr(Search, "_score", stalling)
+    again = tune("ItemKNN", **ring, trials=2, storage=URL, output="b").trials
+    assert again.drop(columns="seconds").equals(whole.drop(columns="seconds"))
+
+
+def test_a_study_goes_on_after_a_torn_write(ring):
+    whole = tune("ItemKNN", **ring, trials=3, output="whole").trials
+    tune("ItemKNN", **ring, trials=2, output="out")
+    journal = Path("out/study.log")
+    journal.write_bytes(journal.read_bytes()[:-9])
+    for _ in range(2):
+        again = tune("ItemKNN", **ring, trials=3, output="out").trials
+        assert again.drop(columns="seconds").equals(whole.drop(columns="seconds"))
+
+
+def test_a_damaged_journal_is_named_and_can_be_overwritten(ring):
+    tune("ItemKNN", **ring, trials=1, output="out")
+    journal = Path("out/study.log")
+    first, second, *rest = journal.read_bytes().splitlines(keepends=True)
+    damaged = b"".join([first, second[:20], *rest])
+    journal.write_bytes(damaged)
+    with pytest.raises(SettingsError, match="study.log, line 2: is damaged. Pass --overwrite=True"):
+        tune("ItemKNN", **ring, trials=1, output="out")
+    assert len(tune("ItemKNN", **ring, trials=2, output="out", overwrite=True).trials) == 2
+    assert Path("out/study.log.damaged").read_bytes() == damaged
