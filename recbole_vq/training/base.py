@@ -18,6 +18,7 @@ from recbole_vq.evaluation.collector import TieAwareCollector
 from recbole_vq.evaluation.metrics import TieAwareEvaluator
 from recbole_vq.schema.settings import refuse
 from recbole_vq.training import checkpoint
+from recbole_vq.training.determinism import deterministic
 from recbole_vq.training.ranking import RankingTrainer
 from recbole_vq.training.stopwatch import Stopwatch, TimedLoader
 
@@ -49,6 +50,9 @@ class ProtocolTrainer(RankingTrainer):
         self.progress_file = folder / f"{name}.progress.pth"
         self.eval_collector, self.evaluator = TieAwareCollector(config), TieAwareEvaluator(config)
         self.enable_amp = config["enable_amp"] is True
+        # RecBole asks whether the machine has a GPU, and then treats any device as one.
+        self.gpu_available = self.device.type == "cuda"
+        self.enable_scaler = self.gpu_available and config["enable_scaler"]
         self.history: list[dict[str, Any]] = []
         self.best_epoch = 0
         self.seconds = 0.0
@@ -105,7 +109,8 @@ class ProtocolTrainer(RankingTrainer):
         if load_best_model:
             self.load_best(model_file)
         self.eval_collector.reset()
-        return self._rank(eval_data, show_progress) if eval_data else None
+        with deterministic(self.config):
+            return self._rank(eval_data, show_progress) if eval_data else None
 
     def load_best(self, model_file: str | Path | None = None) -> None:
         state = checkpoint.load_checkpoint(Path(model_file or self.saved_model_file), self.device)
@@ -167,7 +172,8 @@ class ProtocolTrainer(RankingTrainer):
         stopwatch = Stopwatch(None, 0) if self.config["MODEL_TYPE"] == ModelType.TRADITIONAL else self._stopwatch
         batches = TimedLoader(train_data, stopwatch, epoch_idx + 1, reporting=self.writes and not show_progress)
         started = time.perf_counter()
-        losses = self._run_epoch(batches, epoch_idx, show_progress)
+        with deterministic(self.config):
+            losses = self._run_epoch(batches, epoch_idx, show_progress)
         self.out_of_time = batches.cut_at is not None
         seconds = time.perf_counter() - started
         loss = float(sum(losses) if isinstance(losses, tuple) else losses)

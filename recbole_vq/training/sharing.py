@@ -14,6 +14,7 @@ from recbole_vq.config.lookup import is_own
 from recbole_vq.data.packed_loader import SHARD_WEIGHT, PackedLoader
 from recbole_vq.errors import SettingsError
 from recbole_vq.models.packed import PackedRecommender
+from recbole_vq.training.determinism import deterministic
 from recbole_vq.training.packed import PackedTrainer
 from recbole_vq.training.processes import Team, current_team, refuse_several
 from recbole_vq.training.selection import get_trainer
@@ -121,7 +122,8 @@ class _Following(_Sharing):
                 loader.generator.set_state(progress["loader"])
                 # Dropout masks and negatives of its own, which are the same in a resumed run.
                 init_seed((config["seed"] + epoch * team.size + team.rank) % 2**32, config["reproducibility"])
-                self._run_epoch(loader, epoch)
+                with deterministic(config):
+                    self._run_epoch(loader, epoch)
         finally:
             self._close_gradients()
 
