@@ -17,6 +17,8 @@ _LIBRARIES = "import faiss", "import pyarrow, numba, recbole_vq.config, sentence
 """Each is tried in a process of its own, since a clash of compiled libraries ends the process that meets it."""
 _LITTLE_DISK = 2**30
 _VECTOR_FEATURES = ("avx2", "avx512f", "avx512vbmi", "avx512vpopcntdq", "avx512bf16", "neon", "sve")
+_LOOK_UPS = {"avx512vbmi": "AVX-512 VBMI", "avx2": "AVX2", "neon": "NEON"}
+"""The instructions for which `search/shuffles.py` has a table look-up, the best first."""
 
 
 class Finding(NamedTuple):
@@ -89,7 +91,9 @@ def _processor() -> Iterator[Finding]:
     yield Finding("memory", f"{memory.total / 2**30:.1f} GiB, of which {memory.available / 2**30:.1f} are free")
     features = get_host_cpu_features()
     yield Finding("vector instructions", " ".join(filter(features.get, _VECTOR_FEATURES)) or "none known")
-    yield Finding("search of item codes", "64 items at once" if features.get("avx512vbmi") else "one item at a time")
+    look_ups = [name for feature, name in _LOOK_UPS.items() if features.get(feature)]
+    search = f"64 items at once, with {look_ups[0]}" if look_ups else "one item at a time"
+    yield Finding("search of item codes", search)
     yield Finding("training on the CPU", "in bfloat16" if has_bfloat16(torch.device("cpu")) else "in float32")
 
 

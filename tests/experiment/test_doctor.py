@@ -77,3 +77,17 @@ def test_a_damaged_cache_an_unused_gpu_and_an_absent_encoder_each_get_a_cure(mon
     assert "RECBOLE_VQ_CACHE" in cache
     assert "HF_HUB_OFFLINE" in encoder
     assert Path("cache/cache.sqlite").read_text() == "no database " * 100
+
+
+@pytest.mark.parametrize(
+    ("features", "search"),
+    [
+        ({"avx2": True, "avx512vbmi": True}, "64 items at once, with AVX-512 VBMI"),
+        ({"avx2": True, "avx512vbmi": False}, "64 items at once, with AVX2"),
+        ({"neon": True}, "64 items at once, with NEON"),
+        ({"avx2": False}, "one item at a time"),
+    ],
+)
+def test_the_search_is_described_by_the_processors_instructions(monkeypatch, features, search):
+    monkeypatch.setattr("llvmlite.binding.get_host_cpu_features", lambda: features)
+    assert doctor.Finding("search of item codes", search) in doctor._processor()
