@@ -88,6 +88,10 @@ class Config(recbole.config.Config):
         """The keys that a pre-trained model fixes for this run."""
         return keys_fixed_by_pretraining(self.model_class) if self._source else []
 
+    def is_unset(self, key: str) -> bool:
+        """Whether neither the user nor a pre-trained model has chosen the setting's value."""
+        return key not in self.given and key not in self.inherited
+
     def parse(self, layers: Sequence[Mapping[str, Any]]) -> tuple[dict[str, Any], list[str]]:
         """Merge what a user wrote into values under today's keys.
 
@@ -247,9 +251,11 @@ class Config(recbole.config.Config):
         for key in [key for key in self.given if not is_plain(recorded.get(key))]:
             self.notes.append(f"{key} is no plain value, so a run's settings.yaml will lack it.")
             del recorded[key]
-        # These two defaults follow the data set, so they must not come back as the user's choice.
+        # These defaults follow the data set, so they must not come back as the user's choice.
         if "load_col" not in self.given:
             del recorded["load_col"]
+        if self.is_unset("text_encoder"):
+            recorded.pop("text_encoder", None)
         if self.dataset == "ml-100k" and "data_path" not in self.given:
             del recorded["data_path"]
         return copy.deepcopy(recorded)

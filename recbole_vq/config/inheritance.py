@@ -25,6 +25,7 @@ def inherited_settings(kind: type, source: Mapping[str, Any], given: Mapping[str
         raise SettingsError(f"{folder} holds a model on item ids, which has no codes to carry over. Leave it out.")
     # The parts that a source lacks stay off.
     stored.setdefault("item_embedding", "codes")
+    stored.setdefault("text_encoder", None)
     fixed = {key: stored.get(key, False) for key in keys_fixed_by_pretraining(kind)}
     for key, value in fixed.items():
         if given.get(key, value) not in (value, "auto"):

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from recbole_vq.codes.languages import warn_of_other_script
+from recbole_vq.codes.languages import encoder_for, warn_of_other_script
 from recbole_vq.codes.precomputed import read_index, read_vectors
 from recbole_vq.codes.quantiser import Quantiser, code_statistics, fit_quantiser
 from recbole_vq.codes.text import TextEncoder
@@ -44,6 +44,10 @@ class TextDataset(InteractionDataset):
         if config["item_vectors"] or config["item_index"]:
             return None
         if not config["pretrained"]:
+            if config.is_unset("text_encoder"):
+                name = encoder_for(config.defaults["text_encoder"], item_texts(self, required=False))
+                # The model folder records `settings`.
+                config["text_encoder"] = config.settings["text_encoder"] = name
             options = {"pooling": config["text_pooling"], "max_tokens": config["text_max_tokens"]}
             return TextEncoder.resolve(config["text_encoder"], **options)
         if stored := read_info(Path(config["pretrained"]))["text_encoder"]:

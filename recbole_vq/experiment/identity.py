@@ -25,6 +25,8 @@ logger = logging.getLogger(__name__)
 
 # RecBole's models declare nothing, and these two of their keys choose item fields to load.
 _FEATURE_KEYS = ("selected_features", "item_attribute")
+_FOLLOWING_THE_DATA = {"load_col", "data_path", "text_encoder"}
+"""Keys whose defaults depend on the data set, and which a settings.yaml holds only if they were given."""
 
 
 def config_for(model: str | type, dataset: str, *layers: Mapping[str, Any]) -> Config:
@@ -72,7 +74,7 @@ def changed_since(config: Config, earlier: Mapping[str, Any]) -> list[str]:
     A file of an earlier release lacks the keys added since, and may hold some that the model ignores.
     """
     now = config.settings
-    then = {key: config.defaults[key] for key in now.keys() & config.defaults.keys() - {"load_col", "data_path"}}
+    then = {key: config.defaults[key] for key in now.keys() & config.defaults.keys() - _FOLLOWING_THE_DATA}
     then |= earlier
     if then.get("model") == config["model"]:
         then["model"] = now["model"]
@@ -139,6 +141,9 @@ def run_key(config: Config) -> str:
         # To RecBole, a setting of None and an absent one are the same.
         if value is not None and key not in left_out and config.role_of(key) != Role.RUN
     }
+    if config.is_unset("text_encoder"):
+        settings.pop("text_encoder", None)
+        settings["default_text_encoder"] = config.defaults.get("text_encoder")
     contents = [_digest(path, path.stat().st_mtime_ns) for path in _inputs(config) if path.is_file()]
     contents += own_code_digests(config.model_class)
     return hashlib.sha256(json.dumps([settings, contents], sort_keys=True, default=str).encode()).hexdigest()[:10]

@@ -8,7 +8,7 @@ from planted import MINILM
 
 import recbole_vq
 from recbole_vq.cli import main
-from recbole_vq.codes.languages import MULTILINGUAL, warn_of_other_script
+from recbole_vq.codes.languages import MULTILINGUAL, encoder_for, warn_of_other_script
 
 # No two titles share a word, so only their meaning says which belong together.
 DEPARTMENTS = {
@@ -35,12 +35,14 @@ def share_in_own_department(folder):
     return np.mean(found)
 
 
-def test_the_recipe_groups_items_by_meaning_where_the_default_cannot(caplog):
+def test_the_default_groups_items_by_meaning_where_an_english_encoder_cannot(caplog):
     write_orders()
-    [[_, *recipe]] = commands("docs/models.md")
+    [[_, *recipe, flag]] = commands("docs/models.md")
+    assert flag == f"--text_encoder={MULTILINGUAL}"
     assert main([*recipe, *UNTRAINED]) == 0
-    assert "not Latin" not in caplog.text
-    assert main([*recipe[:-2], "--output=english", *UNTRAINED]) == 0
+    assert "are not Latin" not in caplog.text
+    assert recbole_vq.load("shop/model").info()["text_encoder"]["name"] == MULTILINGUAL
+    assert main([*recipe[:-1], "--output=english", f"--text_encoder={MINILM}", *UNTRAINED]) == 0
     assert f"Pass --text_encoder={MULTILINGUAL}" in caplog.text
     # Chance is 9 in 39.
     assert share_in_own_department("shop/model") > 0.7 > 0.45 > share_in_own_department("english/model")
@@ -48,6 +50,21 @@ def test_the_recipe_groups_items_by_meaning_where_the_default_cannot(caplog):
     model = recbole_vq.load("shop/model")
     model.add_items({"new": "saxofón"})
     assert model.recommend(similar_to="new", k=3)["item_id"].isin(DEPARTMENTS["instruments"].split()).all()
+
+
+def test_a_run_with_the_chosen_encoder_is_resumed_repeated_and_started_from():
+    write_orders()
+    recbole_vq.prepare("orders.csv", user="customer", item="product", time="when", text="title", output="dataset/shop")
+    settings = {"dataset": "shop", "epochs": 0, "yardsticks": False}
+    first = recbole_vq.train("VQRecPlus", **settings, output="first")
+    assert recbole_vq.train("VQRecPlus", **settings, output="first", resume=True).test == first.test
+    with pytest.raises(recbole_vq.SettingsError, match="text_encoder"):
+        recbole_vq.train("VQRecPlus", **settings, output="first", resume=True, text_encoder=MINILM)
+    repeated = recbole_vq.train(config_files="first/settings.yaml")
+    assert repeated.test == first.test
+    tuned = recbole_vq.train(**settings, pretrained="first/model", text_encoder=MULTILINGUAL)
+    for run in (first, repeated, tuned):
+        assert recbole_vq.load(run.output / "model").info()["text_encoder"]["name"] == MULTILINGUAL
 
 
 @pytest.mark.parametrize(
@@ -59,6 +76,8 @@ def test_the_recipe_groups_items_by_meaning_where_the_default_cannot(caplog):
         (["赤いカップ XL"], True),
     ],
 )
-def test_only_another_script_is_warned_of(caplog, texts, warned):
+def test_only_another_script_gets_another_encoder_or_a_warning(caplog, texts, warned):
     warn_of_other_script(MINILM, texts)
     assert bool(caplog.messages) == warned
+    assert encoder_for(MINILM, texts) == (MULTILINGUAL if warned else MINILM)
+    assert encoder_for("somebody/encoder", texts) == "somebody/encoder"
