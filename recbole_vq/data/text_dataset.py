@@ -45,7 +45,9 @@ class TextDataset(InteractionDataset):
             return None
         if not config["pretrained"]:
             if config.is_unset("text_encoder"):
-                name = encoder_for(config.defaults["text_encoder"], item_texts(self, required=False))
+                domains = getattr(self, "domains", [self])
+                texts = [text for domain in domains for text in item_texts(domain, required=False)]
+                name = encoder_for(config.defaults["text_encoder"], texts)
                 # The model folder records `settings`.
                 config["text_encoder"] = config.settings["text_encoder"] = name
             options = {"pooling": config["text_pooling"], "max_tokens": config["text_max_tokens"]}
@@ -85,7 +87,11 @@ class TextDataset(InteractionDataset):
         self._codes[(self.split.item_counts()[1:] > 0).tobytes()] = codes
 
     def _fitted_codes(self, seen: np.ndarray) -> ItemCodes:
-        config, vectors = self.config, self.item_vectors()
+        config = self.config
+        # Data sets that are pre-trained on together share a quantiser, so they must not each choose an encoder.
+        for domain in getattr(self, "domains", ()):
+            domain.text_encoder = self.text_encoder
+        vectors = self.item_vectors()
         source = self.pretrained and Quantiser.from_tensors(self.pretrained.arrays["quantiser"])
         if source and len(source.transform) != vectors.shape[1]:
             raise SettingsError(

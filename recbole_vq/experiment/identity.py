@@ -141,9 +141,10 @@ def run_key(config: Config) -> str:
         # To RecBole, a setting of None and an absent one are the same.
         if value is not None and key not in left_out and config.role_of(key) != Role.RUN
     }
-    if config.is_unset("text_encoder"):
+    if config.is_unset("text_encoder") and config.defaults.get("text_encoder"):
+        # The item text, which counts below, decides whether this default holds.
         settings.pop("text_encoder", None)
-        settings["default_text_encoder"] = config.defaults.get("text_encoder")
+        settings["default_text_encoder"] = config.defaults["text_encoder"]
     contents = [_digest(path, path.stat().st_mtime_ns) for path in _inputs(config) if path.is_file()]
     contents += own_code_digests(config.model_class)
     return hashlib.sha256(json.dumps([settings, contents], sort_keys=True, default=str).encode()).hexdigest()[:10]

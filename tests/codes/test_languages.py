@@ -1,10 +1,13 @@
 """The manual's recipe for other languages, on a shop whose customers each keep to one department."""
 
+import logging
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from manual import commands
-from planted import MINILM
+from planted import MINILM, write_ring
 
 import recbole_vq
 from recbole_vq.cli import main
@@ -65,6 +68,16 @@ def test_a_run_with_the_chosen_encoder_is_resumed_repeated_and_started_from():
     tuned = recbole_vq.train(**settings, pretrained="first/model", text_encoder=MULTILINGUAL)
     for run in (first, repeated, tuned):
         assert recbole_vq.load(run.output / "model").info()["text_encoder"]["name"] == MULTILINGUAL
+
+
+def test_pretraining_reads_every_catalogue_with_one_encoder(caplog):
+    caplog.set_level(logging.INFO, "recbole_vq")
+    write_orders()
+    recbole_vq.prepare("orders.csv", user="customer", item="product", time="when", text="title", output="dataset/shop")
+    write_ring(Path("dataset"), items=4)
+    run = recbole_vq.pretrain("VQRecPlus", datasets=["ring", "shop"], epochs=0)
+    assert recbole_vq.load(run.output / "model").info()["text_encoder"]["name"] == MULTILINGUAL
+    assert caplog.text.count(f"Text vectors from {MULTILINGUAL}") == 2
 
 
 @pytest.mark.parametrize(
