@@ -14,7 +14,7 @@ from recbole_vq.families.sequence.settings import CodeSettings, PretrainedSettin
 from recbole_vq.schema.common import EVERY_MODEL
 from recbole_vq.schema.settings import Declaration, Role, Trait, declarations, refuse
 
-Source = str | Path | Mapping[str, Any]
+SettingsSource = str | Path | Mapping[str, Any]
 """A YAML file of settings, or the settings themselves."""
 
 _NAME = Declaration(Role.DATA, frozenset(), frozenset([str]))
@@ -64,7 +64,9 @@ def read_settings(path: str | Path) -> dict[str, Any]:
     return {str(key): value for key, value in (settings or {}).items()}
 
 
-def layers_of(sources: Source | Sequence[Source] | None, settings: Mapping[str, Any] | None) -> list[dict[str, Any]]:
+def layers_of(
+    sources: SettingsSource | Sequence[SettingsSource] | None, settings: Mapping[str, Any] | None
+) -> list[dict[str, Any]]:
     """The files' settings and then `settings`, among which RecBole's `config_file_list` and `config_dict` may be."""
     own = {str(key): value for key, value in (settings or {}).items()}
     files, inner = own.pop("config_file_list", None), own.pop("config_dict", None)
@@ -75,7 +77,7 @@ def layers_of(sources: Source | Sequence[Source] | None, settings: Mapping[str, 
     return [*layers, dict(inner or {}), own]
 
 
-def _listed(sources: Any) -> list[Source]:
+def _listed(sources: Any) -> list[SettingsSource]:
     listed = [*sources] if isinstance(sources, list | tuple) else [sources] if sources else []
     if not all(isinstance(source, str | os.PathLike | Mapping) for source in listed):
         raise refuse("config_files", sources, "a list of YAML files")

@@ -33,7 +33,7 @@ from recbole_vq.errors import SettingsError
 from recbole_vq.ranker.pretrained import FILE as RANKER_FILE
 from recbole_vq.ranker.pretrained import PretrainedRanker
 from recbole_vq.schema.settings import Role, Trait, refuse
-from recbole_vq.settings import Source, is_plain, layers_of, merge, parse_value, read_settings
+from recbole_vq.settings import SettingsSource, is_plain, layers_of, merge, parse_value, read_settings
 from recbole_vq.store.folder import read_info
 
 __all__ = ["OUR_MODELS", "Config", "library_class", "model_class", "require_our_config"]
@@ -58,7 +58,7 @@ class Config(recbole.config.Config):
         self,
         model: str | type | None = None,
         dataset: str | None = None,
-        config_file_list: Source | Sequence[Source] | None = None,
+        config_file_list: SettingsSource | Sequence[SettingsSource] | None = None,
         config_dict: Mapping[str, Any] | None = None,
         *,
         quiet: bool = False,

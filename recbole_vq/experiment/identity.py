@@ -19,7 +19,7 @@ from recbole_vq.files import finish_replacing
 from recbole_vq.models.hashing import HashingRecommender
 from recbole_vq.models.packed import PackedRecommender
 from recbole_vq.schema.settings import Role, Trait, declarations
-from recbole_vq.settings import Source, layers_of, merge, read_settings
+from recbole_vq.settings import SettingsSource, layers_of, merge, read_settings
 
 logger = logging.getLogger(__name__)
 
@@ -87,7 +87,7 @@ def scoring_config(
     model: str | type,
     stored: Mapping[str, Any],
     dataset: str | None = None,
-    config_files: Source | Sequence[Source] = (),
+    config_files: SettingsSource | Sequence[SettingsSource] = (),
     settings: Mapping[str, Any] | None = None,
 ) -> Config:
     """The config under which to score a trained model: its `stored` settings, with the data and protocol given now.
