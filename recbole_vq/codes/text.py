@@ -13,7 +13,7 @@ import numpy as np
 from tqdm import tqdm
 
 from recbole_vq.codes.cache import Cache, content_key
-from recbole_vq.codes.encoder_files import MODULES, EncoderFiles, folder_revision, hub_revision, loading
+from recbole_vq.codes.encoder_files import MODULES, EncoderFiles, folder_revision, hub_revision, is_local, loading
 from recbole_vq.errors import SettingsError
 
 if TYPE_CHECKING:
@@ -48,9 +48,11 @@ class TextEncoder:
         """Pin `name` to a revision. A model that was downloaded once is resolved without a network."""
         name = os.path.expanduser(name)
         with loading(name):
-            if local := Path(name).is_dir():
+            if is_local(name):
                 name = str(Path(name).resolve())
-            revision = folder_revision(Path(name), with_modules=pooling == "auto") if local else hub_revision(name)
+                revision = folder_revision(Path(name), with_modules=pooling == "auto")
+            else:
+                revision = hub_revision(name)
             files = EncoderFiles(name, revision)
             if pooling == "auto" and not files.find(MODULES):
                 pooling = files.declared_pooling() or _pooling_of_bare_network(files)
@@ -75,13 +77,6 @@ class TextEncoder:
                     _loaded.cache_clear()
         flat = bytearray().join(found[text] for text in cleaned)
         return np.frombuffer(flat, dtype=np.float32).reshape(len(texts), -1)
-
-
-def pooling_of_first_release(name: str) -> str:
-    """What `text_pooling: auto` meant to release 0.1.0, which a run that it began must keep to."""
-    encoder = TextEncoder.resolve(name, pooling="cls")
-    with loading(name):
-        return EncoderFiles(encoder.name, encoder.revision).declared_pooling() or "cls"
 
 
 @lru_cache(maxsize=2)

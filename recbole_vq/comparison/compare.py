@@ -9,27 +9,19 @@ from typing import Any
 import pandas as pd
 
 from recbole_vq.comparison import formats
+from recbole_vq.comparison.baselines import baseline_entries
 from recbole_vq.comparison.fairness import check_fairness
 from recbole_vq.comparison.outputs import Outputs
 from recbole_vq.comparison.page import page
-from recbole_vq.comparison.plan import Entry, Plan, make_plan
+from recbole_vq.comparison.plan import ComparisonPlan, Entry, make_plan
 from recbole_vq.comparison.runner import pending, run_all
 from recbole_vq.comparison.summary import Group, summarise
-from recbole_vq.comparison.worker import CONSOLE
-from recbole_vq.comparison.yardsticks import yardstick_entries
 from recbole_vq.experiment.claim import claim
 from recbole_vq.training.processes import refuse_several
 
 logger = logging.getLogger(__name__)
 
-_COLUMNS = "dataset,train_share,exclude_seen,label,model,status,"
-_BEGINNINGS = {
-    "report.html": r'\s*<!DOCTYPE html>.*<link rel="icon" href="data:,">.*Settings and run folders',
-    "report.md": r"# .*\n### Accuracy\n\n\| Model +\| +Seeds \|",
-    "report.tex": r"% Needs \\usepackage\{booktabs\}\.\n",
-    "report.csv": _COLUMNS,
-    "yardsticks.csv": _COLUMNS,
-}
+_REPORTS = ("report.html", "report.md", "report.tex", "report.csv", "yardsticks.csv")
 
 
 @dataclass(frozen=True)
@@ -57,25 +49,25 @@ def compare(file: str | Path | None = None, **options: Any) -> Comparison:
     refuse_several("compare", ", with --jobs for several runs at once")
     plan = make_plan(file, options)
     with claim(plan.output):
-        outputs = Outputs(plan.output, _BEGINNINGS, was_ours=any(plan.output.glob(f"*/*/{CONSOLE}")))
+        outputs = Outputs(plan.output, _REPORTS)
         wanted, total = pending(plan.entries), len({entry.folder for entry in plan.entries})
         busy = {entry.protocol for entry in plan.entries if pending([entry])}
         check_fairness([entry for entry in plan.entries if entry.protocol in busy])
         if len(wanted) < total:
             logger.info("%d of %d runs are already finished", total - len(wanted), total)
         failed = _run(wanted, plan, outputs)
-        added = yardstick_entries(plan, summarise(plan))
+        added = baseline_entries(plan, summarise(plan))
         plan = replace(plan, entries=[*plan.entries, *added])
         if counting := pending(added):
-            logger.info("Adding the counting yardsticks, which --yardsticks=False leaves out")
+            logger.info("Adding the counting baselines, which --yardsticks=False leaves out")
             _run(counting, plan, outputs)
         groups = _write_tables(plan, outputs)
         outputs.write("report.html", page(plan, groups))
-    table, yardsticks = formats.frames(groups)
-    return Comparison(plan.output, table, formats.terminal(plan, groups), failed, yardsticks)
+    table, baselines = formats.frames(groups)
+    return Comparison(plan.output, table, formats.terminal(plan, groups), failed, baselines)
 
 
-def _run(entries: Sequence[Entry], plan: Plan, outputs: Outputs) -> list[Path]:
+def _run(entries: Sequence[Entry], plan: ComparisonPlan, outputs: Outputs) -> list[Path]:
     if not entries:
         return []
     # A report on an earlier command stays whole until there is one on this.
@@ -83,7 +75,7 @@ def _run(entries: Sequence[Entry], plan: Plan, outputs: Outputs) -> list[Path]:
     return run_all(entries, plan.jobs, after_each=lambda: summarise(plan) if keep else _write_tables(plan, outputs))
 
 
-def _write_tables(plan: Plan, outputs: Outputs) -> list[Group]:
+def _write_tables(plan: ComparisonPlan, outputs: Outputs) -> list[Group]:
     groups = summarise(plan)
     outputs.write("report.md", formats.markdown(plan, groups))
     outputs.write("report.tex", formats.latex(plan, groups))

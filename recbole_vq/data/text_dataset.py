@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from recbole_vq.codes.languages import warn_of_other_script
+from recbole_vq.codes.languages import encoder_for, warn_of_other_script
 from recbole_vq.codes.precomputed import read_index, read_vectors
 from recbole_vq.codes.quantiser import Quantiser, code_statistics, fit_quantiser
 from recbole_vq.codes.text import TextEncoder
@@ -46,6 +46,12 @@ class TextDataset(InteractionDataset):
         if config["item_vectors"] or config["item_index"]:
             return None
         if not config["pretrained"]:
+            if config.is_unset("text_encoder"):
+                domains = getattr(self, "domains", [self])
+                texts = [text for domain in domains for text in item_texts(domain, required=False)]
+                name = encoder_for(config.defaults["text_encoder"], texts)
+                # The model folder records `settings`.
+                config["text_encoder"] = config.settings["text_encoder"] = name
             options = {"pooling": config["text_pooling"], "max_tokens": config["text_max_tokens"]}
             return TextEncoder.resolve(config["text_encoder"], **options)
         if stored := read_info(Path(config["pretrained"]))["text_encoder"]:
@@ -97,7 +103,11 @@ class TextDataset(InteractionDataset):
         self._codes[(self.split.item_counts()[1:] > 0).tobytes()] = codes
 
     def _fitted_codes(self, seen: np.ndarray) -> ItemCodes:
-        config, vectors = self.config, self.item_vectors()
+        config = self.config
+        # Data sets that are pre-trained on together share a quantiser, so they must not each choose an encoder.
+        for domain in getattr(self, "domains", ()):
+            domain.text_encoder = self.text_encoder
+        vectors = self.item_vectors()
         source = self.pretrained and Quantiser.from_tensors(self.pretrained.arrays["quantiser"])
         if source and len(source.transform) != vectors.shape[1]:
             raise SettingsError(

@@ -1,7 +1,6 @@
 """The settings of the models that read a history with a network. Importing this loads no torch."""
 
-from collections.abc import Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -76,10 +75,10 @@ class CodeSettings(Settings):
     whitening: Annotated[Share, Trait.INHERITED]
     item_index: Annotated[str | None, Trait.PATH, Trait.INPUT]
     random_codes: bool
-    table_start: Annotated[Literal["random", "centroids"], Trait.OPT_IN]
+    table_start: Literal["random", "centroids"]
     table_initializer_range: NonNegative
     table_rate_factor: Positive
-    table_pull: Annotated[Share, Trait.OPT_IN]
+    table_pull: Share
 
 
 class PretrainingSettings(Settings):
@@ -121,12 +120,3 @@ class PlusSettings(Settings):
     similarity_term: _Switch
     history_term: _Switch
     popularity_term: _Switch
-    order_noise: NonNegative
-
-
-def check_stored(settings: Mapping[str, Any]) -> None:
-    """Check what a model folder's network is rebuilt from. Keys that only some models have may be absent."""
-    WindowSettings.of(settings)
-    NetworkSettings.of(settings)
-    for group in (PackedTrainingSettings, TextSettings, CodeSettings, AdaptorSettings, PlusSettings):
-        group.check(settings)
