@@ -3,4 +3,3 @@ repeat_decay: 1.0           # each basket counts this share of the one after it
 repeat_half_life_days: ~    # and a purchase's weight halves in this time
 
 exclude_seen: False
-recommend_seen: True

@@ -7,4 +7,3 @@ own_share: 0.15             # alpha: the weight of the user's own vector, beside
 events_per_item: 2000       # of an item's events, only this many of the newest are read
 
 exclude_seen: False
-recommend_seen: True

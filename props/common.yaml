@@ -5,12 +5,12 @@ output: ~                   # the run's folder; by default a new one under runs/
 resume: False               # continue the run in `output` from its last finished epoch
 overwrite: False            # replace the run in `output`
 refit: False                # after testing, train once more on all interactions, for the model that is served
-minutes: ~                  # stop training after this many minutes, and keep the best weights so far
+minutes: ~                  # a deadline for the whole command; training keeps the best weights so far
 yardsticks: True            # score MostPop, Trending and BuyAgain beside the run, under the same protocol
 ranker: False               # fit a second stage, which reorders the candidates of any servable model
 show_progress: False        # a bar per epoch, besides the log line
 encoding: utf-8-sig         # of atomic files
-recommend_seen: False       # stored in the model folder: whether served lists may hold a user's earlier items
+recommend_seen: ~           # whether served lists may hold a user's earlier items; it and exclude_seen follow each other
 
 # Optional columns of the .inter file
 BASKET_FIELD: basket_id     # events that share a value happened together
@@ -27,7 +27,8 @@ recbole_defaults: False     # True: RecBole's own split, 8:1:1 at random for gen
 split_by: interaction       # interaction: as eval_args says; basket: equal times stay together; time: at time_cutoffs
 time_cutoffs: [0.8, 0.9]    # where validation and test begin: shares of all interactions, Unix times or ISO dates
 train_share: 1.0            # train on this share of the users; all are still evaluated
-exclude_seen: ~             # hide a user's earlier items; by default True for general models, False for sequential ones
+exclude_seen: ~             # hide a user's earlier items; by default True for general models and False for sequential ones,
+                            # but VQRecPlus and VQRank choose by the log
 metrics: [Recall, NDCG, MRR, Hit, Precision]
 valid_metric: ~             # by default NDCG@10, or the nearest among `metrics` and `topk`
 valid_users: ~              # validate on a seeded sample of this many users; by default all, or 2,000 a domain in pretrain

@@ -14,6 +14,7 @@ from recbole.utils import ModelType
 from recbole_vq.checks import check_like_default, check_name
 from recbole_vq.compat.models import RecBoleModelSettings, recbole_name
 from recbole_vq.config.device import choose_device
+from recbole_vq.config.earlier_items import hides_in_scores, settle_earlier_items
 from recbole_vq.config.inheritance import inherited_settings, keys_fixed_by_pretraining
 from recbole_vq.config.keys import known_keys
 from recbole_vq.config.lookup import OUR_MODELS, library_class, model_class, model_reference
@@ -179,6 +180,7 @@ class Config(recbole.config.Config):
         self.notes += [ignoring_note(self.model_class, key) for key in noted]
         neutralise(settings, ignored, self.defaults)
         self._settle_negatives(settings)
+        settle_earlier_items(self.model_class, settings, self.given)
         self.settings = self._recorded(settings, ignored)
         return {**settings, "model": self.model, "MODEL_TYPE": self.model_class.type}
 
@@ -188,8 +190,7 @@ class Config(recbole.config.Config):
             final["repeatable"] = True
         if has_full_softmax(self.model_class, final):
             final[NEGATIVES] = None
-        if final["exclude_seen"] is None:
-            final["exclude_seen"] = not final["repeatable"]
+        final["exclude_seen"] = hides_in_scores(self.model_class, final)
         final["valid_metric"] = chosen_valid_metric(final)
         check_eval_args(final["eval_args"])
         folder = Path(final["data_path"], self.dataset)

@@ -28,6 +28,9 @@ class DomainsDataset(TextDataset):
         splits = [domain.split for domain in domains]
         self.warnings = [text for domain in domains for text in domain.warnings]
         self.test_cutoffs = {}
+        if config["recommend_seen"] is None:
+            repeats = any(domain.config["recommend_seen"] for domain in domains)
+            config["recommend_seen"] = config.settings["recommend_seen"] = repeats
         self.erasures = domains[0].erasures
         self.user_offsets, self.item_offsets = (
             np.cumsum([0, *(split.shape[side] - 1 for split in splits)]) for side in (0, 1)

@@ -117,12 +117,9 @@ def _gpus() -> Iterator[Finding]:
 
 
 def _kernels() -> Iterator[Finding]:
-    import numba
+    from recbole_vq.kernels.jit import can_keep_kernels
 
-    import recbole_vq.kernels  # noqa: F401
-
-    # Where numba can keep nothing, that import gives it a temporary folder.
-    if os.environ.get("NUMBA_CACHE_DIR", "") != numba.config.CACHE_DIR:  # type: ignore[attr-defined]
+    if not can_keep_kernels():
         yield Finding("kernels", "compiled again in every run", "Set NUMBA_CACHE_DIR to a writable folder.")
     else:
         yield Finding("kernels", "compiled once, and kept")

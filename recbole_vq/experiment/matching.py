@@ -8,7 +8,7 @@ import numpy as np
 
 from recbole_vq.data.split import Stage
 from recbole_vq.errors import DataError
-from recbole_vq.families.materials import Arrays, Materials
+from recbole_vq.families.materials import Materials
 from recbole_vq.families.registry import family_of
 from recbole_vq.families.renumbered import Numbering, RenumberedScorer
 from recbole_vq.families.scorer import Scorer
@@ -16,7 +16,7 @@ from recbole_vq.schema.items import Items
 from recbole_vq.serving.catalogue import some
 from recbole_vq.serving.encoding import text_vectors
 from recbole_vq.serving.scoring import full_scorer, materials_in
-from recbole_vq.store.content import ModelFolder
+from recbole_vq.store.content import Arrays, ModelFolder
 from recbole_vq.store.log import EventLog, padded
 from recbole_vq.store.names import Names
 

@@ -12,7 +12,7 @@ from recbole_vq.data.split import Stage
 from recbole_vq.evaluation.scoring import for_each_thread, item_lists
 from recbole_vq.experiment.yardsticks import rule_settings
 from recbole_vq.families.counts.ease import SparseEASE
-from recbole_vq.families.materials import Arrays, Materials
+from recbole_vq.families.materials import Materials
 from recbole_vq.families.registry import build_scorer
 from recbole_vq.kernels.sparse_counts import among
 from recbole_vq.kernels.threads import over_batches
@@ -29,6 +29,7 @@ from recbole_vq.ranker.pretrained import Traits
 from recbole_vq.ranker.scorer import RankedScorer
 from recbole_vq.ranker.settings import RankerSettings
 from recbole_vq.ranker.spec import RankerSpec
+from recbole_vq.store.content import Arrays
 
 _MOST_KINDS = 8
 _MOST_ATTRIBUTES = 8

@@ -19,7 +19,7 @@ from recbole_vq.experiment.result import Run, describe_run
 from recbole_vq.experiment.run_files import MODEL, RANKER
 from recbole_vq.experiment.run_folder import choose_folder, refuse_to_orphan, run_folder
 from recbole_vq.ranker.fitting import fit_folds
-from recbole_vq.ranker.lists import Lists
+from recbole_vq.ranker.lists import TrainingLists
 from recbole_vq.ranker.pooling import pooled
 from recbole_vq.ranker.pretrained import UNREAD_GROUPS, PretrainedRanker, Traits
 from recbole_vq.ranker.settings import RankerSettings
@@ -70,7 +70,9 @@ def pretrain_ranker(config: Config, names: Sequence[str]) -> Run:
     return Run(folder.path, result)
 
 
-def source_lists(config: Config, name: str, protocol: dict[str, Any], view: View) -> tuple[Lists, Traits] | None:
+def source_lists(
+    config: Config, name: str, protocol: dict[str, Any], view: View
+) -> tuple[TrainingLists, Traits] | None:
     """None if no target is among its candidates."""
     logger.info(f"{name}: {view.share:.0%} of the users, under {'a trained' if view.trained else 'an untrained'} model")
     settings = protocol | {"valid_users": _USERS}

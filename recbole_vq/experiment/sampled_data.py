@@ -29,10 +29,10 @@ from recbole_vq.experiment.training_data import TrainingData
 from recbole_vq.experiment.trial import Trial
 from recbole_vq.experiment.yardsticks import rule_settings
 from recbole_vq.families.counts.ease import SparseEASE
-from recbole_vq.families.materials import Arrays, Materials
+from recbole_vq.families.materials import Materials
 from recbole_vq.families.registry import build_scorer
 from recbole_vq.search.ranks import tie_order
-from recbole_vq.store.content import Version
+from recbole_vq.store.content import Arrays, Version
 from recbole_vq.store.log import EventLog
 
 logger = logging.getLogger(__name__)

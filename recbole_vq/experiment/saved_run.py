@@ -21,7 +21,7 @@ from recbole_vq.experiment.identity import scoring_config
 from recbole_vq.experiment.result import describe_protocol
 from recbole_vq.experiment.run_lists import lists_for_history, lists_for_users
 from recbole_vq.schema.settings import refuse
-from recbole_vq.settings import Source, read_settings
+from recbole_vq.settings import SettingsSource, read_settings
 from recbole_vq.training.base import ProtocolTrainer
 
 logger = logging.getLogger(__name__)
@@ -51,7 +51,11 @@ def load_data_and_model(model_file: str | Path, *, model: str | type | None = No
 
 
 def evaluate_run(
-    folder: str | Path, *, dataset: str | None = None, config_files: Source | Sequence[Source] = (), **settings: Any
+    folder: str | Path,
+    *,
+    dataset: str | None = None,
+    config_files: SettingsSource | Sequence[SettingsSource] = (),
+    **settings: Any,
 ) -> dict[str, Any]:
     """Score the run's best weights again, with the result keys of `evaluate`."""
     run = _SavedRun(Path(folder).expanduser(), dataset, config_files, settings)
@@ -107,7 +111,11 @@ class _SavedRun:
     """The run's config under the settings given now, and its data, which must be what it was trained on."""
 
     def __init__(
-        self, folder: Path, dataset: str | None, config_files: Source | Sequence[Source], settings: Mapping[str, Any]
+        self,
+        folder: Path,
+        dataset: str | None,
+        config_files: SettingsSource | Sequence[SettingsSource],
+        settings: Mapping[str, Any],
     ) -> None:
         if not all((folder / name).is_file() for name in ("settings.yaml", "result.json")):
             raise ModelFolderError(f"{folder} holds no finished run. If it was killed, finish it with --resume=True.")

@@ -24,7 +24,7 @@ from recbole_vq.experiment.ranker_lists import (
 from recbole_vq.experiment.yardsticks import merit, rule_scorer, rule_settings
 from recbole_vq.families.counts.ease import SparseEASE
 from recbole_vq.families.counts.family import RULES
-from recbole_vq.families.materials import Arrays, Materials
+from recbole_vq.families.materials import Materials
 from recbole_vq.families.registry import build_scorer
 from recbole_vq.ranker.fitting import FOLDS, fit_folds, fit_folds_at_once
 from recbole_vq.ranker.network import Network
@@ -33,6 +33,7 @@ from recbole_vq.ranker.scorer import RankedScorer
 from recbole_vq.ranker.settings import RankerSettings
 from recbole_vq.ranker.spec import RankerSpec
 from recbole_vq.ranker.stage import with_ranker
+from recbole_vq.store.content import Arrays
 from recbole_vq.store.log import EventLog
 
 logger = logging.getLogger(__name__)

@@ -7,9 +7,10 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from recbole_vq.errors import ModelFolderError, SettingsError
-from recbole_vq.families.materials import Arrays, Materials
+from recbole_vq.families.materials import Materials
 from recbole_vq.families.scorer import Scorer
 from recbole_vq.schema.settings import Settings
+from recbole_vq.store.content import Arrays
 
 _REMEDY = "Copy the folder again, or train again."
 

@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 
 from recbole_vq.schema.items import Items
+from recbole_vq.store.content import Arrays
 from recbole_vq.store.log import EventLog
-
-Arrays = Mapping[str, Mapping[str, np.ndarray]]
-"""By part, such as "items" or "weights", and then by name."""
 
 
 @dataclass(frozen=True)

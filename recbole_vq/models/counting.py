@@ -15,8 +15,9 @@ from recbole_vq.data.ranking_loader import KNOWN_EVENTS, REQUEST_TIME
 from recbole_vq.data.split import Stage
 from recbole_vq.families.counts import ease, pctm, simple, tifuknn
 from recbole_vq.families.counts.rule import Rule
-from recbole_vq.families.materials import Arrays, Materials
+from recbole_vq.families.materials import Materials
 from recbole_vq.schema.items import Items
+from recbole_vq.store.content import Arrays
 
 
 class CountingRecommender(GeneralRecommender):

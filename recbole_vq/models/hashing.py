@@ -13,10 +13,10 @@ from recbole_vq.codes.bits import pack, unpack
 from recbole_vq.config import require_our_config
 from recbole_vq.errors import SettingsError
 from recbole_vq.families.binary.settings import BitSettings
-from recbole_vq.families.materials import Arrays
 from recbole_vq.models.stored import rows_with_codes
 from recbole_vq.nn.ragged import as_array
 from recbole_vq.schema.settings import Settings
+from recbole_vq.store.content import Arrays
 
 _STORED_BIT = 0.5
 """How firmly a stored bit starts: a few steps against it flip it, and one noisy step does not."""

@@ -11,7 +11,6 @@ from torch import Tensor, nn
 
 from recbole_vq.config import require_our_config
 from recbole_vq.data.packed_loader import PACKED_FIELDS
-from recbole_vq.families.materials import Arrays
 from recbole_vq.families.sequence.settings import (
     NetworkSettings,
     PackedTrainingSettings,
@@ -27,6 +26,7 @@ from recbole_vq.nn.packing import Packed, pack_rows
 from recbole_vq.nn.softmax import Corrections
 from recbole_vq.nn.unit import unit
 from recbole_vq.schema.settings import Settings
+from recbole_vq.store.content import Arrays
 
 
 class PackedRecommender(SequentialRecommender):

@@ -8,7 +8,6 @@ from recbole.data.interaction import Interaction
 from torch import Tensor
 
 from recbole_vq.codes.quantiser import CENTROIDS, Quantiser
-from recbole_vq.families.materials import Arrays
 from recbole_vq.families.sequence import settings as groups
 from recbole_vq.models.packed import PackedRecommender
 from recbole_vq.nn.alignment import Alignment, blended_rows, matching_logits
@@ -16,6 +15,7 @@ from recbole_vq.nn.code_embedding import CodeEmbedding, projected_rows
 from recbole_vq.nn.losses import contrastive_loss
 from recbole_vq.nn.network import SequenceNetwork, code_network
 from recbole_vq.schema.settings import Settings
+from recbole_vq.store.content import Arrays
 
 
 class VQRec(PackedRecommender):

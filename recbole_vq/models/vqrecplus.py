@@ -14,6 +14,7 @@ class VQRecPlus(VQRec):
     """A score is a sum of table entries over the item's norm, plus terms for its popularity and for the history."""
 
     declared_settings = (PlusSettings,)
+    chooses_repeats = True
 
     def __init__(self, config: Any, dataset: Any) -> None:
         super().__init__(config, dataset)

@@ -210,7 +210,7 @@ class BatchSettings(Settings):
 
 
 class ServingSettings(Settings):
-    recommend_seen: Annotated[bool, Trait.RESUMABLE, Trait.CARRIED]
+    recommend_seen: Annotated[bool | None, Trait.RESUMABLE, Trait.CARRIED]
 
 
 class RankerSwitch(Settings):

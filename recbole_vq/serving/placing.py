@@ -11,6 +11,7 @@ from recbole_vq.families.materials import Materials
 from recbole_vq.families.registry import family_of
 from recbole_vq.serving.catalogue import some
 from recbole_vq.serving.encoding import text_vectors
+from recbole_vq.serving.scoring import checked
 from recbole_vq.store.content import ModelFolder, Version, with_new_ties
 from recbole_vq.store.log import EventLog
 from recbole_vq.store.names import Names
@@ -30,7 +31,7 @@ def placed(version: Version, corpus: Corpus, donor: Version | None = None) -> Mo
     no_events = EventLog(corpus.events.take(slice(0)), len(corpus.user_ids), len(items))
     materials = Materials(info["kind"], info["model"], info["settings"], version.arrays, items, ties, no_events)
     family = family_of(info["kind"])
-    family.check(materials)
+    checked(materials)
 
     arrays = version.arrays
     if width := family.text_width(arrays):

@@ -3,7 +3,7 @@
 from recbole_vq.families.materials import Materials
 from recbole_vq.families.registry import build_scorer, family_of
 from recbole_vq.families.scorer import Scorer
-from recbole_vq.ranker.stage import with_ranker
+from recbole_vq.ranker.stage import checked_spec, with_ranker
 from recbole_vq.store.content import ModelFolder
 from recbole_vq.store.state import State
 
@@ -21,6 +21,7 @@ def current_materials(state: State) -> Materials:
 
 def checked(materials: Materials) -> Materials:
     family_of(materials.family).check(materials)
+    checked_spec(materials)
     return materials
 
 

@@ -108,6 +108,7 @@ def migrated_parts(manifest: Manifest, corpus: Parts, version: Parts) -> tuple[M
     version["user_ids.json"] = corpus["user_ids.json"][:user_rows]
     version["ties.safetensors"] = {"tie_order": catalogue["tie_order"]}
     version |= {name: corpus[name] for name in ("item_ids.json", "item_texts.json")}
+    version.pop("fold_in.safetensors", None)
 
     has_order = is_timed or manifest.corpus.provenance["ordered"]
     facts = {"added": count - exported, "provenance": manifest.corpus.provenance | {"ordered": has_order}}
@@ -171,6 +172,4 @@ def _current_settings(info: Mapping[str, Any]) -> dict[str, Any]:
     if PurePath(str(settings.get("data_path")).replace("\\", "/")).name == ".prepared":
         # `fit` named a scratch folder there.
         del settings["data_path"]
-    if settings.get("exclude_seen") is None and info["kind"] in ("codes", "vectors"):
-        settings["exclude_seen"] = False
     return settings

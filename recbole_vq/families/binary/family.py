@@ -5,7 +5,8 @@ import numpy as np
 from recbole_vq.families.binary.scorer import BitScorer
 from recbole_vq.families.binary.settings import BitSettings
 from recbole_vq.families.family import Family, Layout, Stored
-from recbole_vq.families.materials import Arrays, Materials
+from recbole_vq.families.materials import Materials
+from recbole_vq.store.content import Arrays
 
 
 class BitFamily(Family):

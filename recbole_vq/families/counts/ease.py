@@ -10,11 +10,11 @@ from pydantic import Field
 from recbole_vq.families.counts.reading import Reader, dense, read_only
 from recbole_vq.families.counts.rule import ItemRule, best_seller
 from recbole_vq.families.counts.selling import selling_now
-from recbole_vq.families.materials import Arrays
 from recbole_vq.families.scorer import Reason
 from recbole_vq.kernels.rows import Matrix, sum_of_rows
 from recbole_vq.schema.query import Query
 from recbole_vq.schema.settings import Settings
+from recbole_vq.store.content import Arrays
 from recbole_vq.store.log import EventLog
 
 GOES_WITH = "goes with {}"

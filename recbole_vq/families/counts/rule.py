@@ -6,11 +6,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from recbole_vq.families.materials import Arrays, Materials
+from recbole_vq.families.materials import Materials
 from recbole_vq.families.scorer import DenseScores, Reason, Scorer, Scores
 from recbole_vq.schema.events import Events
 from recbole_vq.schema.query import NOBODY, Query
 from recbole_vq.schema.settings import Settings
+from recbole_vq.store.content import Arrays
 from recbole_vq.store.log import EventLog
 
 _SCORES_PER_BATCH = 2**22

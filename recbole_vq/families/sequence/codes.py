@@ -3,12 +3,13 @@
 import numpy as np
 
 from recbole_vq.families.family import Layout, Stored
-from recbole_vq.families.materials import Arrays, Materials
+from recbole_vq.families.materials import Materials
 from recbole_vq.families.sequence.family import SequenceFamily
 from recbole_vq.families.sequence.network import norms
 from recbole_vq.families.sequence.scorer import ItemSpace, SequenceScorer, VectorSpace
 from recbole_vq.kernels.sequence import mean_rows
 from recbole_vq.search.code_index import CodeIndex, Lookups
+from recbole_vq.store.content import Arrays
 
 _ITEMS_PER_BLOCK = 4096
 

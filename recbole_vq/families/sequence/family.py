@@ -8,9 +8,10 @@ import numpy as np
 from recbole_vq.errors import ModelFolderError
 from recbole_vq.families.family import Family, Layout, Stored
 from recbole_vq.families.learned import encoded_rows
-from recbole_vq.families.materials import Arrays, Materials
+from recbole_vq.families.materials import Materials
 from recbole_vq.families.sequence.network import Network
 from recbole_vq.families.sequence.settings import NetworkSettings, WindowSettings
+from recbole_vq.store.content import Arrays
 from recbole_vq.store.log import padded
 
 

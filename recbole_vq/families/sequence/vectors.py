@@ -5,10 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 
 from recbole_vq.families.family import Layout, Stored
-from recbole_vq.families.materials import Arrays, Materials
+from recbole_vq.families.materials import Materials
 from recbole_vq.families.sequence.family import SequenceFamily
 from recbole_vq.families.sequence.network import norms
 from recbole_vq.families.sequence.scorer import ItemSpace, SequenceScorer, VectorSpace
+from recbole_vq.store.content import Arrays
 
 _ITEMS_PER_BLOCK = 4096
 
