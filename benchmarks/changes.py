@@ -18,10 +18,10 @@ from pathlib import Path
 import numpy as np
 
 import recbole_vq
-from recbole_vq.schema.items import Items
-from recbole_vq.search.ranks import tie_order
+from recbole_vq.corpus.items import Items
+from recbole_vq.families.search.ranks import tie_order
 from recbole_vq.serving.service import Service
-from recbole_vq.store.content import ModelFolder
+from recbole_vq.store.content import ModelFolder, Version
 from recbole_vq.store.folder import read_folder, write_folder
 
 
@@ -31,8 +31,9 @@ def grown(content: ModelFolder, size: int) -> ModelFolder:
     attributes = {name: values[rows] for name, values in old.attributes.items()}
     ids = [*old.ids, *(f"extra-{number}" for number in range(extra))]
     items = Items(ids, old.texts + [""] * extra, old.text_fields, attributes)
-    larger = content.with_part("items", {name: array[rows] for name, array in content.arrays["items"].items()})
-    return replace(larger, items=items, tie_order=tie_order(size, 0), retired=np.zeros(size, dtype=bool))
+    arrays = {**content.arrays, "items": {name: array[rows] for name, array in content.arrays["items"].items()}}
+    corpus = replace(content.corpus, items=items, retired=np.zeros(size, dtype=bool))
+    return ModelFolder(corpus, Version.of(corpus, content.info, arrays, tie_order(size, 0)))
 
 
 def timed(call: Callable[[int], object], repeats: int) -> tuple[float, float]:

@@ -15,8 +15,8 @@ import numpy as np
 from recbole.trainer import Trainer
 
 from recbole_vq import Config, create_dataset, data_preparation, get_trainer
-from recbole_vq.compat.tensorboard import tensorboard_in
-from recbole_vq.data.split import Stage
+from recbole_vq.plugin.compat.tensorboard import tensorboard_in
+from recbole_vq.plugin.data.split import Stage
 
 SIZES = {"hidden_size": 300, "inner_size": 256, "n_layers": 2, "n_heads": 2, "MAX_ITEM_LIST_LENGTH": 50}
 

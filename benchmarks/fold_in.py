@@ -15,14 +15,14 @@ from pathlib import Path
 import numpy as np
 
 from recbole_vq import Config, create_dataset
-from recbole_vq.data.ranking_loader import RankingLoader
-from recbole_vq.data.split import Stage
-from recbole_vq.evaluation.metrics import per_user
-from recbole_vq.evaluation.scoring import rank_with
+from recbole_vq.families.query import NOBODY, Query
 from recbole_vq.families.registry import build_scorer
 from recbole_vq.families.scorer import Scorer, Scores
-from recbole_vq.schema.query import NOBODY, Query
-from recbole_vq.serving.scoring import materials_in
+from recbole_vq.plugin.data.ranking_loader import RankingLoader
+from recbole_vq.plugin.data.split import Stage
+from recbole_vq.plugin.evaluation.metrics import per_user
+from recbole_vq.plugin.evaluation.scoring import rank_with
+from recbole_vq.serving.scoring import inputs_in
 from recbole_vq.store.folder import read_folder
 
 
@@ -51,13 +51,13 @@ def main() -> None:
     config = Config(config_file_list=[run / "settings.yaml"])
     data = create_dataset(config)
     test = RankingLoader(config, data.part(Stage.TEST), Stage.TEST)
-    materials = replace(materials_in(read_folder(run / "model")), log=test.histories.training_log())
-    lengths, trained = data.split.known_before(Stage.VALID)[1:], materials.log.user_counts > 0
+    inputs = replace(inputs_in(read_folder(run / "model")), log=test.histories.training_log())
+    lengths, trained = data.split.known_before(Stage.VALID)[1:], inputs.log.user_counts > 0
     known = trained[test.users - 1]
 
     print("| Code | Users | R | N | CPU ms a user |\n|---|---:|---:|---:|---:|")
     for name, chosen in [("Trained", known), ("Learned from the log", ~known)]:
-        scorer = BeforeValidation(build_scorer(materials), lengths, trained)
+        scorer = BeforeValidation(build_scorer(inputs), lengths, trained)
         scorer.score(test.queries(slice(50)))
         scorer.seconds = 0
         ranks = rank_with(test, scorer)[1]

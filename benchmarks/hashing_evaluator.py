@@ -17,9 +17,9 @@ from recbole.sampler import Sampler
 from recbole.trainer import Trainer
 
 from recbole_vq import Config, create_dataset, data_preparation, get_trainer
-from recbole_vq.compat.tensorboard import tensorboard_in
-from recbole_vq.evaluation.breakdown import tie_range
-from recbole_vq.models.hashing import signs
+from recbole_vq.plugin.compat.tensorboard import tensorboard_in
+from recbole_vq.plugin.evaluation.breakdown import tie_range
+from recbole_vq.plugin.models.hashing import signs
 
 RECBOLE_DEFAULT = 4096
 """Its `eval_batch_size`, which counts scores: in a catalogue of more items than this, a batch is one user."""

@@ -21,10 +21,10 @@ from recbole.utils import InputType
 from threadpoolctl import threadpool_limits
 
 from recbole_vq import Config, create_dataset, get_trainer
-from recbole_vq.data.ranking_loader import RankingLoader
-from recbole_vq.data.split import Stage
-from recbole_vq.experiment.fitting import changed
 from recbole_vq.files import write_json
+from recbole_vq.jobs.pipeline.model_training import changed
+from recbole_vq.plugin.data.ranking_loader import RankingLoader
+from recbole_vq.plugin.data.split import Stage
 
 FIRST_SEED = 2020
 VALIDATION_USERS = 10_000

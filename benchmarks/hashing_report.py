@@ -16,13 +16,13 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from recbole_vq import Config, create_dataset
-from recbole_vq.comparison.plan import Entry, make_plan
-from recbole_vq.data.ranking_loader import RankingLoader
-from recbole_vq.data.split import Stage
-from recbole_vq.evaluation.collector import TieAwareCollector
-from recbole_vq.evaluation.hashing import collect_hamming_ranks
-from recbole_vq.evaluation.metrics import per_user
+from recbole_vq.plugin.data.ranking_loader import RankingLoader
+from recbole_vq.plugin.data.split import Stage
+from recbole_vq.plugin.evaluation.collector import TieAwareCollector
+from recbole_vq.plugin.evaluation.hashing import collect_hamming_ranks
+from recbole_vq.plugin.evaluation.metrics import per_user
 from recbole_vq.store.folder import read_folder
+from recbole_vq.studies.comparison.plan import Entry, make_plan
 
 COLUMNS = {
     "sampled R": ".3f", "sampled N": ".3f", "R": ".3f", "N": ".4f", "N worst": ".3f", "N best": ".3f", "bytes": ".0f",

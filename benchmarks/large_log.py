@@ -27,7 +27,7 @@ Figures = dict[str, float]
 
 
 def fit(folder: Path, settings: dict[str, Any]) -> Figures:
-    from recbole_vq.experiment.result import peak_memory_mb
+    from recbole_vq.jobs.pipeline.result import peak_memory_mb
 
     def with_costs(record: logging.LogRecord) -> bool:
         record.costs = f"{time.process_time():6.0f} CPU s {peak_memory_mb():6} MB"

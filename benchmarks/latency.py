@@ -19,7 +19,7 @@ from pathlib import Path
 import numpy as np
 
 import recbole_vq
-from recbole_vq.schema.query import Query
+from recbole_vq.families.query import Query
 from recbole_vq.serving.served import Served
 from recbole_vq.serving.service import Service
 

@@ -11,7 +11,6 @@ import argparse
 import shutil
 import sys
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,11 +18,11 @@ import pandas as pd
 
 import recbole_vq
 from recbole_vq.cli.arguments import parse_settings
+from recbole_vq.corpus.readers.atomic import read_atomic, write_atomic
+from recbole_vq.corpus.readers.items import read_item_texts
 from recbole_vq.serving.recommender import Recommender
 from recbole_vq.store.content import ModelFolder
-from recbole_vq.store.folder import change_folder, read_folder
-from recbole_vq.tables.atomic import read_atomic, write_atomic
-from recbole_vq.tables.items import read_item_texts
+from recbole_vq.store.folder import read_folder, write_folder
 
 K = 10
 STAGES = {"validation": -2, "test": -1}
@@ -70,7 +69,7 @@ def main() -> None:
     print("|---|---:|---:|---:|---:|")
     default = int(read_folder(output / "model").arrays["items"]["training_counts"][-1])
     for count in (0, default, 5 * default):
-        change_folder(output / "model", partial(with_count, count=count))
+        write_folder(output / "model", with_count(read_folder(output / "model"), count))
         rows = outcomes(recbole_vq.load(output / "model"), sequences, STAGES["validation"], new)
         recalls = (
             f"{hits.mean():.4f} |" for hits in (rows["hit"][rows["new"]], rows["hit"][~rows["new"]], rows["hit"])
@@ -81,7 +80,9 @@ def main() -> None:
 def with_count(content: ModelFolder, count: int) -> ModelFolder:
     counts = content.arrays["items"]["training_counts"].copy()
     counts[content.info["dataset"]["items"] :] = count
-    return content.with_part("items", {**content.arrays["items"], "training_counts": counts})
+    return ModelFolder(
+        content.corpus, content.version.with_parts({"items": {**content.arrays["items"], "training_counts": counts}})
+    )
 
 
 def write_without(new: set[str], events: pd.DataFrame, texts: Mapping[str, str], folder: Path) -> None:

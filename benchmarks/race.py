@@ -15,7 +15,7 @@ import numpy as np
 from whole_run import Timed, encoded_cache, timed_run
 
 from recbole_vq import Config, create_dataset
-from recbole_vq.data.split import Stage
+from recbole_vq.plugin.data.split import Stage
 
 OURS = {
     "VQRank, untrained": ["--model=VQRank", "--epochs=0", "--fit_ranker=False"],

@@ -7,14 +7,14 @@ import argparse
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from recbole_vq.config import Config
-from recbole_vq.data.preparation import create_dataset, validation_loader
-from recbole_vq.experiment.ranker_lists import gather, plan_for
-from recbole_vq.experiment.second_stage import RANKER, held_out_metrics
-from recbole_vq.experiment.training_data import TrainingData
-from recbole_vq.experiment.trial import train_and_validate
-from recbole_vq.families.materials import Materials
 from recbole_vq.families.registry import build_scorer
+from recbole_vq.families.scorer_inputs import ScorerInputs
+from recbole_vq.jobs.pipeline.ranker_lists import gather, plan_for
+from recbole_vq.jobs.pipeline.second_stage import RANKER, held_out_metrics
+from recbole_vq.jobs.pipeline.training_data import TrainingData
+from recbole_vq.jobs.pipeline.trial import train_and_validate
+from recbole_vq.plugin.config import Config
+from recbole_vq.plugin.data.preparation import create_dataset, validation_loader
 from recbole_vq.ranker.features import OPTIONAL_GROUPS
 from recbole_vq.ranker.fitting import FOLDS, fit_folds
 from recbole_vq.ranker.group import group_of
@@ -43,12 +43,12 @@ def ablate(run: Path, users: int) -> dict[str, float]:
     content = read_folder(run / "model")
     info = content.info
     log = valid.histories.training_log()
-    materials = Materials(
-        info["kind"], info["model"], info["settings"], content.arrays, content.items, content.tie_order, log
+    inputs = ScorerInputs(
+        info["kind"], info["model"], info["settings"], content.arrays, content.items, content.version.tie_order, log
     )
-    spec = plan_for(materials, valid)
-    first = build_scorer(materials)
-    gathered = gather(valid, materials, spec)
+    spec = plan_for(inputs, valid)
+    first = build_scorer(inputs)
+    gathered = gather(valid, inputs, spec)
     lists = gathered.lists
     assert lists
 
@@ -56,7 +56,7 @@ def ablate(run: Path, users: int) -> dict[str, float]:
         kept = [column for column, name in enumerate(lists.names) if group_of(name) != group]
         fewer = lists._replace(names=tuple(lists.names[at] for at in kept), features=lists.features.take(kept, axis=1))
         folds = fit_folds(fewer, None, RankerSettings.of(config.final_config_dict), config["seed"])
-        scorer = RankedScorer(first, materials, spec, lambda user: folds[user % FOLDS])
+        scorer = RankedScorer(first, inputs, spec, lambda user: folds[user % FOLDS])
         return held_out_metrics(valid, scorer, gathered._replace(lists=fewer))["ndcg@10"]
 
     used = {group_of(name) for name in lists.names}

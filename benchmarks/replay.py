@@ -18,8 +18,8 @@ import numpy as np
 import pandas as pd
 
 import recbole_vq
+from recbole_vq.corpus.readers.logs import read_log
 from recbole_vq.serving.service import Service
-from recbole_vq.tables.logs import read_log
 
 K, DAY, WEEK = 10, 86_400, 7
 ARMS = ("Frozen", "Updated daily", "Retrained weekly", "Retrained and updated")

@@ -21,10 +21,10 @@ from synthetic import write_log, write_vectors
 import recbole_vq
 from recbole_vq import Config, create_dataset, data_preparation, get_trainer
 from recbole_vq.cli import main as command
-from recbole_vq.data.ranking_loader import RankingLoader
-from recbole_vq.data.split import Stage
-from recbole_vq.experiment.export import folder_content
-from recbole_vq.experiment.result import peak_memory_mb
+from recbole_vq.jobs.pipeline.model_export import folder_content
+from recbole_vq.jobs.pipeline.result import peak_memory_mb
+from recbole_vq.plugin.data.ranking_loader import RankingLoader
+from recbole_vq.plugin.data.split import Stage
 from recbole_vq.store.folder import write_folder
 
 SAMPLED_USERS, SAMPLED_BATCHES = 8192, 60

@@ -27,15 +27,15 @@ import torch
 
 from recbole_vq.codes.quantiser import Quantiser
 from recbole_vq.codes.text import TextEncoder
+from recbole_vq.corpus.items import Items
 from recbole_vq.families.learned import LearnedScorer
+from recbole_vq.families.query import Query
 from recbole_vq.families.registry import build_scorer, family_of
+from recbole_vq.families.search.ranks import tie_order
 from recbole_vq.kernels.threads import thread_count
-from recbole_vq.schema.items import Items
-from recbole_vq.schema.query import Query
-from recbole_vq.search.ranks import tie_order
 from recbole_vq.serving.recommender import Recommender
-from recbole_vq.serving.scoring import materials_in
-from recbole_vq.store.content import ModelFolder
+from recbole_vq.serving.scoring import inputs_in
+from recbole_vq.store.content import ModelFolder, Version
 from recbole_vq.store.folder import read_folder, write_folder
 
 K = 10
@@ -76,15 +76,11 @@ def grown(content: ModelFolder, size: int, *, crosses: bool, titles: Sequence[Pa
         from_second = random.integers(2, size=(size, width), dtype=bool)
         items["codes"] = np.where(from_second, real["codes"][second], items["codes"])
     arrays = {part: own for part, own in content.arrays.items() if part != "ranker"}
-    content = replace(
-        content,
-        items=Items([*map(str, range(size))], content.items.texts[:count] + [""] * (size - count)),
-        arrays={**arrays, "items": items},
-        tie_order=tie_order(size, 0),
-        retired=np.zeros(size, dtype=bool),
-    )
-    materials = materials_in(content)
-    return replace(content, arrays=family_of(materials.family).with_derived(materials))
+    catalogue = Items([*map(str, range(size))], content.items.texts[:count] + [""] * (size - count))
+    corpus = replace(content.corpus, items=catalogue, retired=np.zeros(size, dtype=bool))
+    version = Version.of(corpus, content.info, {**arrays, "items": items}, tie_order(size, 0))
+    inputs = inputs_in(ModelFolder(corpus, version))
+    return ModelFolder(corpus, version.with_parts(family_of(inputs.family).with_derived(inputs)))
 
 
 def codes_of_titles(content: ModelFolder, files: Sequence[Path], size: int) -> np.ndarray:
@@ -106,12 +102,12 @@ def measure(content: ModelFolder, threads: int, *, batches: bool) -> None:
 
 
 def compare(model: Recommender, content: ModelFolder, threads: int, *, batches: bool) -> None:
-    materials, codes = materials_in(content), content.arrays["items"]["codes"]
-    scorer, size, binary = build_scorer(materials), len(codes), materials.family == "bits"
+    inputs, codes = inputs_in(content), content.arrays["items"]["codes"]
+    scorer, size, binary = build_scorer(inputs), len(codes), inputs.family == "bits"
     assert isinstance(scorer, LearnedScorer)
     users = np.random.default_rng(0).choice(len(content.user_ids), BATCH, replace=False)
     names = np.array(content.user_ids, dtype=object)[users]
-    histories = [scorer.readable(Query(materials.log.history(user))) for user in users]
+    histories = [scorer.readable(Query(inputs.log.history(user))) for user in users]
     queries = scorer.user_vectors(histories, users)
     vectors = np.concatenate([scorer.item_vectors(block) for block in np.array_split(np.arange(size), 100)])
 

@@ -17,7 +17,7 @@ import pandas as pd
 
 import recbole_vq
 from recbole_vq.cli.arguments import parse_settings
-from recbole_vq.tables.atomic import read_atomic, read_header, write_atomic
+from recbole_vq.corpus.readers.atomic import read_atomic, read_header, write_atomic
 
 RANKERS = {"from nothing": None, "bundled": "bundled"}
 

@@ -13,8 +13,8 @@ from typing import Any
 import pandas as pd
 from converting import Tables, lines, parser_for, run
 
+from recbole_vq.corpus.readers.datasets import in_core
 from recbole_vq.errors import DataError
-from recbole_vq.tables.datasets import in_core
 
 logger = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from typing import Any
 
 import pandas as pd
 
+from recbole_vq.corpus.readers.datasets import write_dataset
+from recbole_vq.corpus.readers.text import read_blocks
 from recbole_vq.errors import DataError, RecboleVQError
-from recbole_vq.tables.datasets import write_dataset
-from recbole_vq.tables.text import read_blocks
 
 Tables = tuple[pd.DataFrame, pd.DataFrame | None]
 

@@ -4,12 +4,12 @@ from pathlib import Path
 
 from converting import Tables, parser_for, run
 
+from recbole_vq.corpus.readers.datasets import in_core
+from recbole_vq.corpus.readers.formats import open_table
+from recbole_vq.corpus.readers.recipe import CHOICES
+from recbole_vq.corpus.readers.text import UNICODE
+from recbole_vq.corpus.readers.times import parse_times
 from recbole_vq.errors import DataError
-from recbole_vq.tables.datasets import in_core
-from recbole_vq.tables.formats import open_table
-from recbole_vq.tables.recipe import CHOICES
-from recbole_vq.tables.text import UNICODE
-from recbole_vq.tables.times import parse_times
 
 COLUMNS = {
     "InvoiceNo": "user_id",

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from converting import Tables, find, pairs, parser_for, run
 
-from recbole_vq.tables.atomic import read_atomic
-from recbole_vq.tables.histories import unroll_histories
+from recbole_vq.corpus.readers.atomic import read_atomic
+from recbole_vq.corpus.readers.histories import unroll_histories
 
 
 def convert(folder: Path) -> Tables:

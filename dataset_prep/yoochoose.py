@@ -4,7 +4,7 @@ from pathlib import Path
 
 from converting import Tables, parser_for, run
 
-from recbole_vq.tables.logs import read_log
+from recbole_vq.corpus.readers.logs import read_log
 
 
 def convert(purchases: Path) -> Tables:

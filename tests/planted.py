@@ -49,7 +49,7 @@ def build(model, **settings):
 
 def random_events(seed, *, size=300, users=12, items=15, timed=True, weighted=False):
     """Events in no order, with many equal times."""
-    from recbole_vq.schema.events import Events
+    from recbole_vq.corpus.events import Events
 
     random = np.random.default_rng(seed)
     times = 86_400.0 * random.integers(60, size=size) if timed else None

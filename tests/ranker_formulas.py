@@ -25,8 +25,8 @@ def best(values, count, eligible):
 class Formulas:
     """`events` are all that the log holds, in the order they came."""
 
-    def __init__(self, events, materials, spec):
-        self.spec, self.items, self.size = spec, materials.items, len(materials.items)
+    def __init__(self, events, inputs, spec):
+        self.spec, self.items, self.size = spec, inputs.items, len(inputs.items)
         times = np.zeros(len(events)) if events.times is None else events.times
         self.log = events.take(np.argsort(times, kind="stable"))
         whole = [self.log.take(self.log.users == user) for user in range(events.users.max() + 1)]
@@ -42,7 +42,7 @@ class Formulas:
         self.newest = [sorted(each, reverse=True) for each in self.newest]
         # Of a user's newest 200 events, the dislikes weigh nothing.
         self.recent = [len(own.take(slice(-200, None)).liked()) for own in whole]
-        stored = materials.arrays["ease"]
+        stored = inputs.arrays["ease"]
         self.weights = csr_matrix((stored["weights"], stored["targets"], stored["starts"]), (self.size,) * 2).toarray()
         self.words = TfidfVectorizer(binary=True).fit_transform(self.items.texts).toarray()
 

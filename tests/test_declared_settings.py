@@ -11,11 +11,11 @@ from planted import SMALL
 
 import recbole_vq
 from recbole_vq import Config, SettingsError
-from recbole_vq.config.device import choose_device
-from recbole_vq.experiment.identity import changed_since, run_key, scoring_config, searchable
-from recbole_vq.schema.common import EVERY_MODEL
-from recbole_vq.schema.settings import Role
-from recbole_vq.training import checkpoint
+from recbole_vq.jobs.runs.identity import changed_since, run_key, scoring_config, searchable
+from recbole_vq.plugin.config.device import choose_device
+from recbole_vq.plugin.training import checkpoint
+from recbole_vq.settings.common import EVERY_MODEL
+from recbole_vq.settings.declaring import Role
 
 
 def warnings(caplog):

@@ -5,7 +5,7 @@ from functools import cache
 import pytest
 
 import recbole_vq
-from recbole_vq.config import OUR_MODELS
+from recbole_vq.plugin.config import OUR_MODELS
 
 MARGIN = 1.3
 """A model's test NDCG@10 is at least this many times MostPop's."""

@@ -1,4 +1,5 @@
 import ast
+import configparser
 import subprocess
 import sys
 from pathlib import Path
@@ -8,11 +9,30 @@ import pytest
 import recbole_vq
 
 PACKAGE = Path(recbole_vq.__file__).parent
-JOBS = ["__main__", "cli", "server", "tuning", "comparison", "experiment"]
-PLUGIN = ["training", "evaluation", "models", "data", "config", "compat"]
-CORE = ["checks", "settings", "serving", "ranker", "families", "store", "search", "nn", "codes", "kernels", "tables"]
-CORE += ["schema", "progress", "files", "errors"]
-LAYERS = JOBS + PLUGIN + CORE
+ABOVE = ["__main__", "cli", "server", "studies", "jobs"]
+CORE = [
+    "serving",
+    "ranker",
+    "families",
+    "codes",
+    "store",
+    "corpus",
+    "kernels",
+    "settings",
+    "progress",
+    "files",
+    "errors",
+]
+PLUGIN = [
+    f"plugin.{name}"
+    for name in ("training", "evaluation", "models", "data", "config", "compat", "checks", "settings_files")
+]
+LAYERS = [*ABOVE, *PLUGIN, "plugin.__init__", *CORE]
+
+
+def layer_of(module):
+    top, *rest = module.split(".")
+    return f"plugin.{rest[0]}" if top == "plugin" else top
 
 
 def imports(path):
@@ -26,13 +46,20 @@ def imports(path):
 
 def test_imports_point_down_and_the_core_has_no_recbole():
     for path in set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"}:
-        layer = path.relative_to(PACKAGE).parts[0].removesuffix(".py")
+        layer = layer_of(".".join(path.relative_to(PACKAGE).with_suffix("").parts))
         for name in imports(path):
             top, _, rest = name.partition(".")
             assert not (top == "recbole" and layer in CORE), f"{path} imports {name}"
             assert not (name.startswith("recbole_vq.serving") and layer in PLUGIN), f"{path} imports {name}"
             if top == "recbole_vq" and rest:
-                assert LAYERS.index(rest.split(".")[0]) >= LAYERS.index(layer), f"{path} imports {name}"
+                assert LAYERS.index(layer_of(rest)) >= LAYERS.index(layer), f"{path} imports {name}"
+
+
+def test_every_package_is_installed():
+    setup = configparser.ConfigParser()
+    setup.read(PACKAGE.parent / "setup.cfg")
+    found = {".".join(path.parent.relative_to(PACKAGE.parent).parts) for path in PACKAGE.rglob("__init__.py")}
+    assert set(setup["options"]["packages"].split()) == found | {"recbole_vq.props"}
 
 
 @pytest.mark.parametrize("name", recbole_vq.__all__)

@@ -8,7 +8,7 @@ from planted import COLOURS, THINGS, write_files
 from released import leaves
 
 import recbole_vq
-from recbole_vq.config import OUR_MODELS
+from recbole_vq.plugin.config import OUR_MODELS
 from recbole_vq.store.folder import read_folder
 
 DAY, DAYS, ITEMS = 86_400, 8, 42

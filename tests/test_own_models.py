@@ -12,10 +12,10 @@ from recbole.trainer import Trainer
 import recbole_vq
 from recbole_vq import Config, SettingsError
 from recbole_vq.cli import main
-from recbole_vq.config import model_class
-from recbole_vq.experiment.identity import config_for, run_key, scoring_config
-from recbole_vq.experiment.saved_run import evaluate_run
-from recbole_vq.settings import read_settings
+from recbole_vq.jobs.runs.identity import config_for, run_key, scoring_config
+from recbole_vq.jobs.runs.saved_run import evaluate_run
+from recbole_vq.plugin.config import model_class
+from recbole_vq.plugin.settings_files import read_settings
 
 PAGE = (Path(__file__).parents[1] / "docs" / "own-models.md").read_text(encoding="utf-8")
 

@@ -20,12 +20,17 @@ from recbole.utils.case_study import full_sort_topk
 
 import recbole_vq
 from recbole_vq import Config, DataError, SettingsError
-from recbole_vq.checks import recbole_folder
 from recbole_vq.cli import main
-from recbole_vq.compat.models import DERIVED_KEYS, SEQUENTIAL_WITH_A_GRAPH, import_recbole_model, recbole_model_names
-from recbole_vq.config.keys import known_keys
-from recbole_vq.config.relevance import ignored_keys
-from recbole_vq.experiment.saved_run import evaluate_run, load_data_and_model, recommend_from_run
+from recbole_vq.jobs.runs.saved_run import evaluate_run, load_data_and_model, recommend_from_run
+from recbole_vq.plugin.checks import recbole_folder
+from recbole_vq.plugin.compat.models import (
+    DERIVED_KEYS,
+    SEQUENTIAL_WITH_A_GRAPH,
+    import_recbole_model,
+    recbole_model_names,
+)
+from recbole_vq.plugin.config.keys import known_keys
+from recbole_vq.plugin.config.relevance import ignored_keys
 
 SPLIT_FILES = {
     "data_path": "downstream/",

@@ -21,7 +21,7 @@ def main(argv: list[str]) -> None:
     add_switch(parser, "--replace", "retire all other items, to serve a new catalogue")
     given = parser.parse_args(argv)
 
-    from recbole_vq.serving.item_files import read_new_items
+    from recbole_vq.serving.changes.item_files import read_new_items
     from recbole_vq.serving.service import Service
 
     service = Service(given.folder)

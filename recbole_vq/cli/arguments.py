@@ -72,8 +72,8 @@ def print_result(result: Mapping[str, Any]) -> None:
         print_metrics("test, as the lists are served", result["test_served"])
     if ranker := result.get("ranker"):
         print_metrics("without the ranker", ranker["test_without"])
-    if yardstick := result.get("yardstick"):
-        print_metrics(yardstick["model"], yardstick["test"])
+    if baseline := result.get("yardstick"):
+        print_metrics(baseline["model"], baseline["test"])
     if ranker:
         print(f"The ranker's candidates held {ranker['valid_targets_among_candidates']:.0%} of the validation targets.")
 

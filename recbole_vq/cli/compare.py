@@ -29,7 +29,7 @@ def main(argv: list[str]) -> None:
     file = argv[0] if argv and not argv[0].startswith("-") else None
     settings = parse_settings(parser, argv[1:] if file else argv)
 
-    from recbole_vq.comparison.compare import compare
+    from recbole_vq.studies.comparison.compare import compare
 
     comparison = compare(file, **settings)
     text = f"{comparison.text}\n\nWritten to {comparison.output / 'report.html'}"

@@ -10,7 +10,7 @@ def main(argv: list[str]) -> None:
         description="Describe this machine and install, and say what to fix. Exits with status 1 if there is any.",
     ).parse_args(argv)
 
-    from recbole_vq.experiment.doctor import examine
+    from recbole_vq.jobs.doctor import examine
 
     findings = list(examine())
     width = max(len(finding.subject) for finding in findings)

@@ -24,7 +24,7 @@ def main(argv: list[str]) -> None:
     if output and (output.suffix != ".json" or output.resolve().parent == settings["folder"].expanduser().resolve()):
         parser.error("--output takes a .json file outside the model folder")
 
-    from recbole_vq.experiment.evaluate import evaluate
+    from recbole_vq.jobs.evaluate import evaluate
 
     result = evaluate(**settings)
     print_metrics("valid", result["valid"])

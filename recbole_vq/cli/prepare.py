@@ -3,7 +3,7 @@
 import argparse
 from collections.abc import Callable
 
-from recbole_vq.tables.recipe import CHOICES
+from recbole_vq.corpus.readers.recipe import CHOICES
 
 EVENTS_HELP = "CSV, TSV, Excel, JSON or Parquet, compressed or not; - for standard input"
 
@@ -21,7 +21,7 @@ def main(argv: list[str]) -> None:
     add_options(parser)
     arguments = parser.parse_args(argv)
 
-    from recbole_vq.tables.preparing import prepare
+    from recbole_vq.corpus.readers.preparing import prepare
 
     print(prepare(**vars(arguments)).text())
 

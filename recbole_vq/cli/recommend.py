@@ -66,12 +66,12 @@ def _options(given: argparse.Namespace) -> dict[str, Any]:
 
 def _from_model(folder: Path, given: argparse.Namespace) -> Iterator[Any]:
     from recbole_vq.serving.list_tables import list_tables
-    from recbole_vq.serving.source import Source
+    from recbole_vq.serving.served_folder import ServedFolder
 
     if given.model or given.data_path:
         raise SettingsError(f"{folder} needs neither --model nor --data_path. Leave them out.")
     return list_tables(
-        Source(folder).served,
+        ServedFolder(folder).served,
         _options(given),
         given.unknown,
         users=given.user,
@@ -91,7 +91,7 @@ def _from_run(folder: Path, given: argparse.Namespace) -> Iterator[Any]:
         refused.append("unknown")
     if refused:
         raise SettingsError(f"--{refused[0]} needs a model folder, and the run in {folder} has none. Leave it out.")
-    from recbole_vq.experiment.saved_run import recommend_from_run
+    from recbole_vq.jobs.runs.saved_run import recommend_from_run
 
     if given.data_path is not None:
         options["data_path"] = given.data_path

@@ -13,7 +13,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--to", type=int, metavar="N", help="its number (default: the one before that in service)")
     given = parser.parse_args(argv)
 
-    from recbole_vq.serving.live_folder import LiveFolder
-    from recbole_vq.serving.publishing import roll_back
+    from recbole_vq.serving.changes.live_folder import LiveFolder
+    from recbole_vq.serving.changes.publishing import roll_back
 
     roll_back(LiveFolder(given.folder), given.to, follow=False)

@@ -17,7 +17,7 @@ def main(argv: list[str]) -> None:
     parser.add_argument("--storage", metavar="URL", help="an Optuna storage, to share the study among machines")
     settings = parse_settings(parser, argv)
 
-    from recbole_vq.tuning.tune import tune
+    from recbole_vq.studies.tuning.tune import tune
 
     tuning = tune(**settings)
     scores = tuning.trials[tuning.metric]

@@ -11,7 +11,7 @@ def main(argv: list[str]) -> None:
     add_switch(parser, "--json", "print them as JSON, with every score")
     given = parser.parse_args(argv)
 
-    from recbole_vq.serving.publishing import list_versions
+    from recbole_vq.serving.changes.publishing import list_versions
 
     versions = list_versions(given.folder)
     print(json.dumps(versions, indent=2) if given.json else _table(versions))

@@ -6,7 +6,7 @@ each step here goes about twice as far as the usual one.
 
 import numpy as np
 
-from recbole_vq.kernels.centroids import assign, sum_by_code
+from recbole_vq.codes.centroids import assign, sum_by_code
 from recbole_vq.kernels.threads import over_rows
 from recbole_vq.progress import with_progress
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from recbole_vq.corpus.events import Events
+from recbole_vq.corpus.readers.ids import basket_numbers
 from recbole_vq.errors import DataError
-from recbole_vq.schema.events import Events
-from recbole_vq.tables.ids import basket_numbers
 
 
 class KindUsage:

@@ -9,10 +9,10 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from recbole_vq.kernels.links import in_chain_order
-from recbole_vq.schema.events import Events
-from recbole_vq.schema.items import Items
-from recbole_vq.store.names import Names, name_number
+from recbole_vq.corpus.events import Events
+from recbole_vq.corpus.items import Items
+from recbole_vq.corpus.links import in_chain_order
+from recbole_vq.corpus.names import Names, name_number
 
 # The doors by which an event has come, as bits: an order that was sent live and exported later has two.
 EXPORTED = 1
@@ -20,8 +20,8 @@ UPDATED = 2
 LIVE = 4
 
 REMEMBERED_EVENT_IDS = 1_000_000
-MOST_EVENTS_IN_ONE_PIECE = 2_000_000
-"""A longer log is a large one: it is trained on by a sample, and stored with its links."""
+LARGE_LOG_ABOVE = 2_000_000
+"""A log of more events is trained on by a sample, stored with its links, and spared the costlier counts."""
 FILE_SETTINGS = (
     *(f"{name}_FIELD" for name in ("USER_ID", "ITEM_ID", "TIME", "BASKET", "KIND", "WEIGHT")),
     "text_fields",

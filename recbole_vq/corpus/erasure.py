@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from recbole_vq.corpus.corpus import LIVE, Corpus, occurring
-from recbole_vq.store.names import name_number
+from recbole_vq.corpus.names import name_number
 
 Erasures = Mapping[int, float]
 """By `user_number`, the time up to which that user's events are erased."""

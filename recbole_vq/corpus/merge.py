@@ -17,10 +17,10 @@ from recbole_vq.corpus.corpus import (
     occurring,
 )
 from recbole_vq.corpus.erasure import erase
+from recbole_vq.corpus.events import Events
+from recbole_vq.corpus.items import Items, is_missing
+from recbole_vq.corpus.names import Names
 from recbole_vq.corpus.pairing import UNPAIRED, Side, pair_events
-from recbole_vq.schema.events import Events
-from recbole_vq.schema.items import Items, is_missing
-from recbole_vq.store.names import Names
 
 
 def merge(base: Corpus, other: Corpus) -> Corpus:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recbole_vq.corpus.corpus import LIVE
-from recbole_vq.schema.events import Events
+from recbole_vq.corpus.events import Events
 
 UNPAIRED = -1
 _SECONDS_APART = 120

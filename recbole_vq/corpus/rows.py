@@ -10,15 +10,15 @@ import numpy as np
 
 from recbole_vq.corpus.corpus import EXPORTED, Corpus, Provenance, occurring
 from recbole_vq.corpus.erasure import Erasures, erased_until, outlives_erasure
+from recbole_vq.corpus.events import Events
+from recbole_vq.corpus.items import Items, missing_values
+from recbole_vq.corpus.readers.ids import basket_numbers
 from recbole_vq.errors import DataError
-from recbole_vq.schema.events import Events
-from recbole_vq.schema.items import Items, missing_values
-from recbole_vq.tables.ids import basket_numbers
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from recbole_vq.tables.logs import Log
+    from recbole_vq.corpus.readers.logs import Log
 
 logger = logging.getLogger(__name__)
 

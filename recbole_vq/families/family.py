@@ -7,9 +7,9 @@ from typing import ClassVar, NamedTuple
 import numpy as np
 
 from recbole_vq.errors import ModelFolderError, SettingsError
-from recbole_vq.families.materials import Materials
 from recbole_vq.families.scorer import Scorer
-from recbole_vq.schema.settings import Settings
+from recbole_vq.families.scorer_inputs import ScorerInputs
+from recbole_vq.settings.declaring import Settings
 from recbole_vq.store.content import Arrays
 
 _REMEDY = "Copy the folder again, or train again."
@@ -38,33 +38,33 @@ class Family(ABC):
     """The groups of settings that scoring reads."""
 
     @abstractmethod
-    def scorer(self, materials: Materials) -> Scorer:
+    def scorer(self, inputs: ScorerInputs) -> Scorer:
         """The model's scorer, without any ranker."""
 
-    def layout(self, materials: Materials) -> Layout:
+    def layout(self, inputs: ScorerInputs) -> Layout:
         """The arrays that `scorer` reads."""
         return {}
 
-    def check(self, materials: Materials) -> None:
+    def check(self, inputs: ScorerInputs) -> None:
         """Raise `ModelFolderError` unless the settings are valid and the arrays are as `layout` says, and finite."""
         try:
             for group in self.settings:
-                group.of(materials.settings)
+                group.of(inputs.settings)
         except SettingsError as error:
             raise ModelFolderError(f"The model's settings are damaged: {error} {_REMEDY}") from error
         sizes: dict[str, int] = {}
-        for part, expected in self.layout(materials).items():
+        for part, expected in self.layout(inputs).items():
             for name, stored in expected.items():
-                fault = _fault(materials.arrays.get(part, {}).get(name), stored, sizes)
+                fault = _fault(inputs.arrays.get(part, {}).get(name), stored, sizes)
                 if fault:
                     raise ModelFolderError(f"The array {name} of the model's {part} {fault}. {_REMEDY}")
-        for name, count in (("items", len(materials.items)), ("users", len(materials.log.user_counts))):
+        for name, count in (("items", len(inputs.items)), ("users", len(inputs.log.user_counts))):
             if sizes.get(name, 0) > count:
                 raise ModelFolderError(f"The model has {sizes[name]:,} {name}, but ids for {count:,}. {_REMEDY}")
 
-    def with_derived(self, materials: Materials) -> Arrays:
+    def with_derived(self, inputs: ScorerInputs) -> Arrays:
         """The arrays to store: the model's own, and any that spare each load work on every item."""
-        return materials.arrays
+        return inputs.arrays
 
     def bytes_per_item(self, arrays: Arrays) -> int | None:
         """The size of an item's code or vector, if it has one."""
@@ -74,10 +74,10 @@ class Family(ABC):
         """The width of the text vectors that `with_items` takes, or None if the model cannot encode an item."""
         return None
 
-    def with_items(self, materials: Materials, numbers: np.ndarray, vectors: np.ndarray) -> Arrays:
+    def with_items(self, inputs: ScorerInputs, numbers: np.ndarray, vectors: np.ndarray) -> Arrays:
         """The arrays once the items of these `numbers`, new or old, are encoded from `vectors` [numbers, width]."""
         raise SettingsError(
-            f"{materials.model} learns an item from its interactions, so it cannot add items by their text. "
+            f"{inputs.model} learns an item from its interactions, so it cannot add items by their text. "
             "Train it again with the new items, or use VQRecPlus."
         )
 

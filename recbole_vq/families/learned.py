@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from recbole_vq.families.counts.selling import selling_now
-from recbole_vq.families.materials import Materials
+from recbole_vq.families.query import Query
 from recbole_vq.families.scorer import DenseScores, Reason, Scorer, Scores
-from recbole_vq.schema.query import Query
-from recbole_vq.search.index import Found, Index, Shifts
+from recbole_vq.families.scorer_inputs import ScorerInputs
+from recbole_vq.families.search.index import Found, Index, Shifts
 from recbole_vq.store.log import padded
 
 Histories = Sequence[np.ndarray]
@@ -28,11 +28,11 @@ def encoded_rows(part: Mapping[str, np.ndarray], rows: int) -> np.ndarray:
 class LearnedScorer(Scorer):
     """A subclass sees only the first `rows` items, and only histories that it can read."""
 
-    def __init__(self, materials: Materials, rows: int) -> None:
-        self.encoded = padded(encoded_rows(materials.arrays["items"], rows), len(materials.items), False)
+    def __init__(self, inputs: ScorerInputs, rows: int) -> None:
+        self.encoded = padded(encoded_rows(inputs.arrays["items"], rows), len(inputs.items), False)
         """[items] of bool: those that the model can read and score."""
         self._rows, self._complete = rows, bool(self.encoded.all())
-        self._log, self._tie_order = materials.log, materials.tie_order
+        self._log, self._tie_order = inputs.log, inputs.tie_order
 
     def score(self, queries: Sequence[Query]) -> Scores:
         histories = [self.readable(query) for query in queries]

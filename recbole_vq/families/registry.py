@@ -5,8 +5,8 @@ from importlib import import_module
 
 from recbole_vq.errors import ModelFolderError
 from recbole_vq.families.family import Family
-from recbole_vq.families.materials import Materials
 from recbole_vq.families.scorer import Scorer
+from recbole_vq.families.scorer_inputs import ScorerInputs
 
 FAMILIES = {
     "codes": "recbole_vq.families.sequence.codes:CodeFamily",
@@ -25,6 +25,6 @@ def family_of(name: str) -> Family:
     return getattr(import_module(module), kind)()
 
 
-def build_scorer(materials: Materials) -> Scorer:
+def build_scorer(inputs: ScorerInputs) -> Scorer:
     """The model's own scorer, without any ranker."""
-    return family_of(materials.family).scorer(materials)
+    return family_of(inputs.family).scorer(inputs)

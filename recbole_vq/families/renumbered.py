@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from recbole_vq.corpus.events import Events
+from recbole_vq.families.query import Query
 from recbole_vq.families.scorer import Scorer, Scores
-from recbole_vq.schema.events import Events
-from recbole_vq.schema.query import Query
-from recbole_vq.search.index import Found
+from recbole_vq.families.search.index import Found
 
 _SCORES_PER_BATCH = 2**24
 _FEW = 8

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from recbole_vq.errors import SettingsError
-from recbole_vq.schema.query import Query
-from recbole_vq.search.index import Found
-from recbole_vq.search.ranks import top_allowed
+from recbole_vq.families.query import Query
+from recbole_vq.families.search.index import Found
+from recbole_vq.families.search.ranks import top_allowed
 
 
 class Reason(NamedTuple):

@@ -1,1 +1,1 @@
-"""Compiled loops: arrays in, arrays out, and no torch."""
+"""How a loop is compiled, cached and shared among threads. Each kernel lives beside what it serves."""

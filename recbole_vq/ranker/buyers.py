@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from recbole_vq.kernels.links import ITEM, USER, count_buyers
+from recbole_vq.corpus.links import ITEM, USER, count_buyers
 from recbole_vq.store.log import EventLog, padded
 
 

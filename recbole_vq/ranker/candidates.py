@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from recbole_vq.families.counts.kernels.sparse_counts import NO_COUNTS, SparseCounts, leaders, mark, unmark
 from recbole_vq.kernels.jit import kernel
-from recbole_vq.kernels.sparse_counts import NO_COUNTS, SparseCounts, leaders, mark, unmark
 from recbole_vq.ranker.evidence import Evidence
 
 FEW_ITEMS = 500

@@ -7,7 +7,7 @@ import numpy as np
 from recbole_vq.families.counts.clock import Clock
 from recbole_vq.families.counts.reading import Reader
 from recbole_vq.families.counts.tifuknn import TIFUKNNSettings, profiles_of
-from recbole_vq.families.materials import Materials
+from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.ranker.evidence import HALF_LIVES
 from recbole_vq.ranker.features import GROUPS
 from recbole_vq.ranker.group import FeatureGroup
@@ -19,12 +19,12 @@ Group = TypeVar("Group", bound=FeatureGroup)
 class Counters:
     """All lists use the log's one set of scratch arrays (`kernels/sparse_counts.py`), so threads must take turns."""
 
-    def __init__(self, materials: Materials, spec: RankerSpec) -> None:
-        self.log = materials.log
+    def __init__(self, inputs: ScorerInputs, spec: RankerSpec) -> None:
+        self.log = inputs.log
         self.spec = spec
         self.clock = self.log.view(Clock, spec.span * HALF_LIVES[-1])
         self.decays = profiles_of(self.log, TIFUKNNSettings.of(spec.rules)).decays
-        self.groups = {name: group(materials, spec) for name, group in GROUPS.items() if name in spec.groups}
+        self.groups = {name: group(inputs, spec) for name, group in GROUPS.items() if name in spec.groups}
         """Those that are left out too, since another group may read their counts."""
         self.in_use = [group for name, group in self.groups.items() if name not in spec.without]
         self.most_features = sum(len(group.all_features(spec)) for group in self.in_use)

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from recbole_vq.families.counts.kernels.profiles import basket_shares
+from recbole_vq.families.counts.kernels.sparse_counts import SparseCounts, unmark
+from recbole_vq.families.query import Query
 from recbole_vq.families.scorer import Scores
 from recbole_vq.kernels.jit import kernel
-from recbole_vq.kernels.profiles import basket_shares
-from recbole_vq.kernels.sparse_counts import SparseCounts, unmark
-from recbole_vq.schema.query import Query
 
 if TYPE_CHECKING:
     from recbole_vq.ranker.counters import Counters

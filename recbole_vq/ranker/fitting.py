@@ -16,7 +16,7 @@ from recbole_vq.ranker.features.model import STANDING
 from recbole_vq.ranker.gradient import Batch, gradients
 from recbole_vq.ranker.group import group_of
 from recbole_vq.ranker.lists import TrainingLists
-from recbole_vq.ranker.network import Network
+from recbole_vq.ranker.network import RankerNetwork
 from recbole_vq.ranker.settings import RankerSettings
 
 FOLDS = 3
@@ -58,8 +58,8 @@ class Scale(NamedTuple):
         known = torch.tensor([group_of(name) not in FITTED_GROUPS for name in names])
         return self._replace(inverse=self.inverse * known)
 
-    def network(self, weights: list[Tensor]) -> Network:
-        return Network(*(part.numpy() for part in (self.low, self.high, *self.raw(*weights))))
+    def network(self, weights: list[Tensor]) -> RankerNetwork:
+        return RankerNetwork(*(part.numpy() for part in (self.low, self.high, *self.raw(*weights))))
 
     def raw(self, linear: Tensor, inner: Tensor, bias: Tensor, outer: Tensor) -> list[Tensor]:
         """From weights on standardised features to the same on the features as they are, up to a constant."""
@@ -70,7 +70,7 @@ class Scale(NamedTuple):
         """From gradients by the `raw` weights to those by the weights that `raw` was given."""
         return [linear * self.inverse, torch.addr(inner, bias, self.mean, alpha=-1) * self.inverse, bias, outer]
 
-    def standardised(self, network: Network) -> list[Tensor]:
+    def standardised(self, network: RankerNetwork) -> list[Tensor]:
         """The reverse of `raw`."""
         linear, inner, bias, outer = (torch.tensor(part) for part in network[2:])
         spread = torch.where(self.inverse > 0, 1 / self.inverse, 0)
@@ -93,9 +93,9 @@ def fit_folds(
     windows: TrainingLists | None,
     settings: RankerSettings,
     seed: int,
-    starts: list[Network] | None = None,
-) -> list[Network]:
-    """Network k never sees the `lists` of users whose number is k modulo `FOLDS`, so its scores of them are held out.
+    starts: list[RankerNetwork] | None = None,
+) -> list[RankerNetwork]:
+    """RankerNetwork k never sees the `lists` of users whose number is k modulo `FOLDS`, so its scores of them are held out.
 
     Each goes on from its own of `starts`. It first learns from `windows`, the sliding-window examples, which lack
     the features that have seen their targets.
@@ -129,7 +129,7 @@ def fit_folds(
 
 def fit_folds_at_once(
     lists: TrainingLists, windows: TrainingLists, settings: RankerSettings, seed: int
-) -> list[Network]:
+) -> list[RankerNetwork]:
     """Folds as in `fit_folds`, fitted from nothing on both sets of lists in one phase, without the `FITTED_GROUPS`.
 
     So the validation lists, which all come from the log's last days, cannot overwrite what holds in every season.

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from recbole_vq.nn.packing import spans
+from recbole_vq.families.sequence.nn.packing import spans
 from recbole_vq.ranker.lists import TrainingLists
 
 
@@ -37,7 +37,7 @@ class Batch(NamedTuple):
 
 
 def gradients(batch: Batch, linear: Tensor, inner: Tensor, bias: Tensor, outer: Tensor) -> list[Tensor]:
-    """Of the batch's loss, by each of a `Network`'s four weights."""
+    """Of the batch's loss, by each of a `RankerNetwork`'s four weights."""
     hidden = torch.addmm(bias[:, None], inner, batch.inputs.T).relu_()
     scores = torch.addmv(batch.inputs @ linear, hidden.T, outer)
     slopes = torch.from_numpy(batch.slopes(scores.numpy()))

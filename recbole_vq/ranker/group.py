@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
-from recbole_vq.families.materials import Materials
+from recbole_vq.families.counts.kernels.sparse_counts import SparseCounts
 from recbole_vq.families.scorer import Reason
-from recbole_vq.kernels.sparse_counts import SparseCounts
+from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.ranker.spec import RankerSpec
 from recbole_vq.store.log import EventLog
 
@@ -51,9 +51,9 @@ class FeatureGroup(ABC):
     explains_against_zero: ClassVar[bool] = False
     """Whether that effect is measured against zeros. Otherwise, it is against the median candidate."""
 
-    def __init__(self, materials: Materials, spec: RankerSpec) -> None:
-        """Make what all lists share. What `fit` gave is in `materials.arrays["ranker"]`."""
-        self.log = materials.log
+    def __init__(self, inputs: ScorerInputs, spec: RankerSpec) -> None:
+        """Make what all lists share. What `fit` gave is in `inputs.arrays["ranker"]`."""
+        self.log = inputs.log
         self.spec = spec
 
     @classmethod
@@ -62,7 +62,7 @@ class FeatureGroup(ABC):
         return True
 
     @classmethod
-    def fit(cls, materials: Materials) -> dict[str, np.ndarray]:
+    def fit(cls, inputs: ScorerInputs) -> dict[str, np.ndarray]:
         """Arrays for the model folder, under names that no other group uses."""
         return {}
 

@@ -5,10 +5,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from recbole_vq.kernels.layers import add_rectified, held_to_range
+from recbole_vq.ranker.layers import add_rectified, held_to_range
 
 
-class Network(NamedTuple):
+class RankerNetwork(NamedTuple):
     """Features are held to the range [`low`, `high`] that fitting saw. The standardisation is folded into the weights.
 
     low, high, linear: [features]; inner: [hidden, features]; bias, outer: [hidden].

@@ -13,7 +13,7 @@ from recbole_vq.errors import ModelFolderError, SettingsError
 from recbole_vq.files import replacing
 from recbole_vq.ranker.features import GROUPS
 from recbole_vq.ranker.group import group_of
-from recbole_vq.ranker.network import Network
+from recbole_vq.ranker.network import RankerNetwork
 
 FILE = "ranker.safetensors"
 BUNDLED = "bundled"
@@ -50,7 +50,7 @@ class PretrainedRanker:
     """A network for each fold, on the features `names`, which end with `TRAIT_NAMES`."""
 
     names: tuple[str, ...]
-    folds: Sequence[Network]
+    folds: Sequence[RankerNetwork]
 
     @classmethod
     def load(cls, source: str | Path) -> Self:
@@ -61,8 +61,8 @@ class PretrainedRanker:
         try:
             stored = safetensors.numpy.load_file(path)
             names = tuple(stored["names"].tobytes().decode().split())
-            parts = [stored[part].astype(np.float32) for part in Network._fields]
-            ranker = cls(names, [Network(*fold) for fold in zip(*parts, strict=True)])
+            parts = [stored[part].astype(np.float32) for part in RankerNetwork._fields]
+            ranker = cls(names, [RankerNetwork(*fold) for fold in zip(*parts, strict=True)])
             if not all(np.isfinite(fold(np.zeros((len(names), 1), np.float32))) for fold in ranker.folds):
                 raise ValueError("a weight is not a number")
         except (OSError, SafetensorError, KeyError, ValueError) as error:
@@ -78,7 +78,7 @@ class PretrainedRanker:
         return ranker
 
     def save(self, path: Path) -> None:
-        parts = zip(Network._fields, zip(*self.folds, strict=True), strict=True)
+        parts = zip(RankerNetwork._fields, zip(*self.folds, strict=True), strict=True)
         stored = {name: np.stack(of_folds).astype(np.float16) for name, of_folds in parts}
         stored["names"] = np.frombuffer(" ".join(self.names).encode(), dtype=np.uint8)
         with replacing(path) as draft:
@@ -87,7 +87,7 @@ class PretrainedRanker:
     def features_for(self, traits: Traits) -> tuple[str, ...]:
         return tuple(name for name in self.names if name not in TRAIT_NAMES and traits.shows(name))
 
-    def networks_for(self, traits: Traits, names: Sequence[str]) -> list[Network]:
+    def networks_for(self, traits: Traits, names: Sequence[str]) -> list[RankerNetwork]:
         """Networks on the features `names`, in which `traits`, and 0 for each absent feature, are constants."""
         read = {*self.features_for(traits)}
         rows = [row for row, name in enumerate(names) if name in read]
@@ -105,5 +105,5 @@ class PretrainedRanker:
             held = constants.clip(low, high)
             held[columns] = 0
             by_feature = map(rearranged, (low, high, linear, inner))
-            networks.append(Network._make([*by_feature, bias + inner @ held, outer]))
+            networks.append(RankerNetwork._make([*by_feature, bias + inner @ held, outer]))
         return networks

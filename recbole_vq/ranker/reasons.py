@@ -6,7 +6,7 @@ import numpy as np
 
 from recbole_vq.families.scorer import Reason
 from recbole_vq.ranker.evidence import Evidence
-from recbole_vq.ranker.network import Network
+from recbole_vq.ranker.network import RankerNetwork
 
 _MOST = 3
 _LEAST_SHARE = 0.25
@@ -14,7 +14,7 @@ _LEAST_SHARE = 0.25
 
 
 def explain(
-    evidence: Evidence, network: Network, matrix: np.ndarray, places: np.ndarray, items: np.ndarray
+    evidence: Evidence, network: RankerNetwork, matrix: np.ndarray, places: np.ndarray, items: np.ndarray
 ) -> list[list[Reason]]:
     """`items` are the columns `places` of `matrix` [features, candidates].
 

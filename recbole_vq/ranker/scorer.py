@@ -5,19 +5,19 @@ from functools import cached_property
 
 import numpy as np
 
-from recbole_vq.families.materials import Materials
+from recbole_vq.families.counts.kernels.sparse_counts import among
+from recbole_vq.families.query import Query
 from recbole_vq.families.scorer import Reason, Scorer, Scores
-from recbole_vq.kernels.sparse_counts import among
+from recbole_vq.families.scorer_inputs import ScorerInputs
+from recbole_vq.families.search.index import Found
+from recbole_vq.families.search.ranks import top_allowed, top_rows
 from recbole_vq.ranker.candidates import FEW_ITEMS, choose
 from recbole_vq.ranker.counters import Counters
 from recbole_vq.ranker.evidence import Evidence, FirstStage
 from recbole_vq.ranker.matrix import as_matrix, describe
-from recbole_vq.ranker.network import Network
+from recbole_vq.ranker.network import RankerNetwork
 from recbole_vq.ranker.reasons import explain
 from recbole_vq.ranker.spec import RankerSpec
-from recbole_vq.schema.query import Query
-from recbole_vq.search.index import Found
-from recbole_vq.search.ranks import top_allowed, top_rows
 
 _FILTERED = 0.9
 """With a smaller share of the items allowed, the model is asked again, for its best among those."""
@@ -29,13 +29,13 @@ class RankedScorer(Scorer):
     """`network_for` gives a user's network: the same for all, but in validation, where it has never seen that user."""
 
     def __init__(
-        self, first: Scorer, materials: Materials, spec: RankerSpec, network_for: Callable[[int], Network]
+        self, first: Scorer, inputs: ScorerInputs, spec: RankerSpec, network_for: Callable[[int], RankerNetwork]
     ) -> None:
         self.first = first
         self.spec = spec
         self.network_for = network_for
-        self.counters = Counters(materials, spec)
-        self.tie_order = materials.tie_order
+        self.counters = Counters(inputs, spec)
+        self.tie_order = inputs.tie_order
         self.batch_size = first.batch_size
         self.everything = np.ones(len(self.tie_order), dtype=bool)
         self.answered: dict[int, tuple[np.ndarray, np.ndarray]] = {}

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from recbole_vq.ranker.features import OPTIONAL_GROUPS
-from recbole_vq.schema.settings import Count, Positive, Settings, Trait, Whole
+from recbole_vq.settings.declaring import Count, Positive, Settings, Trait, Whole
 
 if TYPE_CHECKING:
     OptionalGroup = str

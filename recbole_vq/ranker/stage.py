@@ -8,33 +8,33 @@ from pydantic import ValidationError
 
 from recbole_vq.errors import ModelFolderError
 from recbole_vq.families.counts.family import RULES
-from recbole_vq.families.materials import Materials
+from recbole_vq.families.query import Query
 from recbole_vq.families.scorer import Scorer, Scores
+from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.ranker.features import GROUPS
-from recbole_vq.ranker.network import Network
+from recbole_vq.ranker.network import RankerNetwork
 from recbole_vq.ranker.scorer import RankedScorer
 from recbole_vq.ranker.spec import RankerSpec
-from recbole_vq.schema.query import Query
 
 _UNREADABLE = "This release cannot read the model's ranker. Upgrade recbole-vq."
 
 
-def with_ranker(scorer: Scorer, materials: Materials) -> Scorer:
+def with_ranker(scorer: Scorer, inputs: ScorerInputs) -> Scorer:
     """`scorer` itself, unless the run fitted a ranker."""
-    spec = checked_spec(materials)
+    spec = checked_spec(inputs)
     if spec is None:
         return scorer
     if spec.served:
-        return _StandIn(RULES[spec.served](replace(materials, settings=spec.rules)), scorer)
-    network = Network(*(materials.arrays["ranker"][name] for name in Network._fields))
-    return RankedScorer(scorer, materials, spec, lambda user: network)
+        return _StandIn(RULES[spec.served](replace(inputs, settings=spec.rules)), scorer)
+    network = RankerNetwork(*(inputs.arrays["ranker"][name] for name in RankerNetwork._fields))
+    return RankedScorer(scorer, inputs, spec, lambda user: network)
 
 
-def checked_spec(materials: Materials) -> RankerSpec | None:
+def checked_spec(inputs: ScorerInputs) -> RankerSpec | None:
     """The stored ranker's spec, if there is one. Raises ModelFolderError unless this release can serve it."""
-    if "ranker" not in materials.arrays:
+    if "ranker" not in inputs.arrays:
         return None
-    stored = materials.arrays["ranker"]
+    stored = inputs.arrays["ranker"]
     try:
         spec = RankerSpec.from_array(stored["plan"])
     except (KeyError, ValidationError) as error:
@@ -43,7 +43,7 @@ def checked_spec(materials: Materials) -> RankerSpec | None:
         if spec.served not in RULES:
             raise ModelFolderError(_UNREADABLE)
         return spec
-    if not all(name in stored for name in Network._fields):
+    if not all(name in stored for name in RankerNetwork._fields):
         raise ModelFolderError(_UNREADABLE)
     _check_features(spec)
     return spec

@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, create_model, field_validator
 
 from recbole_vq.server.limits import MAX_LIST_LENGTH, MAX_TEXT_LENGTH
+from recbole_vq.serving.changes.recording import Event
 from recbole_vq.serving.options import OPTIONS
 from recbole_vq.serving.options.json_types import Id, Value
-from recbole_vq.serving.recording import Event
 
 
 def _about(description: str, default: Any = None) -> Any:

@@ -7,15 +7,15 @@ from collections.abc import Mapping, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from typing import Any
 
+from recbole_vq.corpus.readers.text import tidy
 from recbole_vq.errors import RecboleVQError
 from recbole_vq.server.errors import Refusal
 from recbole_vq.server.processes import end_with_parent
-from recbole_vq.tables.text import tidy
 
 IDLE_SECONDS = 300
 
 
-class Encoder:
+class EncoderProcess:
     """Leaves vectors in the encoder's cache, where `add_items` finds them without loading anything."""
 
     def __init__(self) -> None:

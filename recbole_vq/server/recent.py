@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Iterable
 from pathlib import Path
 
-from recbole_vq.tables.ids import id_text
+from recbole_vq.corpus.readers.ids import id_text
 
 _FILE = "recent-writes"
 _SLOTS = 2**15

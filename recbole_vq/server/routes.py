@@ -9,6 +9,7 @@ from fastapi import FastAPI, Path, Query
 from starlette.requests import Request
 from starlette.responses import PlainTextResponse, Response
 
+from recbole_vq.corpus.readers.ids import id_text
 from recbole_vq.errors import DataError
 from recbole_vq.server import bodies
 from recbole_vq.server.errors import Refusal, json_response
@@ -17,7 +18,6 @@ from recbole_vq.server.metrics import CONTENT_TYPE
 from recbole_vq.server.pages import PAGES, page
 from recbole_vq.server.worker import Worker
 from recbole_vq.serving.limits import MAX_ID_LENGTH
-from recbole_vq.tables.ids import id_text
 
 IdInPath = Annotated[str, Path(max_length=MAX_ID_LENGTH, description="Percent-encoded")]
 IfUnknown = Annotated[bodies.Unknown, Query(description="For an id that the model lacks: raise a 404, or skip it")]

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from recbole_vq.server.answering import Answerer
-from recbole_vq.server.encoder import Encoder
+from recbole_vq.server.encoder import EncoderProcess
 from recbole_vq.server.following import Follower
 from recbole_vq.server.metrics import Metrics
 from recbole_vq.server.processes import release_memory
@@ -26,7 +26,7 @@ class Worker:
         self.follower = Follower(self.service, settings.shared)
         self.writer = Writer(self.service)
         self.answerer = Answerer(self.service)
-        self.encoder = Encoder()
+        self.encoder = EncoderProcess()
         self.metrics = Metrics(settings.shared)
         # Kernels are loaded, or compiled, at their first call.
         self.service.warm_up()

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 
 from recbole_vq.server import limits
 from recbole_vq.server.errors import Refusal
+from recbole_vq.serving.changes.recording import Batch, Recorded
 from recbole_vq.serving.limits import MAX_RECORDED_EVENTS
-from recbole_vq.serving.recording import Batch, Receipt
 from recbole_vq.serving.service import Service
 
 
@@ -18,7 +18,7 @@ class Writer:
 
     def __init__(self, service: Service) -> None:
         self._service, self._thread = service, ThreadPoolExecutor(1, "writer")
-        self._batches: deque[tuple[Batch, Future[Receipt]]] = deque()
+        self._batches: deque[tuple[Batch, Future[Recorded]]] = deque()
         self._waiting = 0
 
     @contextmanager
@@ -32,9 +32,9 @@ class Writer:
         finally:
             self._waiting -= 1
 
-    async def record(self, events: Batch) -> Receipt:
+    async def record(self, events: Batch) -> Recorded:
         """Returns once they are on the disk."""
-        receipt: Future[Receipt] = Future()
+        receipt: Future[Recorded] = Future()
         receipt.set_running_or_notify_cancel()
         self._batches.append((events, receipt))
         self._thread.submit(self._record_waiting)
@@ -53,7 +53,7 @@ class Writer:
             size += len(taken[-1][0])
         if not taken:
             return
-        outcomes: Sequence[Receipt | Exception]
+        outcomes: Sequence[Recorded | Exception]
         try:
             outcomes = self._service.record_each([events for events, _ in taken])
         except Exception as error:

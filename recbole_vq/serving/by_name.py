@@ -4,9 +4,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from recbole_vq.corpus.names import Names
 from recbole_vq.errors import DataError
-from recbole_vq.serving.catalogue import Finder, Id, Ids, some
-from recbole_vq.store.names import Names
+from recbole_vq.serving.ids import Finder, Id, Ids, some
 
 ByName = Ids | Mapping[Id, Ids]
 

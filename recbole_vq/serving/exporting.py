@@ -11,9 +11,9 @@ import numpy as np
 from recbole_vq.codes.faiss_process import with_faiss
 from recbole_vq.errors import SettingsError
 from recbole_vq.families.learned import Histories, LearnedScorer
-from recbole_vq.families.materials import Materials
+from recbole_vq.families.query import Query
 from recbole_vq.families.registry import build_scorer
-from recbole_vq.schema.query import Query
+from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.store.log import EventLog
 
 _ROWS_PER_BLOCK = 1024
@@ -22,7 +22,7 @@ RowsOf = Callable[[np.ndarray], Any]
 """A matrix with a row for each of some items or users."""
 
 
-def export(materials: Materials, folder: Path, *, offered: np.ndarray, user_ids: Sequence[str], vectors: bool) -> None:
+def export(inputs: ScorerInputs, folder: Path, *, offered: np.ndarray, user_ids: Sequence[str], vectors: bool) -> None:
     """Write the items on offer and the users to a new folder, which appears only when it is whole.
 
     Items without a code are left out, and so are users whose history has no other.
@@ -30,20 +30,20 @@ def export(materials: Materials, folder: Path, *, offered: np.ndarray, user_ids:
     folder = folder.expanduser()
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise SettingsError(f"{folder} already exists and is not an empty folder. Export to a new one.")
-    scorer = build_scorer(materials)
+    scorer = build_scorer(inputs)
     if not isinstance(scorer, LearnedScorer):
-        raise SettingsError(f"{materials.model} has no codes or vectors to export. Write its lists with recommend.")
-    items, users = np.flatnonzero(offered & scorer.encoded), _readable_users(materials.log, scorer.encoded)
+        raise SettingsError(f"{inputs.model} has no codes or vectors to export. Write its lists with recommend.")
+    items, users = np.flatnonzero(offered & scorer.encoded), _readable_users(inputs.log, scorer.encoded)
     if not len(items):
         raise SettingsError("Every item is retired, so there is nothing to export. Restore some, or add items.")
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
         draft = Path(scratch, "export")
         draft.mkdir()
-        for kind, ids, numbers in (("item", materials.items.ids, items), ("user", user_ids, users)):
+        for kind, ids, numbers in (("item", inputs.items.ids, items), ("user", user_ids, users)):
             chosen = [ids[number] for number in numbers.tolist()]
             (draft / f"{kind}_ids.json").write_text(json.dumps(chosen), encoding="utf-8")
-        _write(scorer, materials.log, items, users, draft, vectors)
+        _write(scorer, inputs.log, items, users, draft, vectors)
         if folder.exists():
             folder.rmdir()
         draft.rename(folder)

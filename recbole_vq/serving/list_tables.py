@@ -9,7 +9,7 @@ import numpy as np
 from recbole_vq.errors import SettingsError
 from recbole_vq.serving.batches import Asked, Columns, made_here
 from recbole_vq.serving.by_name import ByName
-from recbole_vq.serving.catalogue import Finder, Ids
+from recbole_vq.serving.ids import Finder, Ids
 from recbole_vq.serving.lists import ListMaker
 from recbole_vq.serving.options import apply_options, given_options
 from recbole_vq.serving.options.option import Call, Subject

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from recbole_vq.corpus.events import Events
 from recbole_vq.families.counts.rule import best_seller
 from recbole_vq.families.counts.selling import selling_now
+from recbole_vq.families.query import NOBODY, Query
 from recbole_vq.families.scorer import DenseScores, Reason, Scores
-from recbole_vq.schema.events import Events
-from recbole_vq.schema.query import NOBODY, Query
 from recbole_vq.serving.rules import Rules
 from recbole_vq.serving.served import Served
 
@@ -30,7 +30,7 @@ class Request(NamedTuple):
     denied: np.ndarray = NO_ITEMS
 
 
-class Listed(NamedTuple):
+class RankedList(NamedTuple):
     """Best first. `reasons` is empty unless they were asked for."""
 
     items: np.ndarray
@@ -38,7 +38,7 @@ class Listed(NamedTuple):
     reasons: Sequence[list[str]] = ()
 
 
-_EMPTY = Listed(NO_ITEMS, np.zeros(0, dtype=np.float32))
+_EMPTY = RankedList(NO_ITEMS, np.zeros(0, dtype=np.float32))
 
 
 class _Cap:
@@ -81,7 +81,7 @@ class ListMaker:
             return 1
         return min(self.served.scorer().batch_size, max(1, _ROWS_PER_BATCH // self.k))
 
-    def next_items(self, requests: Sequence[Request]) -> list[Listed]:
+    def next_items(self, requests: Sequence[Request]) -> list[RankedList]:
         allowed = self.rules.allowed(self.served)
         queries = [self._query(request) for request in requests]
         hidden = [self._hidden(query.history, request) for query, request in zip(queries, requests, strict=True)]
@@ -94,7 +94,7 @@ class ListMaker:
                 lists[row] = listed
         return [self._filled(listed, allowed, items) for listed, items in zip(lists, hidden, strict=True)]
 
-    def similar_items(self, items: np.ndarray) -> list[Listed]:
+    def similar_items(self, items: np.ndarray) -> list[RankedList]:
         scores = self.served.scorer().similar(items)
         themselves = list(items[:, None])
         return self._best(scores, self.rules.allowed(self.served), themselves)
@@ -121,7 +121,7 @@ class ListMaker:
         earlier = history.items if exclude_seen else history.disliked_items()
         return np.concatenate([earlier, request.denied])
 
-    def _best(self, scores: Scores, allowed: np.ndarray, hidden: list[np.ndarray]) -> list[Listed]:
+    def _best(self, scores: Scores, allowed: np.ndarray, hidden: list[np.ndarray]) -> list[RankedList]:
         if self.rules.caps:
             found = [self._spread(scores, allowed, hidden[0], NO_ITEMS)]
         else:
@@ -133,7 +133,7 @@ class ListMaker:
             for row, listed in enumerate(found)
         ]
 
-    def _filled(self, listed: Listed, allowed: np.ndarray, hidden: np.ndarray) -> Listed:
+    def _filled(self, listed: RankedList, allowed: np.ndarray, hidden: np.ndarray) -> RankedList:
         """Where the model has no history to go by, or too few items that it can score, what sells now follows."""
         if len(listed.items) == self.k:
             return listed
@@ -143,9 +143,9 @@ class ListMaker:
         if len(listed.items):
             scores = np.full_like(scores, listed.scores[-1])
         reasons = self._worded([best_seller(state.log, item) for item in items]) if self.rules.explain else []
-        return Listed(np.append(listed.items, items), np.append(listed.scores, scores), [*listed.reasons, *reasons])
+        return RankedList(np.append(listed.items, items), np.append(listed.scores, scores), [*listed.reasons, *reasons])
 
-    def _spread(self, scores: Scores, allowed: np.ndarray, hidden: np.ndarray, before: np.ndarray) -> Listed:
+    def _spread(self, scores: Scores, allowed: np.ndarray, hidden: np.ndarray, before: np.ndarray) -> RankedList:
         """One query's best items to follow `before`, passing over each whose group already has its share."""
         caps = [_Cap(self.served.groups(name).numbers, most, before) for name, most in self.rules.caps.items()]
         items = before.tolist()
@@ -165,7 +165,7 @@ class ListMaker:
                         cap.count(item)
             if len(best.items) < depth:
                 break
-        return Listed(np.array(items[len(before) :], dtype=np.int64), np.array(values, dtype=np.float32))
+        return RankedList(np.array(items[len(before) :], dtype=np.int64), np.array(values, dtype=np.float32))
 
     def _worded(self, reasons: Sequence[Sequence[Reason]]) -> list[list[str]]:
         return [[phrase.replace("{}", self._name(item)) for phrase, item in each] for each in reasons]
@@ -184,8 +184,8 @@ def _has_liked_items(history: Events) -> bool:
     return len(history) > len(history.disliked_items())
 
 
-def _scored(items: np.ndarray, scores: np.ndarray) -> Listed:
+def _scored(items: np.ndarray, scores: np.ndarray) -> RankedList:
     if len(scores) and scores[-1] > -np.inf:
-        return Listed(items, scores)
+        return RankedList(items, scores)
     kept = scores > -np.inf
-    return Listed(items[kept], scores[kept])
+    return RankedList(items[kept], scores[kept])

@@ -10,12 +10,12 @@ from numpy.typing import ArrayLike
 import recbole_vq
 from recbole_vq.errors import SettingsError
 from recbole_vq.serving.batches import Columns
-from recbole_vq.serving.catalogue import Id, Ids
-from recbole_vq.serving.changes import NewItems
+from recbole_vq.serving.changes.items_and_users import NewItems
+from recbole_vq.serving.changes.publishing import list_versions
+from recbole_vq.serving.ids import Id, Ids
 from recbole_vq.serving.list_tables import list_tables
 from recbole_vq.serving.options.keywords import with_list_options
-from recbole_vq.serving.publishing import list_versions
-from recbole_vq.serving.scoring import current_materials
+from recbole_vq.serving.scoring import current_inputs
 from recbole_vq.serving.service import Service
 
 if TYPE_CHECKING:
@@ -106,7 +106,7 @@ class Recommender:
         Returns:
             The counts of new `events`, `users` and `items`, of `changed_items`, and of `known_events` passed over.
         """
-        from recbole_vq.serving.updating import update  # Recommending does without the readers of files.
+        from recbole_vq.serving.changes.updating import update  # Recommending does without the readers of files.
 
         if isinstance(epochs, bool) or not isinstance(epochs, Integral) or epochs < 0:
             raise SettingsError(f"epochs cannot be {epochs!r}. Use a whole number from 0 up.")
@@ -164,7 +164,7 @@ class Recommender:
         with served.lock:
             state = served.state
             target = Path(folder).expanduser()
-            export(current_materials(state), target, offered=state.offered, user_ids=state.users.ids, vectors=vectors)
+            export(current_inputs(state), target, offered=state.offered, user_ids=state.users.ids, vectors=vectors)
 
 
 def _frames(columns: Iterator[Columns]) -> Iterator["pd.DataFrame"]:

@@ -7,7 +7,7 @@ import numpy as np
 from recbole_vq.errors import DataError
 from recbole_vq.serving import limits
 from recbole_vq.serving.by_name import ByName, items_by_list
-from recbole_vq.serving.catalogue import Finder, Ids, id_list
+from recbole_vq.serving.ids import Finder, Ids, id_list
 from recbole_vq.serving.lists import Request
 from recbole_vq.serving.served import Served
 

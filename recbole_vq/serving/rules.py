@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from recbole_vq.errors import SettingsError
-from recbole_vq.serving.catalogue import some
+from recbole_vq.serving.ids import some
 
 if TYPE_CHECKING:
     from recbole_vq.serving.served import Served

@@ -4,9 +4,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from recbole_vq.families.query import Query
 from recbole_vq.families.scorer import Scorer
-from recbole_vq.schema.query import Query
-from recbole_vq.serving.scoring import checked, current_materials, full_scorer
+from recbole_vq.serving.scoring import checked, current_inputs, full_scorer
 from recbole_vq.store.opened import Opened
 
 
@@ -22,7 +22,7 @@ class Served:
 
     def __init__(self, opened: Opened) -> None:
         self.opened, self.state, self.lock = opened, opened.state, opened.lock
-        checked(current_materials(self.state))
+        checked(current_inputs(self.state))
         self.has_scored = False
         self._edition = self.state.edition
         self._derived: dict[Any, Any] = {}
@@ -39,7 +39,7 @@ class Served:
 
     def scorer(self) -> Scorer:
         if Scorer not in self.derived:
-            self.derived[Scorer] = full_scorer(current_materials(self.state))
+            self.derived[Scorer] = full_scorer(current_inputs(self.state))
             self.has_scored = True
         return self.derived[Scorer]
 

@@ -8,19 +8,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from recbole_vq.errors import DataError, RecboleVQError, SettingsError
-from recbole_vq.schema.query import NOBODY
-from recbole_vq.serving import changes, lookup
-from recbole_vq.serving.catalogue import Finder, Id, Ids, one_id
+from recbole_vq.families.query import NOBODY
+from recbole_vq.serving import lookup
+from recbole_vq.serving.changes import items_and_users as changes
+from recbole_vq.serving.changes.draft import Draft
+from recbole_vq.serving.changes.publishing import roll_back
+from recbole_vq.serving.changes.recording import Batch, Recorded, record
 from recbole_vq.serving.description import describe
-from recbole_vq.serving.draft import Draft
-from recbole_vq.serving.lists import NO_ITEMS, Listed, ListMaker, Request
+from recbole_vq.serving.ids import Finder, Id, Ids, one_id
+from recbole_vq.serving.lists import NO_ITEMS, ListMaker, RankedList, Request
 from recbole_vq.serving.options import apply_options, given_options
 from recbole_vq.serving.options.option import Call, Subject
-from recbole_vq.serving.publishing import roll_back
-from recbole_vq.serving.recording import Batch, Receipt, record
 from recbole_vq.serving.requests import find_histories
 from recbole_vq.serving.served import Served
-from recbole_vq.serving.source import Source
+from recbole_vq.serving.served_folder import ServedFolder
 
 Rows = list[dict[str, Any]]
 
@@ -29,7 +30,7 @@ class Service:
     """Threads can share one. It survives a fork and a pickle. A change is on the disk before its method returns."""
 
     def __init__(self, folder: str | Path, mirror: Path | None = None) -> None:
-        self.source = Source(folder, mirror)
+        self.source = ServedFolder(folder, mirror)
 
     def warm_up(self) -> None:
         """Do what the first request would otherwise wait for."""
@@ -91,9 +92,9 @@ class Service:
             raise outcome
         return outcome.stored
 
-    def record_each(self, batches: Sequence[Batch]) -> list[Receipt | DataError]:
+    def record_each(self, batches: Sequence[Batch]) -> list[Recorded | DataError]:
         """`record` for each batch, with one write to the disk for them all. A bad one gets its error as its result."""
-        outcomes: list[Receipt | DataError] = []
+        outcomes: list[Recorded | DataError] = []
 
         def drafted(draft: Draft) -> None:
             outcomes[:] = record(draft, batches)
@@ -185,7 +186,7 @@ def _read(
     return call, similar
 
 
-def _rows(maker: ListMaker, listed: Listed) -> Rows:
+def _rows(maker: ListMaker, listed: RankedList) -> Rows:
     state = maker.served.state
     rows = []
     for place, (item, score) in enumerate(zip(listed.items.tolist(), listed.scores.tolist(), strict=True)):

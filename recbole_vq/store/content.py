@@ -8,8 +8,8 @@ import numpy as np
 
 from recbole_vq.corpus.corpus import Corpus
 from recbole_vq.corpus.erasure import Erasures, erased_until
-from recbole_vq.schema.events import Events
-from recbole_vq.schema.items import Items
+from recbole_vq.corpus.events import Events
+from recbole_vq.corpus.items import Items
 
 Arrays = Mapping[str, Mapping[str, np.ndarray]]
 """By part, such as "items" or "weights", and then by name."""

@@ -7,9 +7,9 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
-from recbole_vq.kernels import links
-from recbole_vq.kernels.links import FIELDS, ITEM, NONE, USER
-from recbole_vq.schema.events import Events
+from recbole_vq.corpus import links
+from recbole_vq.corpus.events import Events
+from recbole_vq.corpus.links import FIELDS, ITEM, NONE, USER
 
 View = TypeVar("View")
 

@@ -42,7 +42,7 @@ class _Settings(_Open):
     refit: bool
 
 
-class Info(_Open):
+class VersionInfo(_Open):
     model: str
     kind: str
     dataset: _Dataset
@@ -78,7 +78,7 @@ class StoredVersion(Strict):
     @field_validator("info")
     @classmethod
     def _is_info(cls, info: dict[str, Any]) -> dict[str, Any]:
-        Info.model_validate(info)
+        VersionInfo.model_validate(info)
         return info
 
 

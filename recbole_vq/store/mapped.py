@@ -9,13 +9,13 @@ from typing import Any
 
 import numpy as np
 
-from recbole_vq.corpus.corpus import MOST_EVENTS_IN_ONE_PIECE
+from recbole_vq.corpus.corpus import LARGE_LOG_ABOVE
+from recbole_vq.corpus.events import Events
+from recbole_vq.corpus.links import AFTER, BEFORE, FIELDS, NONE, OLDER
 from recbole_vq.files import locked, replacing
-from recbole_vq.kernels.links import AFTER, BEFORE, FIELDS, NONE, OLDER
-from recbole_vq.schema.events import Events
 from recbole_vq.store.log import COLUMN_TYPES, HEADS, EventLog, LinkedEvents
 
-MAPPED_ABOVE = MOST_EVENTS_IN_ONE_PIECE
+MAPPED_ABOVE = LARGE_LOG_ABOVE
 """A log of more events is stored in this form."""
 HEADS_PART = "log"
 _LONGEST_HEADER = 4096

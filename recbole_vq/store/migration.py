@@ -8,7 +8,16 @@ import numpy as np
 from pydantic import Field
 
 from recbole_vq.corpus.corpus import EXPORTED, FILE_SETTINGS, LIVE
-from recbole_vq.store.manifest import Digest, Info, Manifest, PartName, StoredCorpus, StoredVersion, Strict, Token
+from recbole_vq.store.manifest import (
+    Digest,
+    Manifest,
+    PartName,
+    StoredCorpus,
+    StoredVersion,
+    Strict,
+    Token,
+    VersionInfo,
+)
 
 RETIRED_SETTINGS = ("order_noise",)
 LONG_AGO = 1.0
@@ -25,7 +34,7 @@ class _Encoder(Strict):
     max_tokens: Annotated[int, Field(ge=1)]
 
 
-class _FirstInfo(Info):
+class _FirstInfo(VersionInfo):
     model_config = {"extra": "forbid"}
 
     model: Literal["VQRec", "VQRecPlus", "DLPR", "DLPRPlus", "ITQ"]
@@ -48,7 +57,7 @@ class _OldManifest(Strict):
 def migrated_manifest(values: dict[str, Any]) -> Manifest:
     """Raises `ValueError`, pydantic's among them, for values that no release wrote."""
     old = _OldManifest.model_validate(values)
-    Info.model_validate(old.info)
+    VersionInfo.model_validate(old.info)
     if old.format_version == 1:
         _check_first(values)
     info = dict(old.info)

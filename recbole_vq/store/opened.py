@@ -40,7 +40,7 @@ class Stamp(NamedTuple):
     changed: int
 
 
-class Stored(NamedTuple):
+class OnDisk(NamedTuple):
     """One consistent state of a folder, as its files hold it."""
 
     stamp: Stamp | None
@@ -56,7 +56,7 @@ class Opened:
     `append` and `rewrite` are for the holder of the folder's lock, once it has caught up.
     """
 
-    def __init__(self, folder: Path, stored: Stored) -> None:
+    def __init__(self, folder: Path, stored: OnDisk) -> None:
         self.folder = folder
         self.lock = thread_lock(Rank.STATE)
         self.manifest = stored.manifest
@@ -182,7 +182,7 @@ class Opened:
             raise replaced_meanwhile(self.folder)
 
 
-def read_stored(folder: Path, name: str = MANIFEST, mirror: Path | None = None, *, journal: bool = True) -> Stored:
+def read_stored(folder: Path, name: str = MANIFEST, mirror: Path | None = None, *, journal: bool = True) -> OnDisk:
     """The state under the manifest of this `name`. It takes no lock, so a read-only folder opens too."""
     while True:
         stamp = stamp_of(folder)
@@ -195,7 +195,7 @@ def read_stored(folder: Path, name: str = MANIFEST, mirror: Path | None = None, 
                 raise damaged(Path(error.filename), "is missing") from error
             # A writer replaced the file after the manifest was read.
         else:
-            return Stored(stamp, manifest, snapshot, changes, place)
+            return OnDisk(stamp, manifest, snapshot, changes, place)
 
 
 def journal_of(folder: Path, manifest: Manifest) -> tuple[list[Change], Place]:

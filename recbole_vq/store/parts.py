@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from recbole_vq.corpus.corpus import Corpus, Edit, Provenance
-from recbole_vq.schema.events import Events
-from recbole_vq.schema.items import Items
+from recbole_vq.corpus.events import Events
+from recbole_vq.corpus.items import Items
 from recbole_vq.store.content import Version
 from recbole_vq.store.manifest import StoredCorpus, StoredVersion
 from recbole_vq.store.mapped import HEADS_PART, event_parts, stored_events

@@ -10,12 +10,12 @@ import numpy as np
 
 from recbole_vq.corpus.columns import KindUsage, with_columns
 from recbole_vq.corpus.corpus import REMEMBERED_EVENT_IDS, Corpus, Edit, description_number
-from recbole_vq.schema.events import Events
-from recbole_vq.schema.items import Items, missing_values
+from recbole_vq.corpus.events import Events
+from recbole_vq.corpus.items import Items, missing_values
+from recbole_vq.corpus.names import Names
 from recbole_vq.store.change import Change, patched
 from recbole_vq.store.content import ModelFolder, Version, with_new_ties
 from recbole_vq.store.log import EventLog, padded
-from recbole_vq.store.names import Names
 
 
 class State:

@@ -3,17 +3,16 @@ import json
 import os
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from serving.folders import copy_of, vectors
+from serving.folders import copy_of, vectors, with_items
 
 import recbole_vq
 from recbole_vq.cli import main
-from recbole_vq.store.folder import change_folder
+from recbole_vq.store.folder import read_folder, write_folder
 
 
 @pytest.fixture(autouse=True)
@@ -93,10 +92,8 @@ def test_a_mistake_exits_with_status_2_and_its_cure(command, arguments, message)
 
 
 def test_models_are_served_without_heavy_libraries_in_any_locale():
-    def renamed(content):
-        return replace(content, items=replace(content.items, texts=["小米"] * 40))
-
-    change_folder(copy_of("DLPRPlus", "bits"), renamed)
+    bits = copy_of("DLPRPlus", "bits")
+    write_folder(bits, with_items(read_folder(bits), texts=["小米"] * 40))
     script = """
 import sys
 from recbole_vq.cli import main

@@ -11,7 +11,7 @@ import recbole.utils
 from planted import write_files
 
 from recbole_vq import compare
-from recbole_vq.config import model_class
+from recbole_vq.plugin.config import model_class
 
 SHARED = {
     "load_col": {"inter": ["user_id", "item_id", "timestamp"]},

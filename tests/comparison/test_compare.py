@@ -10,7 +10,7 @@ from scipy import stats
 
 from recbole_vq import DataError, SettingsError, compare
 from recbole_vq.cli import main
-from recbole_vq.comparison import baselines
+from recbole_vq.studies.comparison import baselines
 
 
 def rows(comparison, dataset="ring"):

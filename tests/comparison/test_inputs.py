@@ -15,8 +15,8 @@ from planted import SHOP_COLUMNS, shop_orders
 
 from recbole_vq import DataError, MostPop, SettingsError, compare, evaluate, prepare, train, tune
 from recbole_vq.cli import main
-from recbole_vq.comparison.compiling import CompileClock
-from recbole_vq.comparison.plan import make_plan
+from recbole_vq.studies.comparison.compiling import CompileClock
+from recbole_vq.studies.comparison.plan import make_plan
 
 MODULE = """
 from recbole_vq import MostPop

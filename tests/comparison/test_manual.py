@@ -5,8 +5,8 @@ from pathlib import Path
 from manual import ROOT, blocks
 
 from recbole_vq import Config
-from recbole_vq.comparison.plan import make_plan
-from recbole_vq.tuning.spaces import read_space
+from recbole_vq.studies.comparison.plan import make_plan
+from recbole_vq.studies.tuning.spaces import read_space
 
 PAGE = "docs/comparing.md"
 

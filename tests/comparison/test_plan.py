@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from recbole_vq import SettingsError
-from recbole_vq.comparison.plan import make_plan
+from recbole_vq.studies.comparison.plan import make_plan
 
 FILE = """
 seeds: 2

@@ -14,7 +14,7 @@ import psutil
 import pytest
 
 from recbole_vq import SettingsError, compare
-from recbole_vq.experiment.claim import claim
+from recbole_vq.jobs.runs.claim import claim
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="sends POSIX signals")
 METRICS = ["ndcg@10", "valid_ndcg@10", "coverage", "epochs"]

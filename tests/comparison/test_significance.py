@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from recbole_vq.comparison.significance import estimate, holm, holm_levels, paired_test
+from recbole_vq.studies.report.significance import estimate, holm, holm_levels, paired_test
 
 
 def test_the_paired_test_has_a_direction_and_uses_the_pairing():

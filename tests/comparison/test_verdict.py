@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from recbole_vq.comparison import tables
-from recbole_vq.comparison.looks import looks, short_names
-from recbole_vq.comparison.plan import make_plan
-from recbole_vq.comparison.summary import summarise
-from recbole_vq.comparison.verdict import verdicts
+from recbole_vq.studies.comparison.plan import make_plan
+from recbole_vq.studies.report import tables
+from recbole_vq.studies.report.looks import looks, short_names
+from recbole_vq.studies.report.summary import summarise
+from recbole_vq.studies.report.verdict import verdicts
 
 BASE, NOISE = np.random.default_rng(0).random(200) / 2, np.random.default_rng(1).normal(0, 0.05, (2, 200))
 NOISE -= NOISE.mean(axis=1, keepdims=True)

@@ -5,7 +5,7 @@ import pytest
 from planted import write_files
 
 from recbole_vq import Config, DataError, SettingsError, create_dataset, data_preparation
-from recbole_vq.data.split import Stage
+from recbole_vq.plugin.data.split import Stage
 
 HEADER = "user_id:token\titem_id:token\ttimestamp:float"
 LISTS = "user_id:token\titem_id_list:token_seq\titem_id:token"

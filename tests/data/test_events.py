@@ -4,11 +4,10 @@ import pytest
 from planted import write_files
 
 from recbole_vq import Config, DataError, create_dataset, data_preparation, prepare
-from recbole_vq.data.domains import DomainsDataset
-from recbole_vq.data.item_text import items_of
-from recbole_vq.data.split import Stage
-from recbole_vq.data.text_dataset import TextDataset
-from recbole_vq.tables.ids import basket_numbers
+from recbole_vq.corpus.readers.ids import basket_numbers
+from recbole_vq.plugin.data.domains import DomainsDataset
+from recbole_vq.plugin.data.split import Stage
+from recbole_vq.plugin.data.text_dataset import TextDataset
 
 HEADER = "user_id:token\titem_id:token\ttimestamp:float\tbasket_id:token\tevent_kind:token\tevent_weight:float"
 
@@ -87,7 +86,7 @@ def test_attributes_never_become_text_and_chosen_text_always_does(tmp_path):
     items = pd.DataFrame({"i": ["a", "b"], "model": ["X1", "Z9"], "brand": ["Acme Ltd", None], "price": [2.5, None]})
     events = pd.DataFrame({"u": "u", "i": list("bac")})
     prepare(events, user="u", item="i", items=items, text="model", attributes="brand,price", output=tmp_path / "d")
-    found = items_of(load(data_path=str(tmp_path), dataset="d"))
+    found = load(data_path=str(tmp_path), dataset="d").items()
     assert (found.ids, found.texts, found.text_fields) == (["b", "a", "c"], ["Z9", "X1", ""], ("model",))
     assert found.attributes["brand"].tolist() == ["", "Acme Ltd", ""]
     np.testing.assert_array_equal(found.attributes["price"], [np.nan, 2.5, np.nan])
@@ -100,4 +99,4 @@ def test_domains_join_their_events(tmp_path):
     expected = [(f"{name}/{user}", f"{name}/{item}", *rest) for name in logs for user, item, *rest in logs[name]]
     assert sorted(spelt(joined, joined.events()) + spelt(joined, joined.dislikes()[0])) == sorted(expected)
     np.testing.assert_array_equal(joined.events().items + 1, joined.split.items)
-    assert len(items_of(joined)) == joined.item_num - 1
+    assert len(joined.items()) == joined.item_num - 1

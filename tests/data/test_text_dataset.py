@@ -4,7 +4,7 @@ import pytest
 from planted import write_files
 
 from recbole_vq import Config, DataError, create_dataset
-from recbole_vq.data.item_text import item_texts
+from recbole_vq.plugin.data.item_text import item_texts
 
 INTER = ["user_id:token\titem_id:token\ttimestamp:float", *(("u", item, time) for time, item in enumerate("2031"))]
 

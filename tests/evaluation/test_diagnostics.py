@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from recbole_vq.codes.bits import pack, unpack
-from recbole_vq.evaluation.diagnostics import code_diagnostics
+from recbole_vq.plugin.evaluation.diagnostics import code_diagnostics
 
 
 def test_every_byte_once_is_perfect_and_one_code_for_all_is_the_worst():

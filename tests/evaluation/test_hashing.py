@@ -5,8 +5,8 @@ from planted import build
 from recbole.evaluator import Collector, Evaluator
 
 from recbole_vq import ITQ
-from recbole_vq.evaluation.breakdown import tie_range
-from recbole_vq.training.base import ProtocolTrainer
+from recbole_vq.plugin.evaluation.breakdown import tie_range
+from recbole_vq.plugin.training.base import ProtocolTrainer
 
 SETTINGS = {"topk": [1, 10], "metric_decimal_place": 10}
 SEVERAL_HELD_OUT = {"split": {"RS": [0.5, 0.1, 0.4]}}

@@ -6,9 +6,9 @@ import torch
 from recbole.evaluator import Collector, Evaluator
 
 from recbole_vq import Config, RecboleVQError
-from recbole_vq.evaluation.breakdown import tie_range
-from recbole_vq.evaluation.collector import TieAwareCollector
-from recbole_vq.evaluation.metrics import TieAwareEvaluator
+from recbole_vq.plugin.evaluation.breakdown import tie_range
+from recbole_vq.plugin.evaluation.collector import TieAwareCollector
+from recbole_vq.plugin.evaluation.metrics import TieAwareEvaluator
 
 NAMES = ["Recall", "NDCG", "MRR", "Hit", "Precision", "MAP"]
 

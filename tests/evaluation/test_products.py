@@ -4,14 +4,14 @@ import torch
 from planted import SMALL, build
 
 from recbole_vq import RecboleVQError, VQRecPlus
-from recbole_vq.evaluation.breakdown import by_group, tie_range
-from recbole_vq.evaluation.scoring import rank_with
 from recbole_vq.families.scorer import DenseScores, Scorer
-from recbole_vq.search import standings
-from recbole_vq.search.index import Shifts
-from recbole_vq.search.ranks import UNRANKED
-from recbole_vq.search.standings import Standings
-from recbole_vq.training.base import ProtocolTrainer
+from recbole_vq.families.search import standings
+from recbole_vq.families.search.index import Shifts
+from recbole_vq.families.search.ranks import UNRANKED
+from recbole_vq.families.search.standings import Standings
+from recbole_vq.plugin.evaluation.breakdown import by_group, tie_range
+from recbole_vq.plugin.evaluation.scoring import rank_with
+from recbole_vq.plugin.training.base import ProtocolTrainer
 
 
 def test_places_within_the_depth_are_those_of_brute_force(monkeypatch):
@@ -50,7 +50,7 @@ def test_equal_vectors_tie_however_a_matrix_product_rounds():
 
 @pytest.mark.parametrize("exclude_seen", [True, False])
 def test_products_give_what_a_matrix_of_scores_gives(ring, exclude_seen, monkeypatch):
-    monkeypatch.setattr("recbole_vq.evaluation.products._USERS_AT_ONCE", 50)
+    monkeypatch.setattr("recbole_vq.plugin.evaluation.products._USERS_AT_ONCE", 50)
     settings = {"eval_args": {"split": {"RS": [0.5, 0.1, 0.4]}}, "topk": [1, 10], "eval_batch_size": 16}
     # With one position, many items share a code.
     config, (_, _, test), trainer = build(
@@ -95,7 +95,7 @@ def test_a_scorers_lists_give_what_all_its_scores_give(ring, levels, topk, monke
         return metrics, tie_range(config, ranks), by_group(config, test, ranks)
 
     expected = report()
-    monkeypatch.setattr("recbole_vq.evaluation.scoring._FEW_ITEMS", 0)
+    monkeypatch.setattr("recbole_vq.plugin.evaluation.scoring._FEW_ITEMS", 0)
     if topk == [1, 10]:
         monkeypatch.setattr(DenseScores, "dense", None)
     assert report() == expected

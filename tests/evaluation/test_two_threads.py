@@ -3,12 +3,12 @@ import pytest
 from planted import SHOP_COLUMNS, shop_orders
 
 import recbole_vq
-from recbole_vq.evaluation import scoring
+from recbole_vq.corpus.events import Events
+from recbole_vq.corpus.items import Items
 from recbole_vq.families.counts.reading import Reader
-from recbole_vq.families.materials import Materials
 from recbole_vq.families.scorer import Scorer
-from recbole_vq.schema.events import Events
-from recbole_vq.schema.items import Items
+from recbole_vq.families.scorer_inputs import ScorerInputs
+from recbole_vq.plugin.evaluation import scoring
 from recbole_vq.store.folder import read_folder
 from recbole_vq.store.log import EventLog
 
@@ -38,7 +38,7 @@ def test_each_thread_has_its_own_scratch_space(monkeypatch, threads, lists, expe
     monkeypatch.setattr(scoring, "thread_count", lambda: threads)
     log = EventLog(Events(np.array([0, 0, 1]), np.array([0, 1, 1])), 2, 2)
     log.view(Reader)
-    materials = Materials("counts", "", {}, {}, Items(["a", "b"], ["", ""]), np.arange(2), log)
-    found = scoring.for_each_thread(materials, lists)
+    inputs = ScorerInputs("counts", "", {}, {}, Items(["a", "b"], ["", ""]), np.arange(2), log)
+    found = scoring.for_each_thread(inputs, lists)
     assert len({id(own.log.view(Reader)) for own in found}) == len(found) == expected
     assert all(own.log.item_counts.tolist() == [1, 2] for own in found)

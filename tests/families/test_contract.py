@@ -10,7 +10,7 @@ import pytest
 
 import recbole_vq
 from recbole_vq import DataError, SettingsError
-from recbole_vq.config import OUR_MODELS
+from recbole_vq.plugin.config import OUR_MODELS
 
 UNSERVABLE = {"RecGURU"}
 CASES = {name: (name, {}) for name in OUR_MODELS if name not in UNSERVABLE}

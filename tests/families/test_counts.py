@@ -7,14 +7,14 @@ import pytest
 from planted import SHOP_COLUMNS, random_events, shop_orders
 
 import recbole_vq
-from recbole_vq.experiment.yardsticks import rule_settings
+from recbole_vq.corpus.events import Events
+from recbole_vq.corpus.items import Items
 from recbole_vq.families.counts.clock import Clock
 from recbole_vq.families.counts.family import RULES
 from recbole_vq.families.counts.selling import DAY, Sales, selling_now
-from recbole_vq.families.materials import Materials
-from recbole_vq.schema.events import Events
-from recbole_vq.schema.items import Items
-from recbole_vq.schema.query import Query
+from recbole_vq.families.query import Query
+from recbole_vq.families.scorer_inputs import ScorerInputs
+from recbole_vq.jobs.pipeline.baselines import rule_settings
 from recbole_vq.store.log import EventLog
 
 USERS, ITEMS = 12, 15
@@ -24,7 +24,7 @@ def scorer(name, log, **settings):
     settings = rule_settings() | settings
     items = Items([*map(str, range(ITEMS))], [""] * ITEMS)
     arrays = RULES[name].fit(log, settings)
-    return RULES[name](Materials("counts", name, settings, arrays, items, np.arange(ITEMS), log))
+    return RULES[name](ScorerInputs("counts", name, settings, arrays, items, np.arange(ITEMS), log))
 
 
 def scores(rule, time=None):

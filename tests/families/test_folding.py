@@ -6,9 +6,9 @@ from families.invented import bits, query
 from scipy.special import logsumexp
 
 from recbole_vq.codes.bits import pack, unpack
+from recbole_vq.corpus.events import Events
 from recbole_vq.families.binary.folding import best_flips, taught_items
 from recbole_vq.families.registry import build_scorer
-from recbole_vq.schema.events import Events
 from recbole_vq.store.log import EventLog
 
 

@@ -12,10 +12,10 @@ ROOT = Path(__file__).parents[2]
 
 def test_one_file_and_one_line_make_a_servable_model(ring):
     page = (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
-    source, registration = re.findall(r"(?ms)^```py\n(.*?)^```", page)
+    source, registration = re.findall(r"(?ms)^```py\n(.*?)^```", page)[:2]
     for folder in ("recbole_vq", "props"):
         shutil.copytree(ROOT / folder, folder)
-    Path("recbole_vq/models/svdbits.py").write_text(source)
+    Path("recbole_vq/plugin/models/svdbits.py").write_text(source)
     names = Path("recbole_vq/__init__.py")
     names.write_text(names.read_text().replace("_HOMES = {\n", "_HOMES = {\n" + registration))
     script = f"""

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from recbole_vq.codes.bits import pack, unpack
-from recbole_vq.kernels.fold_in import bit_shares, fold_in
+from recbole_vq.families.binary.kernels.fold_in import bit_shares, fold_in
 
 
 def uneven_codes(seed, rows, bits):

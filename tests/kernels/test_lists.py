@@ -4,8 +4,8 @@ import pytest
 import scipy.sparse as sp
 import torch
 
-from recbole_vq.kernels.lists import draw_lists
-from recbole_vq.nn.ragged import list_dots
+from recbole_vq.families.binary.kernels.lists import draw_lists
+from recbole_vq.families.binary.nn.ragged import list_dots
 
 
 @pytest.mark.parametrize("max_positives", [None, 4])

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from recbole_vq.kernels import teacher
-from recbole_vq.kernels.teacher import item_weights, top_unseen
+from recbole_vq.families.counts.kernels import teacher
+from recbole_vq.families.counts.kernels.teacher import item_weights, top_unseen
 
 
 def interactions(density):

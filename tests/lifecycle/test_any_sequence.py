@@ -15,7 +15,7 @@ from lifecycle.life import DAY, MODEL, NOW, files_naming, fit, log, refit, rows_
 from serving.folders import forked, forks
 
 import recbole_vq
-from recbole_vq.serving import live_folder
+from recbole_vq.serving.changes import live_folder
 from recbole_vq.serving.service import Service
 from recbole_vq.store import mapped, opened
 from recbole_vq.store.folder import read_folder

@@ -12,7 +12,7 @@ from lifecycle.life import MODEL, files_naming, fit, history, log, refit, send
 from serving.folders import forked, forks
 
 import recbole_vq
-from recbole_vq.serving import live_folder
+from recbole_vq.serving.changes import live_folder
 from recbole_vq.serving.service import Service
 from recbole_vq.store import mapped
 from recbole_vq.store.journal import sqlite_address

@@ -9,7 +9,7 @@ from lifecycle.life import COLUMNS, DAY, MODEL, NOW, files_naming, fit, history,
 
 import recbole_vq
 from recbole_vq import DataError, files
-from recbole_vq.experiment import pipeline
+from recbole_vq.jobs.pipeline import steps as pipeline
 from recbole_vq.serving.service import Service
 from recbole_vq.store.folder import read_folder
 

@@ -12,7 +12,8 @@ from planted import SMALL, write_files
 
 import recbole_vq
 from recbole_vq import DataError, SettingsError
-from recbole_vq.experiment import further, pipeline
+from recbole_vq.jobs import warm_start as further
+from recbole_vq.jobs.pipeline import steps as pipeline
 from recbole_vq.serving.service import Service
 from recbole_vq.store.folder import read_folder, read_info
 

@@ -5,7 +5,7 @@ from planted import COLOURS, MINILM, SMALL, THINGS, build, write_files, write_ri
 from safetensors.numpy import load_file
 
 import recbole_vq
-from recbole_vq.data.preparation import _PrefixDataset
+from recbole_vq.plugin.data.preparation import _PrefixDataset
 
 VARIANTS = [
     ("VQRec", {"n_layers": 2}),

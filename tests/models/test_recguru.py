@@ -6,9 +6,9 @@ from recbole.data.interaction import Interaction
 
 import recbole_vq
 from recbole_vq import DataError, SettingsError
-from recbole_vq.nn.autoencoder import critic_gap, critic_loss, mean_negative_loss
-from recbole_vq.nn.packing import pack_rows
-from recbole_vq.training.recguru import RecGURUTrainer, shared_users
+from recbole_vq.families.sequence.nn.autoencoder import critic_gap, critic_loss, mean_negative_loss
+from recbole_vq.families.sequence.nn.packing import pack_rows
+from recbole_vq.plugin.training.recguru import RecGURUTrainer, shared_users
 
 SMALL = {"hidden_size": 16, "inner_size": 16, "hidden_dropout_prob": 0.0, "train_batch_size": 128}
 SMALL |= {"learning_rate": 0.01, "reconstruction_epochs": 1, "reconstruction_negatives": 5}
@@ -101,7 +101,7 @@ def test_the_critic_and_shared_users_draw_the_domains_together(rings):
         return (here.mean(0) - there.mean(0)).norm().item(), (here - there).norm(dim=1).mean().item()
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("recbole_vq.training.recguru.critic_gap", lambda *_: 0)
+        patch.setattr("recbole_vq.plugin.training.recguru.critic_gap", lambda *_: 0)
         unopposed = distances()
     opposed, paired = distances(), distances(shared_user_weight=10.0)
     assert opposed[0] < 0.7 * unopposed[0]

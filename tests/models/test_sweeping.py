@@ -9,9 +9,9 @@ from planted import build, write_ring
 
 import recbole_vq
 from recbole_vq import SettingsError
-from recbole_vq.kernels.sweep import curvature, sweep, sweep_in_turn
-from recbole_vq.models import dcf, discretemf, dpr, drmf
-from recbole_vq.models.sweeping import delegate, draw_unseen
+from recbole_vq.families.binary.kernels.sweep import curvature, sweep, sweep_in_turn
+from recbole_vq.plugin.models import dcf, discretemf, dpr, drmf
+from recbole_vq.plugin.models.sweeping import delegate, draw_unseen
 
 MODELS = ["DCF", "DPR", "DRMF", "DiscreteMF"]
 USERS, ITEMS, BITS = 7, 9, 4

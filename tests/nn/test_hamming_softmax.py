@@ -3,7 +3,7 @@ import pytest
 import scipy.sparse as sp
 import torch
 
-from recbole_vq.nn.hamming_softmax import Targets, hamming_softmax_loss
+from recbole_vq.families.binary.nn.hamming_softmax import Targets, hamming_softmax_loss
 
 ITEMS, TEMPERATURE = 150, 0.2
 HISTORIES = [[], [3, 9], [5], [1, 2, 149]]

@@ -4,8 +4,8 @@ import scipy.linalg
 import scipy.sparse as sp
 import torch
 
-from recbole_vq.kernels.als import als_sweep
-from recbole_vq.nn.itq import improve_rotation
+from recbole_vq.families.binary.kernels.als import als_sweep
+from recbole_vq.families.binary.nn.itq import improve_rotation
 
 
 def test_als_never_raises_its_objective_and_ends_at_the_normal_equations():

@@ -6,13 +6,13 @@ import pytest
 import torch
 from recbole.model.layers import TransformerEncoder as StockEncoder
 
-from recbole_vq.nn.adaptors import MixtureAdaptor
-from recbole_vq.nn.alignment import best_bijections, sinkhorn
-from recbole_vq.nn.code_embedding import CodeEmbedding
-from recbole_vq.nn.dropout import Dropout
-from recbole_vq.nn.encoders import GRUEncoder, TransformerEncoder, attention_weights
-from recbole_vq.nn.packing import pack_rows
-from recbole_vq.nn.unit import unit
+from recbole_vq.families.sequence.nn.adaptors import MixtureAdaptor
+from recbole_vq.families.sequence.nn.alignment import best_bijections, sinkhorn
+from recbole_vq.families.sequence.nn.code_embedding import CodeEmbedding
+from recbole_vq.families.sequence.nn.dropout import Dropout
+from recbole_vq.families.sequence.nn.encoders import GRUEncoder, TransformerEncoder, attention_weights
+from recbole_vq.families.sequence.nn.packing import pack_rows
+from recbole_vq.families.sequence.nn.unit import unit
 
 
 @pytest.fixture(autouse=True)

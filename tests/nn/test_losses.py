@@ -4,10 +4,10 @@ import torch
 from torch.nn.functional import cosine_similarity
 
 from recbole_vq import Config
-from recbole_vq.nn import losses
-from recbole_vq.nn.network import code_network
-from recbole_vq.nn.packing import pack_rows
-from recbole_vq.nn.softmax import Corrections, cross_entropy
+from recbole_vq.families.sequence.nn import losses
+from recbole_vq.families.sequence.nn.network import code_network
+from recbole_vq.families.sequence.nn.packing import pack_rows
+from recbole_vq.families.sequence.nn.softmax import Corrections, cross_entropy
 
 HISTORIES = torch.tensor([[3, 4, 3], [5, 0, 0], [7, 8, 0], [2, 9, 1]])
 LENGTHS, TARGETS = torch.tensor([3, 1, 2, 3]), torch.tensor([4, 6, 6, 11])

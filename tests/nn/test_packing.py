@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from recbole_vq.nn.packing import earlier_slots, pack, training_windows
+from recbole_vq.families.sequence.nn.packing import earlier_slots, pack, training_windows
 
 
 @pytest.mark.parametrize("seed", range(25))

@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 import torch
 
-from recbole_vq.kernels.smooth_ap import EPSILON
-from recbole_vq.nn.smooth_ap import pairwise_loss, smooth_ap
+from recbole_vq.families.binary.kernels.smooth_ap import EPSILON
+from recbole_vq.families.binary.nn.smooth_ap import pairwise_loss, smooth_ap
 
 LENGTHS, POSITIVES = [1, 4, 12, 60, 300], np.array([1, 2, 5, 9, 40])
 OFFSETS = np.cumsum([0, *LENGTHS])

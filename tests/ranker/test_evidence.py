@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from planted import random_events
 
-from recbole_vq.kernels.sparse_counts import EVERY_KEY, leaders
+from recbole_vq.corpus.events import Events
+from recbole_vq.families.counts.kernels.sparse_counts import EVERY_KEY, leaders
 from recbole_vq.ranker.buyers import Buyers
 from recbole_vq.ranker.features.demand import Demand
 from recbole_vq.ranker.features.words import WordVectors, word_rarities
-from recbole_vq.schema.events import Events
 from recbole_vq.store.log import EventLog
 
 

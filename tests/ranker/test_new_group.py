@@ -14,9 +14,9 @@ from manual import ROOT, blocks
 from planted import SHOP_COLUMNS
 
 import recbole_vq
-from recbole_vq.experiment import second_stage
+from recbole_vq.jobs.pipeline import second_stage
 
-PAGE = "docs/ranker.md"
+PAGE = "docs/architecture.md"
 ITEMS = 700
 SERIES = 100
 SETTINGS = {

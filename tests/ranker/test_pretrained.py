@@ -9,10 +9,10 @@ import pytest
 from planted import SHOP_COLUMNS, shop_orders
 
 import recbole_vq
-from recbole_vq.experiment import second_stage
+from recbole_vq.jobs.pipeline import second_stage
 from recbole_vq.ranker.fitting import Scale
 from recbole_vq.ranker.lists import TrainingLists
-from recbole_vq.ranker.network import Network
+from recbole_vq.ranker.network import RankerNetwork
 from recbole_vq.ranker.pooling import pooled
 from recbole_vq.ranker.pretrained import BUNDLED, TRAIT_NAMES, PretrainedRanker, Traits
 from recbole_vq.store.folder import read_folder
@@ -62,7 +62,7 @@ def test_the_bundled_ranker_needs_no_validation_rows_and_learns_nothing_from_the
     run = recbole_vq.train("MostPop", dataset="sevens", **logs, **unsplit)
     assert run.test["ndcg@10"] > 0.7 > 0.3 > run.result["ranker"]["test_without"]["ndcg@10"]
     stored = read_folder(run.output / "model").arrays["ranker"]
-    np.testing.assert_array_equal(stored["outer"], Network.mean_of(PretrainedRanker.load(BUNDLED).folds).outer)
+    np.testing.assert_array_equal(stored["outer"], RankerNetwork.mean_of(PretrainedRanker.load(BUNDLED).folds).outer)
     assert recbole_vq.evaluate(run.output / "model")["test"] == pytest.approx(run.test, abs=1e-5)
 
 
@@ -116,8 +116,8 @@ def test_standardising_a_network_keeps_its_scores():
     features[:, 1] = 5
     scale = Scale.of(features)
     low, high = scale.low.numpy(), scale.high.numpy()
-    network = Network(low, high, *(random.normal(size=shape).astype(np.float32) for shape in (4, (3, 4), 3, 3)))
-    again = Network(low, high, *(part.numpy() for part in scale.raw(*scale.standardised(network))))
+    network = RankerNetwork(low, high, *(random.normal(size=shape).astype(np.float32) for shape in (4, (3, 4), 3, 3)))
+    again = RankerNetwork(low, high, *(part.numpy() for part in scale.raw(*scale.standardised(network))))
     assert np.ptp(again(features.T) - network(features.T)) < 1e-3
 
 

@@ -12,12 +12,13 @@ import torch
 from planted import SHOP_COLUMNS, shop_orders
 
 import recbole_vq
-from recbole_vq.config import Config
-from recbole_vq.experiment import pace, second_stage
+from recbole_vq.jobs.pipeline import list_budget as pace
+from recbole_vq.jobs.pipeline import second_stage
+from recbole_vq.plugin.config import Config
 from recbole_vq.ranker import fitting
 from recbole_vq.ranker.fitting import fit_folds_at_once
 from recbole_vq.ranker.lists import TrainingLists
-from recbole_vq.ranker.network import Network
+from recbole_vq.ranker.network import RankerNetwork
 from recbole_vq.ranker.scorer import RankedScores
 from recbole_vq.ranker.settings import RankerSettings
 from recbole_vq.store.folder import read_folder
@@ -100,7 +101,7 @@ def test_the_folder_scores_as_the_run_did(shop):
 def test_leaving_the_misses_unordered_changes_no_metric(monkeypatch, few_items):
     """Both where evaluation reads lists, and where it reads all scores."""
     log = walks(lambda history, random: (history[-1] + 1) % ITEMS if random.random() < 0.5 else random.integers(ITEMS))
-    monkeypatch.setattr("recbole_vq.evaluation.scoring._FEW_ITEMS", few_items)
+    monkeypatch.setattr("recbole_vq.plugin.evaluation.scoring._FEW_ITEMS", few_items)
     monkeypatch.setattr(second_stage, "_baselines", lambda *_: {})
     run = train(log, topk=[10, 200], ranker_passes=1, ranker_rehearsals=0)
     assert run.result["ranker"]["served"] == "ranker"
@@ -305,14 +306,14 @@ def test_a_refit_keeps_the_network_and_counts_again():
     kept, refitted = (
         read_folder(train(orders, refit=refit, **settings).output / "model").arrays for refit in (False, True)
     )
-    assert all(np.array_equal(kept["ranker"][name], refitted["ranker"][name]) for name in Network._fields)
+    assert all(np.array_equal(kept["ranker"][name], refitted["ranker"][name]) for name in RankerNetwork._fields)
     assert len(refitted["ease"]["weights"]) > len(kept["ease"]["weights"])
 
 
 def test_the_mean_of_networks_is_one_network():
     random = np.random.default_rng(0)
     low, high = -np.ones(5), np.ones(5)
-    networks = [Network(low, high, *(random.normal(size=shape) for shape in (5, (3, 5), 3, 3))) for _ in range(3)]
+    networks = [RankerNetwork(low, high, *(random.normal(size=shape) for shape in (5, (3, 5), 3, 3))) for _ in range(3)]
     features = 2 * random.normal(size=(5, 20))
     expected = np.mean([network(features.clip(-1, 1)) for network in networks], axis=0)
-    np.testing.assert_allclose(Network.mean_of(networks)(features), expected)
+    np.testing.assert_allclose(RankerNetwork.mean_of(networks)(features), expected)

@@ -19,7 +19,7 @@ import pandas as pd
 
 import recbole_vq
 from recbole_vq.cli import COMMANDS, main
-from recbole_vq.config import OUR_MODELS
+from recbole_vq.plugin.config import OUR_MODELS
 
 HOME = Path(__file__).resolve().parent / "0.1.0"
 COLOURS = ["Red", "Blue", "Green", "Crème", "Black"]

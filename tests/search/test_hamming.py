@@ -4,8 +4,8 @@ import pytest
 import scipy.sparse as sp
 
 from recbole_vq.codes.bits import unpack
-from recbole_vq.search.hamming import distances, rank_counts, scores
-from recbole_vq.search.ranks import UNRANKED
+from recbole_vq.families.binary.hamming import distances, rank_counts, scores
+from recbole_vq.families.search.ranks import UNRANKED
 
 
 def codes(rows, bits, seed):

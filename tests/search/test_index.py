@@ -9,10 +9,10 @@ import numba
 import numpy as np
 import pytest
 
-from recbole_vq.search import index as index_module
-from recbole_vq.search.bit_index import BitIndex
-from recbole_vq.search.code_index import CodeIndex, Lookups
-from recbole_vq.search.index import Shifts
+from recbole_vq.families.binary.bit_index import BitIndex
+from recbole_vq.families.search import index as index_module
+from recbole_vq.families.search.index import Shifts
+from recbole_vq.families.sequence.search.code_index import CodeIndex, Lookups
 
 
 @pytest.fixture(params=["all scores", "scan", "scan in tiles and threads"])
@@ -124,7 +124,7 @@ def test_the_bound_holds_and_is_tight_on_each_kind_of_processor(processor, featu
         pytest.skip("This processor lacks the instruction.")
     script = f"""
 import numba, numpy as np
-from recbole_vq.search.byte_sums import byte_sums, round_up
+from recbole_vq.families.sequence.search.byte_sums import byte_sums, round_up
 kernel = numba.njit(lambda table, blocks, order, start, stop, out: byte_sums(table, blocks, 2, order, start, stop, out))
 random = np.random.default_rng(0)
 for positions in (1, 17, 18, 40, 300):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from recbole_vq.search.ranks import top_rows
+from recbole_vq.families.search.ranks import top_rows
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -16,8 +16,8 @@ import httpx
 import psutil
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
-from recbole_vq.serving.retraining import replace_model
 from server.running import PATIENCE, listed, pair, serving, start, until
+from serving.folders import as_new_export
 from serving.shop import EARLY, content_of, stored_rows
 
 import recbole_vq
@@ -132,7 +132,7 @@ def test_a_new_model_is_taken_up_with_no_failed_request_and_no_lost_event(two, c
         try:
             wait_for_events()
             if how == "written over":
-                replace_model(two.folder, content, keep_changes=True)
+                as_new_export(two.folder, content)
             else:
                 write_folder(two.folder.with_name("new"), content)
                 two.folder.rename(two.folder.with_name("old"))

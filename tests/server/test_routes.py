@@ -1,14 +1,13 @@
 import json
 import re
 import shutil
-from dataclasses import replace
 from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
 import pytest
 from server.running import listed, pair, serving
-from serving.folders import KEPT, files, vectors
+from serving.folders import KEPT, files, vectors, with_items
 from serving.shop import BRANDS, EARLY, PRICES, stored_rows
 
 import recbole_vq
@@ -81,8 +80,7 @@ def test_any_id_can_be_retired_and_erased(server, client, odd):
 
 def test_items_are_added_with_their_vectors_and_attributes():
     content = read_folder(KEPT / "format_1/VQRecPlus")
-    priced = replace(content.items, attributes={"price": np.full(len(content.items), 9.0)})
-    write_folder(Path("model"), replace(content, items=priced))
+    write_folder(Path("model"), with_items(content, attributes={"price": np.full(len(content.items), 9.0)}))
     expected, [vector] = recbole_vq.load(shutil.copytree("model", "expected")), vectors(1)
     expected.add_items({"a/b": "Milk frother"}, vectors=vector)
     item = {"item_id": "a/b", "text": "Milk frother", "vector": vector.tolist(), "attributes": {"price": 3}}

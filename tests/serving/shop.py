@@ -8,7 +8,7 @@ import pandas as pd
 from planted import build
 
 import recbole_vq
-from recbole_vq.experiment.export import folder_content
+from recbole_vq.jobs.pipeline.model_export import folder_content
 from recbole_vq.store.folder import read_folder, write_folder
 
 OPTIONS = {

@@ -45,8 +45,8 @@ def test_a_new_item_gets_the_nearest_centroids_and_the_average_count(folder):
     cut = (vectors(2) @ quantiser["transform"] - quantiser["offset"]).reshape(2, 4, 1, -1)
     np.testing.assert_array_equal(items["codes"][40:], np.square(cut - quantiser["centroids"]).sum(3).argmin(2))
     assert items["training_counts"].tolist() == [*counts, *[round(counts.mean())] * 2]
-    assert sorted(after.tie_order) == [*range(42)]
-    np.testing.assert_array_equal(after.tie_order[:40].argsort(), before.tie_order.argsort())
+    assert sorted(after.version.tie_order) == [*range(42)]
+    np.testing.assert_array_equal(after.version.tie_order[:40].argsort(), before.version.tie_order.argsort())
     pd.testing.assert_series_equal(scores(model, history="i1").drop(["a", "b"]), old)
     assert scores(model, history=[])[["a", "b"]].tolist() == [0, 0]
 

@@ -36,15 +36,15 @@ def test_plain_faiss_finds_the_served_scores(name, vectors, monkeypatch):
         [exported[pair] for pair in zip(table["user_id"], table["item_id"], strict=True)], table["score"], atol=1e-4
     )
 
-    parts = read_folder(folder).parts
+    content = read_folder(folder)
     if vectors:
         products = np.load("out/user_vectors.npy") @ np.load("out/item_vectors.npy").T
         np.testing.assert_allclose(
             np.take_along_axis(products, found, 1), (scores - 0.5) * 128 if name == "DLPRPlus" else scores, atol=1e-4
         )
     else:
-        rows = [parts["item_ids.json"].index(item) for item in items]
-        np.testing.assert_array_equal(np.load("out/item_codes.npy"), parts["items.safetensors"]["codes"][rows])
+        rows = [content.items.ids.index(item) for item in items]
+        np.testing.assert_array_equal(np.load("out/item_codes.npy"), content.arrays["items"]["codes"][rows])
     assert "i3" not in items
 
 

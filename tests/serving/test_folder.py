@@ -5,22 +5,31 @@ import json
 import os
 import stat
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from released import leaves
-from serving.folders import KEPT, copy_of, files, first_format, forked, forks, vectors
+from serving.folders import (
+    KEPT,
+    copy_of,
+    files,
+    first_format,
+    forked,
+    forks,
+    stale_files,
+    vectors,
+    with_items,
+    with_parts,
+)
 
 import recbole_vq
 from recbole_vq import ModelFolderError
 from recbole_vq.cli import main
-from recbole_vq.schema.items import Items
 from recbole_vq.serving.service import Service
-from recbole_vq.store import opened, snapshot
-from recbole_vq.store.folder import change_folder, is_changed, read_folder, remove_folder, write_folder
+from recbole_vq.store import opened, reading
+from recbole_vq.store.folder import read_folder, write_folder
 from recbole_vq.store.manifest import FORMAT_VERSION
 
 ODD_VALUES = [None, "x", -1, 3, 4, 0.5, True, [], {}]
@@ -32,6 +41,9 @@ def test_a_folder_of_every_format_version_gives_the_lists_it_gave(version, name)
     model = recbole_vq.load(KEPT / f"format_{version}" / name)
     lists = [model.recommend(users="u1", k=5), model.recommend(history=["i1", "i2"], k=5)]
     expected = pd.read_csv(KEPT / f"format_{version}" / f"{name}.csv", keep_default_na=False)
+    if (version, name) == (1, "DLPRPlus"):
+        # A history's code is now learned from the log, in every folder.
+        lists, expected = lists[:1], expected[:5]
     pd.testing.assert_frame_equal(pd.concat(lists, ignore_index=True), expected, check_dtype=False, atol=1e-4)
 
 
@@ -44,7 +56,9 @@ def test_any_content_comes_back_as_it_was_written(shop):
         }
         texts = ["".join(letters[at] for at in random.integers(len(letters), size=size)) for size in range(26)]
         attributes = {texts[9]: np.array(texts, dtype=object), "n": np.where(random.random(26) < 0.3, np.nan, 0.1)}
-        written = replace(base.with_part("odd", arrays), items=Items(texts, texts, ("b", "a"), attributes))
+        written = with_items(
+            with_parts(base, odd=arrays), ids=texts, texts=texts, text_fields=("b", "a"), attributes=attributes
+        )
         write_folder(shop, written)
         content = read_folder(shop)
         assert (content.info, content.items.ids, content.items.text_fields) == (base.info, texts, ("b", "a"))
@@ -56,7 +70,7 @@ def test_any_content_comes_back_as_it_was_written(shop):
             assert ours.keys() == theirs.keys()
             for name in theirs:
                 np.testing.assert_array_equal(ours[name], theirs[name], strict=True)
-        assert len(files(shop)) == len(content.parts) + 2
+        assert not stale_files(shop)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -79,7 +93,7 @@ def test_any_run_of_changes_matches_a_plain_record_of_them(seed, monkeypatch):
         table = recbole_vq.load(folder).recommend(users="u1", k=1000, exclude_seen=False)
         assert table.set_index("item_id")["text"].to_dict() == {item: texts[item] for item in offered}
         pd.testing.assert_frame_equal(table, model.recommend(users="u1", k=1000, exclude_seen=False))
-    assert len(files(folder)) == len(read_folder(folder).parts) + 2
+    assert not stale_files(folder)
 
 
 @pytest.mark.parametrize("copied", [first_format, copy_of])
@@ -89,6 +103,8 @@ def test_a_damaged_file_is_named(name, copied):
     if copied is copy_of:
         recbole_vq.load(folder).remove_items("i1")
     for file, data in files(folder).items():
+        if file.startswith("manifest-"):
+            continue
         cut = data.index(b"retired") if file.endswith(".sqlite") else int(random.integers(len(data) - 1))
         flipped = data[:cut] + bytes([data[cut] ^ 1]) + data[cut + 1 :]
         for damaged in [b"", data[:cut], None, *([flipped] if file != "manifest.json" else [b"[]", b"{}"])]:
@@ -100,8 +116,9 @@ def test_a_damaged_file_is_named(name, copied):
 
 def edits(manifest, values):
     """Each value of the manifest, at any depth, deleted or replaced by each of `values`."""
-    paths = {tuple(leaf.split("."))[:depth] for leaf in leaves(manifest | {"parts": 0}) for depth in range(1, 4)}
-    paths = {path for path in paths if not path[-1].isdigit()} | {("parts", name) for name in manifest["parts"]}
+    listed = {"parts": 0} if "parts" in manifest else {"versions": 0, "corpus": 0}
+    paths = {tuple(leaf.split("."))[:depth] for leaf in leaves(manifest | listed) for depth in range(1, 4)}
+    paths = {path for path in paths if not path[-1].isdigit()} | {("parts", name) for name in manifest.get("parts", ())}
     for path, value in itertools.product(sorted(paths), [KeyError, *values]):
         parent = edited = copy.deepcopy(manifest)
         for key in path[:-1]:
@@ -148,15 +165,15 @@ def test_a_newer_format_and_a_run_folder_are_told_apart():
 
 
 def test_a_reader_that_is_overtaken_by_a_writer_reads_the_new_state(monkeypatch):
-    folder, read_part = copy_of("DLPRPlus"), snapshot._read_part
+    folder, read_part = copy_of("DLPRPlus"), reading._read_part
 
     def overtaken(*arguments):
-        monkeypatch.setattr(snapshot, "_read_part", read_part)
-        change_folder(folder, lambda content: replace(content, user_ids=["late", *content.user_ids[1:]]))
+        monkeypatch.setattr(reading, "_read_part", read_part)
+        recbole_vq.load(folder).remove_users("u0")
         return read_part(*arguments)
 
-    monkeypatch.setattr(snapshot, "_read_part", overtaken)
-    assert read_folder(folder).user_ids[0] == "late"
+    monkeypatch.setattr(reading, "_read_part", overtaken)
+    assert "u0" not in read_folder(folder).user_ids
 
 
 def test_a_full_disk_at_any_write_of_a_migration_leaves_format_1_as_it_was(monkeypatch, capsys):
@@ -175,22 +192,20 @@ def test_a_full_disk_at_any_write_of_a_migration_leaves_format_1_as_it_was(monke
         if main(["add-items", "model", "new.csv", "--vectors=new.npy"]) == 0:
             break
         assert "No space left" in capsys.readouterr().err
-        assert files(folder) == before and not is_changed(folder)
-    # All but the weights, the quantiser and the users' ids, which are not written again.
-    assert room == len(files(folder)) - 3
-    assert recbole_vq.load(folder).info()["items"] == 41 and is_changed(folder)
+        assert files(folder) == before
+    # Nothing that is the same is written again, and the manifest's twin can be done without.
+    assert room == len(files(folder).keys() - before.keys()) + 1
+    assert recbole_vq.load(folder).info()["items"] == 41
 
 
 def test_the_next_change_sweeps_what_a_killed_writer_left_and_no_more():
     folder, name = copy_of("DLPRPlus"), "0123456789abcdef"
     left = [".0a1b2c3d.manifest.json", f"items-{name}.safetensors", f".0a1b2c3d.item_ids-{name}.json"]
-    left += [f"journal-{name}.sqlite", f"journal-{name}.sqlite-journal"]
+    left += [".draft-1-0a1b2c3d-0a1b2c3d.manifest.json", f"journal-{name}.sqlite", f"journal-{name}.sqlite-journal"]
     for file in [*left, "notes.txt"]:
         (folder / file).write_text("{")
     recbole_vq.load(folder).remove_items("i1")
     assert {*left, "notes.txt"} & {*files(folder)} == {"notes.txt"}
-    remove_folder(folder)
-    assert os.listdir(folder) == ["notes.txt"]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs file modes")

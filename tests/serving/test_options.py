@@ -16,7 +16,7 @@ from serving.shop import EARLY, folder_of
 
 import recbole_vq
 
-RECIPE_PAGE = "docs/server.md"
+RECIPE_PAGE = "docs/architecture.md"
 DOCUMENTED = ["k", "exclude_seen", "allow", "deny", "candidates", "where", "at_most_per", "explain"]
 
 THREE_DOORS = """
@@ -62,7 +62,7 @@ def test_help_shows_each_option_and_a_misspelt_one_is_an_error(shop, method):
 def test_one_file_and_one_line_make_an_option_in_python_on_the_command_line_and_over_http():
     pytest.importorskip("fastapi")
     [source] = [block for block in blocks(RECIPE_PAGE, "py") if "= Option(" in block]
-    [registration] = [block for block in blocks(RECIPE_PAGE, "py") if '"min_events:' in block]
+    [registration] = blocks(RECIPE_PAGE, "text")
     for folder in ("recbole_vq", "props"):
         shutil.copytree(ROOT / folder, folder)
     Path("recbole_vq/serving/options/min_events.py").write_text(source)

@@ -5,7 +5,7 @@ import torch
 from planted import SMALL, build
 
 import recbole_vq
-from recbole_vq.experiment.export import folder_content
+from recbole_vq.jobs.pipeline.model_export import folder_content
 
 
 class OwnLoss(recbole_vq.VQRecPlus):

@@ -17,8 +17,8 @@ from serving.folders import ITEMS
 import recbole_vq
 from recbole_vq import DataError, SettingsError
 from recbole_vq.cli import main
-from recbole_vq.experiment.export import folder_content
-from recbole_vq.search import index
+from recbole_vq.families.search import index
+from recbole_vq.jobs.pipeline.model_export import folder_content
 from recbole_vq.serving import limits
 from recbole_vq.store.folder import write_folder
 

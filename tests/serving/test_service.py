@@ -13,8 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from recbole_vq.serving.retraining import replace_model
-from serving.folders import files, forked, forks
+from serving.folders import as_new_export, files, forked, forks, stale_files
 from serving.shop import EARLY, ORDERS, content_of, exported_rows, stored_rows
 
 import recbole_vq
@@ -83,7 +82,7 @@ def test_an_event_id_counts_once_in_any_process_and_after_a_fold(shop, monkeypat
     ("field", "value"),
     [
         *(("user_id", value) for value in (None, "", " a", 1.5, True, "x" * 1001, ["a"])),
-        *(("time", value) for value in ("yesterday", float("nan"), 1000 * LATER, True, 10**400, "01/02/2024")),
+        *(("time", value) for value in ("yesterday", float("nan"), -1e300, 1000 * LATER, True, 10**400, "01/02/2024")),
         ("kind", "wish"),
         ("kind", 5),
         ("weight", float("inf")),
@@ -135,7 +134,7 @@ def test_a_kill_at_a_random_moment_loses_nothing_that_was_acknowledged(shop, mon
             acknowledged |= set(names.read().split())
         assert stored_pairs() >= acknowledged
     Service(shop).record(pair("last"))
-    assert len(files(shop)) == len(read_folder(shop).parts) + 2
+    assert not stale_files(shop)
 
 
 @forks
@@ -215,7 +214,7 @@ def test_a_new_model_is_taken_up_with_no_failed_request_and_no_lost_event(shop, 
             wait_for_events()
             write_folder(Path("new"), content)
             if how == "written over":
-                replace_model(path, content, keep_changes=True)
+                as_new_export(path, content)
             elif how == "renamed over":
                 path.rename("old")
                 time.sleep(0.05)
@@ -233,13 +232,6 @@ def test_a_new_model_is_taken_up_with_no_failed_request_and_no_lost_event(shop, 
     assert stored_pairs(path) == set(acknowledged)
 
 
-def test_a_writer_that_drops_the_changes_is_not_overruled(shop):
-    service, trained = Service(shop), read_folder(shop)
-    service.record(pair("a"))
-    write_folder(shop, trained)
-    assert service.refresh() and stored_pairs() == set()
-
-
 def test_a_broken_folder_gets_one_warning_and_the_loaded_model_stays(shop, caplog):
     service = Service(shop)
     before = service.answer(user=USER)
@@ -253,5 +245,5 @@ def test_a_broken_folder_gets_one_warning_and_the_loaded_model_stays(shop, caplo
 
 def test_batches_share_a_write_and_fail_alone(shop):
     first, bad, again = Service(shop).record_each([pair("a"), [*pair("b"), {"user_id": "b"}], pair("a") + pair("c")])
-    assert (first, again) == (2, 2) and "events[2].item_id" in str(bad)
+    assert (first, again) == ((2, 0, 0), (2, 2, 0)) and "events[2].item_id" in str(bad)
     assert stored_pairs() == {"a", "c"}

@@ -5,19 +5,18 @@ import numpy as np
 import pandas as pd
 import pytest
 from planted import build, write_files
-from recbole_vq.serving.retraining import own_tables, replace_model
-from released import stored
-from serving.folders import copy_of, files, first_format, vectors
+from released import RELEASE, stored
+from serving.folders import as_new_export, copy_of, files, first_format, vectors
 from serving.shop import BRANDS, EARLY, LATE, OPTIONS, ORDERS, content_of, exported_rows, folder_of, stored_rows
 
 import recbole_vq
 from recbole_vq import DataError, SettingsError
 from recbole_vq.cli import main
-from recbole_vq.experiment.export import folder_content
+from recbole_vq.jobs.pipeline.model_export import folder_content
 from recbole_vq.serving import limits
 from recbole_vq.serving.service import Service
 from recbole_vq.store import opened
-from recbole_vq.store.folder import is_changed, read_folder, write_folder
+from recbole_vq.store.folder import read_folder, write_folder
 
 CUSTOMERS = sorted(set(ORDERS["Customer"]))
 
@@ -51,11 +50,10 @@ def test_an_updated_folder_scores_as_a_fresh_one(name, monkeypatch):
 def test_rows_that_the_folder_has_change_nothing_and_repeats_in_a_file_count(shop):
     before, model = files(shop), recbole_vq.load(shop)
     assert model.update(EARLY)["known_events"] == exported_rows(EARLY).total()
-    assert files(shop) == before and not is_changed(shop)
+    assert files(shop) == before
     LATE.to_csv("late.csv", index=False, date_format="%d/%m/%Y %H:%M")
     assert max(exported_rows(LATE).values()) > 1
     assert main(["update", "model", "late.csv"]) == 0
-    assert is_changed(shop)
     after = files(shop)
     assert model.update("late.csv")["events"] == model.update(ORDERS)["events"] == 0
     assert files(shop) == after and stored_rows(shop) == exported_rows(ORDERS)
@@ -125,7 +123,7 @@ def test_timed_events_on_top_of_a_folder_that_stored_no_times(name, caplog):
 def test_the_whole_log_is_recognised_by_a_folder_that_stored_no_times():
     folder = stored("dataset", "models/ITQ")
     assert recbole_vq.load(folder).update("dataset/shop/shop.inter")["events"] == 0
-    assert not is_changed(folder)
+    assert files(folder) == files(RELEASE / "models/ITQ")
 
 
 def test_a_new_item_gets_the_code_of_its_text():
@@ -197,19 +195,18 @@ def test_erasure_takes_a_users_code_and_leaves_the_others_theirs():
     np.testing.assert_array_equal(read_folder(folder).arrays["users"]["codes"], expected)
 
 
-@pytest.mark.parametrize("trained_on", ["the first export", "a later export", "its own events"])
+@pytest.mark.parametrize("trained_on", ["the first export", "a later export"])
 def test_a_retrained_model_keeps_the_changes(shop, trained_on):
     service, gone = Service(shop), CUSTOMERS[0]
     recbole_vq.load(shop).update(LATE, pd.DataFrame({"Code": ["x", "p1"], "Name": ["mug", "kettle"], "Price": [3, 4]}))
     service.remove_items("p2")
     service.remove_users(gone)
-    events, items, options = own_tables(shop)
-    if trained_on != "its own events":
-        events, items, options = EARLY if trained_on == "the first export" else ORDERS[:-40], None, OPTIONS
-    content = content_of("BuyAgain", events, options=options, items=items)
+    content = content_of(
+        "BuyAgain", EARLY if trained_on == "the first export" else ORDERS[ORDERS["Date"] < ORDERS["Date"].iloc[-40]]
+    )
     meanwhile = {"user_id": "meanwhile", "item_id": "p1", "time": 1_712_000_000, "kind": "buy", "id": "e1"}
     assert service.record([meanwhile]) == 1
-    replace_model(shop, content, keep_changes=True)
+    as_new_export(shop, content)
 
     expected = exported_rows(ORDERS[ORDERS["Customer"] != gone]) + Counter(
         [("meanwhile", "p1", 1_712_000_000, "buy", 5)]
@@ -228,16 +225,8 @@ def test_a_repeat_outlasts_retraining_where_there_are_no_times():
     trained, earlier = read_folder(folder), history(folder, "u1")
     Service(folder).record([{"user_id": "u1", "item_id": earlier[0]}])
     for _ in range(2):
-        replace_model(folder, trained, keep_changes=True)
+        as_new_export(folder, trained)
         assert history(folder, "u1") == [*earlier, earlier[0]]
-    replace_model(folder, trained, keep_changes=False)
-    assert history(folder, "u1") == earlier and not is_changed(folder)
-
-
-def test_another_shops_model_gets_none_of_the_changes(shop, caplog):
-    recbole_vq.load(shop).update(LATE)
-    replace_model(shop, read_folder(copy_of("DLPRPlus", "ring")), keep_changes=True)
-    assert recbole_vq.load(shop).info()["added_events"] == 0 and "not carried over" in caplog.text
 
 
 def test_an_edit_stays_until_the_training_data_changes_too(shop):
@@ -248,9 +237,9 @@ def test_an_edit_stays_until_the_training_data_changes_too(shop):
     recbole_vq.load(shop).update(items=pd.DataFrame({"Code": ["p1"], "Price": [50]}))
     unchanged = content_of("MostPop", EARLY)
     for _ in range(2):
-        replace_model(shop, unchanged, keep_changes=True)
+        as_new_export(shop, unchanged)
         assert price_of_p1() == 50
-    replace_model(shop, content_of("MostPop", EARLY.assign(Price=60)), keep_changes=True)
+    as_new_export(shop, content_of("MostPop", EARLY.assign(Price=60)))
     assert price_of_p1() == 60
 
 
@@ -259,7 +248,7 @@ def test_items_that_came_with_vectors_keep_their_codes_in_a_model_that_is_writte
     trained, model = read_folder(folder), recbole_vq.load(folder)
     model.add_items(["a", "i3", "b"], vectors=vectors(3))
     before = model.recommend(history=["a", "i3"], k=99)
-    replace_model(folder, trained, keep_changes=True)
+    as_new_export(folder, trained)
     pd.testing.assert_frame_equal(recbole_vq.load(folder).recommend(history=["a", "i3"], k=99), before, atol=1e-5)
 
 
@@ -268,7 +257,7 @@ def test_a_damaged_model_can_be_trained_over_and_its_files_are_kept(shop, caplog
     recbole_vq.load(shop).update(LATE)
     next(shop.glob("item_texts-*")).write_text("[")
     before = files(shop)
-    replace_model(shop, trained, keep_changes=True)
+    as_new_export(shop, trained)
     assert stored_rows(shop) == exported_rows(EARLY) and "is truncated or damaged" in caplog.text
     assert files(next(shop.glob("unreadable-*"))) == before
     recbole_vq.load(shop).remove_users(read_folder(shop).user_ids[:1])

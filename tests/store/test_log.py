@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from planted import random_events
 
-from recbole_vq.kernels.links import NONE, OLDER
-from recbole_vq.schema.events import Events
+from recbole_vq.corpus.events import Events
+from recbole_vq.corpus.links import NONE, OLDER
 from recbole_vq.store.log import EventLog
 
 

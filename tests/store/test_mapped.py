@@ -9,7 +9,8 @@ from serving.shop import EARLY, folder_of
 
 import recbole_vq
 from recbole_vq import ModelFolderError
-from recbole_vq.kernels.links import OLDER
+from recbole_vq.corpus.corpus import Corpus
+from recbole_vq.corpus.links import OLDER
 from recbole_vq.store import mapped
 from recbole_vq.store.folder import read_folder, write_folder
 from recbole_vq.store.log import EventLog
@@ -19,6 +20,11 @@ from recbole_vq.store.log import EventLog
 def content(tmp_path_factory):
     root = tmp_path_factory.mktemp("shop")
     return read_folder(folder_of("PCTM", EARLY, root / "model", root=root))
+
+
+def with_events(content, events):
+    corpus = content.corpus
+    return replace(content, corpus=Corpus.of(corpus.user_ids, corpus.items, events, corpus.provenance))
 
 
 def written(content, name, above):
@@ -33,7 +39,7 @@ def written(content, name, above):
 def test_a_mapped_log_grows_as_a_linked_one_does_and_leaves_its_files_alone(content, timed, added):
     events = random_events(0, size=300 + added, timed=timed, weighted=timed)
     sizes = len(content.user_ids), len(content.items)
-    folder = written(replace(content, events=events.take(slice(300))), "mapped", 0)
+    folder = written(with_events(content, events.take(slice(300))), "mapped", 0)
     before = {path: path.read_bytes() for path in folder.glob("*.npy")}
     stored, linked = read_folder(folder).events, EventLog(events, *sizes)
     first, second = EventLog(stored, *sizes), EventLog(stored, *sizes)
@@ -68,4 +74,4 @@ def test_damage_to_a_mapped_log_is_refused(content):
     log = EventLog(content.events, len(content.user_ids), len(content.items))
     log.nodes[0, OLDER] = len(log)
     with pytest.raises(ModelFolderError, match="do not fit together"):
-        read_folder(written(replace(content, events=log.handed_over()), "astray", 0))
+        read_folder(written(with_events(content, log.handed_over()), "astray", 0))

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from recbole_vq.corpus.readers import text
+from recbole_vq.corpus.readers.atomic import read_atomic, read_header, write_atomic
 from recbole_vq.errors import DataError
-from recbole_vq.tables import text
-from recbole_vq.tables.atomic import read_atomic, read_header, write_atomic
 
 TYPES = {"id": "token", "title": "token_seq", "score": "float", "vector": "float_seq"}
 HEADER = "\t".join(f"{name}:{kind}" for name, kind in TYPES.items())

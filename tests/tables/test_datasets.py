@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from recbole_vq.corpus.readers.datasets import in_core, write_dataset
 from recbole_vq.errors import DataError
-from recbole_vq.tables.datasets import in_core, write_dataset
 
 
 @pytest.mark.parametrize("seed", range(10))

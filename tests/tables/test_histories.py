@@ -4,8 +4,8 @@ from collections import Counter
 import pandas as pd
 import pytest
 
+from recbole_vq.corpus.readers.histories import unroll_histories
 from recbole_vq.errors import DataError
-from recbole_vq.tables.histories import unroll_histories
 
 
 def unroll(*parts):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from recbole_vq import DataError
-from recbole_vq.tables.ids import basket_numbers, find_id, read_ids
+from recbole_vq.corpus.readers.ids import basket_numbers, find_id, read_ids
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import pandas as pd
 import pytest
 
+from recbole_vq.corpus.readers.items import join_text, read_item_texts
 from recbole_vq.errors import DataError
-from recbole_vq.tables.items import join_text, read_item_texts
 
 
 def read(tmp_path, name, content, **options):

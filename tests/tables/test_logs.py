@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from recbole_vq import DataError, SettingsError, prepare
-from recbole_vq.tables.logs import read_log
+from recbole_vq.corpus.readers.logs import read_log
 
 ORDERS = """\
 Who;Order;Code;Did;When;Name;Unit Price;Brand;Qty

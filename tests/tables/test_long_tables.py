@@ -9,9 +9,9 @@ import pytest
 
 import recbole_vq
 from recbole_vq import DataError
-from recbole_vq.tables import coded, columnar, in_parts, table, text
-from recbole_vq.tables.delimited import DelimitedTable
-from recbole_vq.tables.formats import open_table
+from recbole_vq.corpus.readers import coded, columnar, in_parts, table, text
+from recbole_vq.corpus.readers.delimited import DelimitedTable
+from recbole_vq.corpus.readers.formats import open_table
 
 ODD_LINES = ["", ",,", "a,b,c", "A,B,C", "1,2", "1,2,3,", '"x\ny",2,3', ' "x,y",2,3', '12" pan,2,3', ",2,3", "Total,,9"]
 BAD_LINES = ["1,2,3,4", '"x"y,2,3', '"x,2,3']

@@ -3,10 +3,10 @@ from datetime import UTC, datetime, timedelta, timezone
 
 import pytest
 
+from recbole_vq.corpus.readers.formats import open_table
+from recbole_vq.corpus.readers.numbers import parse_numbers
+from recbole_vq.corpus.readers.times import parse_times
 from recbole_vq.errors import DataError
-from recbole_vq.tables.formats import open_table
-from recbole_vq.tables.numbers import parse_numbers
-from recbole_vq.tables.times import parse_times
 
 MOMENTS = [datetime(2010, 12, 1, 8, 26, tzinfo=UTC), datetime(2011, 1, 25, 12, 5, tzinfo=UTC)]
 

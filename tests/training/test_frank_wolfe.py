@@ -3,7 +3,7 @@ import pytest
 import torch
 from planted import build
 
-from recbole_vq.training.frank_wolfe import frank_wolfe_step, line_search
+from recbole_vq.plugin.training.frank_wolfe import frank_wolfe_step, line_search
 
 
 @pytest.mark.parametrize("list_loss", ["smooth_ap", "pairwise"])

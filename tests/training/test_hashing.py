@@ -5,8 +5,8 @@ import torch
 from planted import build
 
 import recbole_vq
+from recbole_vq.plugin.training.hashing import HashingTrainer
 from recbole_vq.store.folder import read_folder
-from recbole_vq.training.hashing import HashingTrainer
 
 VARIANTS = [
     ("DLPR", {"train_batch_size": 64}),

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 import pytest
 from planted import SMALL, build
 
-from recbole_vq.training import stopwatch
+from recbole_vq.plugin.training import stopwatch
 
 
 @pytest.fixture

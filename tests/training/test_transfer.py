@@ -1,10 +1,10 @@
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from planted import SMALL, build, write_ring
+from serving.folders import with_parts
 
 import recbole_vq
 from recbole_vq import SettingsError
@@ -59,7 +59,7 @@ def test_fine_tuning_does_not_depend_on_how_large_the_tables_have_grown(ring, so
     content = read_folder(Path(source))
     grown = {name: 8 * content.arrays["weights"][name] for name in ("items.table", "encoder.positions.weight")}
     arrays = {**content.arrays, "weights": content.arrays["weights"] | grown}
-    write_folder(tmp_path / "grown", replace(content, arrays=arrays))
+    write_folder(tmp_path / "grown", with_parts(content, **arrays))
 
     def losses(folder, **settings):
         # bfloat16's rounding is coarser than the tolerance.
@@ -78,7 +78,7 @@ def test_stage_one_recovers_a_planted_permutation(ring, source):
     _, (train, valid, _), trainer = build(None, **ring, pretrained=source, **settings)
     alignment, positions = trainer.model.network.items.alignment, torch.arange(8)
     # The target has the source's codes, renamed in four positions. The others fix which way round the ring lies.
-    known = torch.tensor(read_folder(Path(source)).parts["items.safetensors"]["codes"]).long()
+    known = torch.tensor(read_folder(Path(source)).arrays["items"]["codes"]).long()
     planted = torch.stack([torch.randperm(256) if position < 4 else torch.arange(256) for position in positions])
     trainer.model.item_inputs[1:] = planted[positions, known]
     alignment.logits.data[4:] = 20 * torch.eye(256)
@@ -122,13 +122,13 @@ def test_contradictions_are_refused_by_name(ring, source, tmp_path):
 
 def test_vqrecplus_keeps_all_but_the_centroids_and_their_tables(ring, tmp_path):
     folder = recbole_vq.train("VQRecPlus", **ring, **SMALL | QUICK, epochs=5, output=tmp_path).output / "model"
-    source = read_folder(folder).parts
+    source = read_folder(folder).arrays
 
     def differences(**settings):
         parts = read_folder(
             recbole_vq.train(**ring, pretrained=folder, epochs=0, seed=5, **settings).output / "model"
-        ).parts
-        files = ("weights.safetensors", "quantiser.safetensors")
+        ).arrays
+        files = ("weights", "quantiser")
         return {
             name for file in files for name, old in source[file].items() if not np.array_equal(old, parts[file][name])
         }

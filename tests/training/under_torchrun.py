@@ -16,8 +16,8 @@ from torch import distributed
 
 import recbole_vq
 from recbole_vq.cli import main
-from recbole_vq.training.base import ProtocolTrainer
-from recbole_vq.training.packed import PackedTrainer
+from recbole_vq.plugin.training.base import ProtocolTrainer
+from recbole_vq.plugin.training.packed import PackedTrainer
 
 DATA = {"data_path": "data", "item_vectors": "vectors.npy"}
 RING = {**DATA, **SMALL, "dataset": "A", "yardsticks": False, "quantiser": "PQ", "enable_amp": False}

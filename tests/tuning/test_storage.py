@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 from recbole_vq import SettingsError, tune
-from recbole_vq.comparison.runner import _context
-from recbole_vq.tuning.study import Search
+from recbole_vq.studies.comparison.runner import _context
+from recbole_vq.studies.tuning.study import Search
 
 URL = "sqlite:///studies.db"
 # Each process stays in its first trial until the other is in one too.

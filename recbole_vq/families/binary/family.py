@@ -5,18 +5,18 @@ import numpy as np
 from recbole_vq.families.binary.scorer import BitScorer
 from recbole_vq.families.binary.settings import BitSettings
 from recbole_vq.families.family import Family, Layout, Stored
-from recbole_vq.families.materials import Materials
+from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.store.content import Arrays
 
 
 class BitFamily(Family):
     settings = (BitSettings,)
 
-    def scorer(self, materials: Materials) -> BitScorer:
-        return BitScorer(materials)
+    def scorer(self, inputs: ScorerInputs) -> BitScorer:
+        return BitScorer(inputs)
 
-    def layout(self, materials: Materials) -> Layout:
-        width = materials.settings["code_length"] // 8
+    def layout(self, inputs: ScorerInputs) -> Layout:
+        width = inputs.settings["code_length"] // 8
         return {
             "items": {"codes": Stored(("items", width), np.uint8), "training_counts": Stored(("items",), np.integer)},
             "users": {

@@ -7,11 +7,11 @@ of the code's scores nearer to that list. Every step has a bound, so the cost do
 import numpy as np
 
 from recbole_vq.codes.bits import pack, unpack
-from recbole_vq.kernels.links import BEFORE, ITEM, OLDER, USER
-from recbole_vq.kernels.neighbours import distinct_along, subtract_fit
-from recbole_vq.search.bit_index import BitIndex
-from recbole_vq.search.index import Shifts
-from recbole_vq.search.ranks import top_k
+from recbole_vq.corpus.links import BEFORE, ITEM, OLDER, USER
+from recbole_vq.families.binary.bit_index import BitIndex
+from recbole_vq.families.binary.kernels.neighbours import distinct_along, subtract_fit
+from recbole_vq.families.search.index import Shifts
+from recbole_vq.families.search.ranks import top_k
 from recbole_vq.store.log import EventLog
 
 _LATEST_ITEMS = 128

@@ -5,26 +5,26 @@ from functools import cached_property
 import numpy as np
 
 from recbole_vq.codes.bits import unpack
+from recbole_vq.families.binary.bit_index import BitIndex
 from recbole_vq.families.binary.folding import CodeLearner, taught_items
+from recbole_vq.families.binary.kernels.fold_in import bit_shares, fold_in
 from recbole_vq.families.learned import Histories, IndexScores, LearnedScorer, encoded_rows
 from recbole_vq.families.likeness import likeness_lifts, strongest_first
-from recbole_vq.families.materials import Materials
 from recbole_vq.families.scorer import Reason, Scores
-from recbole_vq.kernels.fold_in import bit_shares, fold_in
-from recbole_vq.search.bit_index import BitIndex
-from recbole_vq.search.index import Shifts
+from recbole_vq.families.scorer_inputs import ScorerInputs
+from recbole_vq.families.search.index import Shifts
 
 
 class BitScorer(LearnedScorer):
     """A score is the share of equal bits."""
 
-    def __init__(self, materials: Materials) -> None:
-        self._codes, users = materials.arrays["items"]["codes"], materials.arrays["users"]
-        super().__init__(materials, len(self._codes))
-        self.index = BitIndex(self._codes, materials.tie_order[: len(self._codes)])
+    def __init__(self, inputs: ScorerInputs) -> None:
+        self._codes, users = inputs.arrays["items"]["codes"], inputs.arrays["users"]
+        super().__init__(inputs, len(self._codes))
+        self.index = BitIndex(self._codes, inputs.tie_order[: len(self._codes)])
         self._users = users
         self._trained = encoded_rows(users, len(users["codes"]))
-        self._repeats = bool(materials.settings.get("recommend_seen"))
+        self._repeats = bool(inputs.settings.get("recommend_seen"))
 
     def item_codes(self, items: np.ndarray) -> np.ndarray:
         return self._codes[items]

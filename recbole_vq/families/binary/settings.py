@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from recbole_vq.schema.settings import (
+from recbole_vq.settings.declaring import (
     Count,
     NonNegative,
     Positive,

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from recbole_vq.families.counts.kernels.rows import Matrix, sum_of_rows
 from recbole_vq.families.counts.reading import Reader, dense, read_only
 from recbole_vq.families.counts.rule import ItemRule, best_seller
 from recbole_vq.families.counts.selling import selling_now
+from recbole_vq.families.query import Query
 from recbole_vq.families.scorer import Reason
-from recbole_vq.kernels.rows import Matrix, sum_of_rows
-from recbole_vq.schema.query import Query
-from recbole_vq.schema.settings import Settings
+from recbole_vq.settings.declaring import Settings
 from recbole_vq.store.content import Arrays
 from recbole_vq.store.log import EventLog
 
@@ -35,7 +35,7 @@ class SparseEASE(ItemRule):
         # Serving needs neither.
         from scipy.sparse import csr_matrix
 
-        from recbole_vq.kernels.teacher import item_weights
+        from recbole_vq.families.counts.kernels.teacher import item_weights
 
         own = SparseEASESettings.of(settings)
         events = log.events().liked()
@@ -51,7 +51,7 @@ class SparseEASE(ItemRule):
 
     @cached_property
     def weights(self) -> Matrix:
-        stored = self.materials.arrays["ease"]
+        stored = self.inputs.arrays["ease"]
         return read_only(stored["starts"]), read_only(stored["targets"]), read_only(stored["weights"])
 
     def row(self, query: Query) -> np.ndarray:

@@ -3,14 +3,14 @@
 import numpy as np
 from pydantic import Field
 
+from recbole_vq.families.counts.kernels.sparse_counts import SparseCounts
+from recbole_vq.families.counts.kernels.transitions import transitions
 from recbole_vq.families.counts.reading import Reader, dense
 from recbole_vq.families.counts.rule import ItemRule, best_seller
 from recbole_vq.families.counts.selling import selling_now
+from recbole_vq.families.query import Query
 from recbole_vq.families.scorer import Reason
-from recbole_vq.kernels.sparse_counts import SparseCounts
-from recbole_vq.kernels.transitions import transitions
-from recbole_vq.schema.query import Query
-from recbole_vq.schema.settings import Settings
+from recbole_vq.settings.declaring import Settings
 
 FOLLOWS = "often follows {}"
 _LEAST_SHARE = 1e-7  # Older items of a history would not change a float32 sum.

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recbole_vq.kernels.postings import Postings, newest_of
-from recbole_vq.kernels.sparse_counts import SparseCounts
+from recbole_vq.families.counts.kernels.postings import Postings, newest_of
+from recbole_vq.families.counts.kernels.sparse_counts import SparseCounts
 from recbole_vq.store.log import EventLog
 
 

@@ -6,11 +6,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from recbole_vq.families.materials import Materials
+from recbole_vq.corpus.events import Events
+from recbole_vq.families.query import NOBODY, Query
 from recbole_vq.families.scorer import DenseScores, Reason, Scorer, Scores
-from recbole_vq.schema.events import Events
-from recbole_vq.schema.query import NOBODY, Query
-from recbole_vq.schema.settings import Settings
+from recbole_vq.families.scorer_inputs import ScorerInputs
+from recbole_vq.settings.declaring import Settings
 from recbole_vq.store.content import Arrays
 from recbole_vq.store.log import EventLog
 
@@ -22,11 +22,11 @@ class Rule(Scorer):
 
     settings_class: ClassVar[type[Settings]] = Settings
 
-    def __init__(self, materials: Materials) -> None:
-        self.materials = materials
-        self.log = materials.log
-        self.settings: Any = self.settings_class.of(materials.settings)
-        self.batch_size = int(np.clip(_SCORES_PER_BATCH // len(materials.items), 1, 256))
+    def __init__(self, inputs: ScorerInputs) -> None:
+        self.inputs = inputs
+        self.log = inputs.log
+        self.settings: Any = self.settings_class.of(inputs.settings)
+        self.batch_size = int(np.clip(_SCORES_PER_BATCH // len(inputs.items), 1, 256))
 
     @classmethod
     def fit(cls, log: EventLog, settings: Mapping[str, Any]) -> Arrays:
@@ -42,7 +42,7 @@ class Rule(Scorer):
 
     def score(self, queries: Sequence[Query]) -> Scores:
         liked = [Query(query.history.liked(), query.user, query.time) for query in queries]
-        matrix = np.empty((len(liked), len(self.materials.items)), dtype=np.float32)
+        matrix = np.empty((len(liked), len(self.inputs.items)), dtype=np.float32)
         for row, query in zip(matrix, liked, strict=True):
             row[:] = self.row(query)[: len(row)]
         return _RuleScores(self, liked, matrix)
@@ -61,7 +61,7 @@ class ItemRule(Rule):
 
 class _RuleScores(DenseScores):
     def __init__(self, rule: Rule, queries: Sequence[Query], matrix: np.ndarray) -> None:
-        super().__init__(matrix, rule.materials.tie_order)
+        super().__init__(matrix, rule.inputs.tie_order)
         self._rule = rule
         self._queries = queries
 

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import numpy as np
 
+from recbole_vq.corpus.links import ITEM, in_chain_order
 from recbole_vq.families.counts.clock import Clock
-from recbole_vq.kernels.fading import advance
-from recbole_vq.kernels.links import ITEM, in_chain_order
+from recbole_vq.families.counts.kernels.fading import advance
 from recbole_vq.store.log import EventLog, padded
 
 DAY = 86_400.0

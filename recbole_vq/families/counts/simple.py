@@ -5,10 +5,10 @@ from pydantic import Field
 
 from recbole_vq.families.counts.rule import POPULAR, Rule, best_seller, bought
 from recbole_vq.families.counts.selling import DAY, Sales
-from recbole_vq.families.materials import Materials
+from recbole_vq.families.query import Query
 from recbole_vq.families.scorer import Reason
-from recbole_vq.schema.query import Query
-from recbole_vq.schema.settings import Settings
+from recbole_vq.families.scorer_inputs import ScorerInputs
+from recbole_vq.settings.declaring import Settings
 
 
 class MostPop(Rule):
@@ -44,8 +44,8 @@ class BuyAgain(Rule):
     settings_class = BuyAgainSettings
     _TIE_BREAK = 1e-3
 
-    def __init__(self, materials: Materials) -> None:
-        super().__init__(materials)
+    def __init__(self, inputs: ScorerInputs) -> None:
+        super().__init__(inputs)
         self._popularity = -1, self.zeros()
 
     def row(self, query: Query) -> np.ndarray:

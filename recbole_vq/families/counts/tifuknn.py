@@ -4,15 +4,15 @@ Recommendation", SIGIR 2020."""
 import numpy as np
 from pydantic import Field
 
+from recbole_vq.corpus.links import USER
+from recbole_vq.families.counts.kernels.profiles import basket_shares, products_with, sum_of_vectors, weigh_users
+from recbole_vq.families.counts.kernels.sparse_counts import SparseCounts
 from recbole_vq.families.counts.reading import Reader, dense
 from recbole_vq.families.counts.rule import Rule, best_seller, bought
 from recbole_vq.families.counts.selling import selling_now
+from recbole_vq.families.query import NOBODY, Query
 from recbole_vq.families.scorer import Reason
-from recbole_vq.kernels.links import USER
-from recbole_vq.kernels.profiles import basket_shares, products_with, sum_of_vectors, weigh_users
-from recbole_vq.kernels.sparse_counts import SparseCounts
-from recbole_vq.schema.query import NOBODY, Query
-from recbole_vq.schema.settings import Settings
+from recbole_vq.settings.declaring import Settings
 from recbole_vq.store.log import EventLog, padded
 
 ALIKE = Reason("bought by similar customers")

@@ -3,12 +3,12 @@
 import numpy as np
 
 from recbole_vq.families.family import Layout, Stored
-from recbole_vq.families.materials import Materials
+from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.families.sequence.family import SequenceFamily
+from recbole_vq.families.sequence.kernels import mean_rows
 from recbole_vq.families.sequence.network import norms
 from recbole_vq.families.sequence.scorer import ItemSpace, SequenceScorer, VectorSpace
-from recbole_vq.kernels.sequence import mean_rows
-from recbole_vq.search.code_index import CodeIndex, Lookups
+from recbole_vq.families.sequence.search.code_index import CodeIndex, Lookups
 from recbole_vq.store.content import Arrays
 
 _ITEMS_PER_BLOCK = 4096
@@ -17,11 +17,11 @@ _ITEMS_PER_BLOCK = 4096
 class CodeFamily(SequenceFamily):
     rows = "codes"
 
-    def scorer(self, materials: Materials) -> "CodeScorer":
-        return CodeScorer(materials)
+    def scorer(self, inputs: ScorerInputs) -> "CodeScorer":
+        return CodeScorer(inputs)
 
-    def layout(self, materials: Materials) -> Layout:
-        shared, hidden = super().layout(materials), materials.settings["hidden_size"]
+    def layout(self, inputs: ScorerInputs) -> Layout:
+        shared, hidden = super().layout(inputs), inputs.settings["hidden_size"]
         weights = {
             "items.table": Stored(("positions", 256, hidden)),
             "items.projection": Stored(("positions", "part", hidden), optional=True),
@@ -60,10 +60,10 @@ class CodeScorer(SequenceScorer):
     def item_codes(self, items: np.ndarray) -> np.ndarray:
         return self._codes[items]
 
-    def _space(self, materials: Materials, priority: np.ndarray) -> ItemSpace:
-        self._codes, tables = materials.arrays["items"]["codes"], _tables(materials.arrays)
+    def _space(self, inputs: ScorerInputs, priority: np.ndarray) -> ItemSpace:
+        self._codes, tables = inputs.arrays["items"]["codes"], _tables(inputs.arrays)
         if len(self._codes) > 2 * tables.shape[0] * tables.shape[1]:
-            return CodeSpace(self._codes, tables, CodeFamily().norms(materials.arrays), self.biases, priority)
+            return CodeSpace(self._codes, tables, CodeFamily().norms(inputs.arrays), self.biases, priority)
         # The vectors of so few items are at most twice the size of the tables, and quicker to search.
         vectors = _vectors(tables, self._codes)
         return VectorSpace(vectors, norms(vectors), self.biases, priority)

@@ -1,4 +1,4 @@
-"""`recbole_vq.nn.encoders` for scoring, in NumPy: from item vectors to the state after each history's last item.
+"""`nn.encoders` for scoring, in NumPy: from item vectors to the state after each history's last item.
 
 Histories lie end to end in `vectors` [events, hidden], and history h has the rows `starts[h] : starts[h + 1]`.
 """
@@ -9,7 +9,14 @@ from typing import Any
 
 import numpy as np
 
-from recbole_vq.kernels.sequence import add_and_norm, attend_from_each, attend_from_last, gelu, layer_norm, placed
+from recbole_vq.families.sequence.kernels import (
+    add_and_norm,
+    attend_from_each,
+    attend_from_last,
+    gelu,
+    layer_norm,
+    placed,
+)
 
 Shapes = dict[str, tuple[int, ...]]
 

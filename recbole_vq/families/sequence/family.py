@@ -8,7 +8,7 @@ import numpy as np
 from recbole_vq.errors import ModelFolderError
 from recbole_vq.families.family import Family, Layout, Stored
 from recbole_vq.families.learned import encoded_rows
-from recbole_vq.families.materials import Materials
+from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.families.sequence.network import Network
 from recbole_vq.families.sequence.settings import NetworkSettings, WindowSettings
 from recbole_vq.store.content import Arrays
@@ -20,35 +20,35 @@ class SequenceFamily(Family):
     rows: str
     """The name of the array with a row for each item."""
 
-    def layout(self, materials: Materials) -> Layout:
+    def layout(self, inputs: ScorerInputs) -> Layout:
         items = {
             "training_counts": Stored(("items",), np.integer),
             "norms": Stored(("items",), optional=True),
             "encoded": Stored(("items",), np.bool_, optional=True),
         }
-        return {"items": items, "weights": Network.layout(materials.settings)}
+        return {"items": items, "weights": Network.layout(inputs.settings)}
 
-    def check(self, materials: Materials) -> None:
-        super().check(materials)
-        expected = Network.layout(materials.settings)
-        for name in materials.arrays["weights"]:
+    def check(self, inputs: ScorerInputs) -> None:
+        super().check(inputs)
+        expected = Network.layout(inputs.settings)
+        for name in inputs.arrays["weights"]:
             if name.startswith("encoder.") and name not in expected:
                 raise ModelFolderError(
                     f"The model has the weight {name}, for which its settings have no place. "
                     "Copy the folder again, or train again."
                 )
 
-    def with_derived(self, materials: Materials) -> Arrays:
-        arrays = materials.arrays
+    def with_derived(self, inputs: ScorerInputs) -> Arrays:
+        arrays = inputs.arrays
         return {**arrays, "items": {**arrays["items"], "norms": self.norms(arrays)}}
 
     def bytes_per_item(self, arrays: Arrays) -> int:
         return arrays["items"][self.rows][:1].nbytes
 
-    def with_items(self, materials: Materials, numbers: np.ndarray, vectors: np.ndarray) -> Arrays:
-        arrays, items = materials.arrays, materials.arrays["items"]
+    def with_items(self, inputs: ScorerInputs, numbers: np.ndarray, vectors: np.ndarray) -> Arrays:
+        arrays, items = inputs.arrays, inputs.arrays["items"]
         if self.text_width(arrays) is None:
-            return super().with_items(materials, numbers, vectors)
+            return super().with_items(inputs, numbers, vectors)
         counts = items["training_counts"]
         total = max(len(counts), int(numbers.max(initial=-1)) + 1)
         rows = self._encode(arrays, np.asarray(vectors, dtype=np.float32))

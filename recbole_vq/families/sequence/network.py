@@ -1,4 +1,4 @@
-"""`recbole_vq.nn.network` for scoring, in NumPy, so that serving needs no torch. A test holds the two together."""
+"""`nn.network` for scoring, in NumPy, so that serving needs no torch. A test holds the two together."""
 
 import math
 from collections.abc import Mapping
@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from recbole_vq.families.family import Stored
+from recbole_vq.families.search.index import Shifts
 from recbole_vq.families.sequence.encoders import ENCODERS
-from recbole_vq.kernels.sequence import as_queries, lag_sums
-from recbole_vq.search.index import Shifts
+from recbole_vq.families.sequence.kernels import as_queries, lag_sums
 
 # Stored weights mean what they do only with these, so neither can change within a format.
 _GAIN = 30.0

@@ -9,12 +9,12 @@ import numpy as np
 
 from recbole_vq.families.learned import Histories, IndexScores, LearnedScorer
 from recbole_vq.families.likeness import likeness_lifts, strongest_first
-from recbole_vq.families.materials import Materials
 from recbole_vq.families.scorer import Reason, Scores
+from recbole_vq.families.scorer_inputs import ScorerInputs
+from recbole_vq.families.search.index import Found, Index, Shifts
+from recbole_vq.families.search.ranks import top_allowed
 from recbole_vq.families.sequence.network import Network, unit
-from recbole_vq.search.index import Found, Index, Shifts
-from recbole_vq.search.ranks import top_allowed
-from recbole_vq.search.vector_index import Probes, VectorIndex
+from recbole_vq.families.sequence.search.vector_index import Probes, VectorIndex
 
 _NUMBERS_PER_BATCH = 2**24
 
@@ -52,14 +52,14 @@ class VectorSpace(ItemSpace):
 class SequenceScorer(LearnedScorer):
     """A subclass supplies the `ItemSpace`."""
 
-    def __init__(self, materials: Materials) -> None:
-        counts = materials.arrays["items"]["training_counts"]
-        super().__init__(materials, len(counts))
-        self.network = Network(materials.settings, materials.arrays["weights"])
+    def __init__(self, inputs: ScorerInputs) -> None:
+        counts = inputs.arrays["items"]["training_counts"]
+        super().__init__(inputs, len(counts))
+        self.network = Network(inputs.settings, inputs.arrays["weights"])
         self.biases = self.network.item_scores(counts)
-        self.space = self._space(materials, materials.tie_order[: len(counts)])
+        self.space = self._space(inputs, inputs.tie_order[: len(counts)])
         window = self.network.window
-        numbers = max(self.space.numbers_per_query, window * max(window, materials.settings["hidden_size"]))
+        numbers = max(self.space.numbers_per_query, window * max(window, inputs.settings["hidden_size"]))
         self.batch_size = int(np.clip(_NUMBERS_PER_BATCH // numbers, 1, self.batch_size))
 
     def unit_vectors(self, items: np.ndarray) -> np.ndarray:
@@ -74,7 +74,7 @@ class SequenceScorer(LearnedScorer):
         return np.pad(queries, ((0, 0), (0, 1)), constant_values=1)
 
     @abstractmethod
-    def _space(self, materials: Materials, priority: np.ndarray) -> ItemSpace: ...
+    def _space(self, inputs: ScorerInputs, priority: np.ndarray) -> ItemSpace: ...
 
     def _score(self, histories: Histories, users: np.ndarray) -> Scores:
         items, starts = self._latest(histories)

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from recbole_vq.families.family import Layout, Stored
-from recbole_vq.families.materials import Materials
+from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.families.sequence.family import SequenceFamily
 from recbole_vq.families.sequence.network import norms
 from recbole_vq.families.sequence.scorer import ItemSpace, SequenceScorer, VectorSpace
@@ -19,12 +19,12 @@ class VectorFamily(SequenceFamily):
 
     rows = "vectors"
 
-    def scorer(self, materials: Materials) -> "VectorScorer":
-        return VectorScorer(materials)
+    def scorer(self, inputs: ScorerInputs) -> "VectorScorer":
+        return VectorScorer(inputs)
 
-    def layout(self, materials: Materials) -> Layout:
-        shared, hidden = super().layout(materials), materials.settings["hidden_size"]
-        weights, adaptor = materials.arrays.get("weights", {}), {}
+    def layout(self, inputs: ScorerInputs) -> Layout:
+        shared, hidden = super().layout(inputs), inputs.settings["hidden_size"]
+        weights, adaptor = inputs.arrays.get("weights", {}), {}
         if "items.gate" in weights:
             experts = weights["items.gate"].shape[-1]
             adaptor = {
@@ -57,13 +57,13 @@ class VectorFamily(SequenceFamily):
 
 
 class VectorScorer(SequenceScorer):
-    def _space(self, materials: Materials, priority: np.ndarray) -> ItemSpace:
-        arrays = materials.arrays
+    def _space(self, inputs: ScorerInputs, priority: np.ndarray) -> ItemSpace:
+        arrays = inputs.arrays
         return VectorSpace(arrays["items"]["vectors"], VectorFamily().norms(arrays), self.biases, priority)
 
 
 def _mixture(weights: Mapping[str, np.ndarray], vectors: np.ndarray) -> np.ndarray:
-    """`recbole_vq.nn.adaptors.MixtureAdaptor`, out of training."""
+    """`recbole_vq.families.sequence.nn.adaptors.MixtureAdaptor`, out of training."""
     logits = vectors @ weights["items.gate"]
     gates = np.exp(logits - logits.max(1, keepdims=True))
     gates /= gates.sum(1, keepdims=True)

@@ -3,10 +3,10 @@
 import numpy as np
 
 from recbole_vq.families.counts.reading import read_only
-from recbole_vq.families.materials import Materials
-from recbole_vq.kernels.fast_math import arcsinh
+from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.kernels.jit import kernel
 from recbole_vq.ranker.evidence import Evidence
+from recbole_vq.ranker.fast_math import arcsinh
 from recbole_vq.ranker.group import FeatureGroup, Names
 from recbole_vq.ranker.spec import RankerSpec
 
@@ -17,9 +17,9 @@ class Attributes(FeatureGroup):
     name = "attributes"
     features = ()
 
-    def __init__(self, materials: Materials, spec: RankerSpec) -> None:
-        super().__init__(materials, spec)
-        known = materials.items.attributes
+    def __init__(self, inputs: ScorerInputs, spec: RankerSpec) -> None:
+        super().__init__(inputs, spec)
+        known = inputs.items.attributes
         self._values = {name: read_only(known[name]) for name in spec.attributes if name in known}
 
     @classmethod

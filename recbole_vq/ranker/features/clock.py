@@ -8,14 +8,14 @@ from functools import cached_property
 
 import numpy as np
 
+from recbole_vq.families.counts.kernels.sparse_counts import EVERY_KEY, NO_COUNTS, SparseCounts, any_key, leaders
 from recbole_vq.families.counts.reading import Reader
 from recbole_vq.families.counts.rule import POPULAR, SELLING
 from recbole_vq.families.counts.selling import Sales
-from recbole_vq.families.materials import Materials
-from recbole_vq.kernels.fast_math import fill_row, log1p
+from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.kernels.jit import kernel
-from recbole_vq.kernels.sparse_counts import EVERY_KEY, NO_COUNTS, SparseCounts, any_key, leaders
 from recbole_vq.ranker.evidence import HALF_LIVES, Evidence, Times
+from recbole_vq.ranker.fast_math import fill_row, log1p
 from recbole_vq.ranker.group import FeatureGroup, Names, Reasons, named
 from recbole_vq.ranker.spec import RankerSpec
 
@@ -29,8 +29,8 @@ class Timing(FeatureGroup):
     candidate_shares = (0.1, 0.2)
     explains = ("clock.sales", "demand.", "context.popularity")
 
-    def __init__(self, materials: Materials, spec: RankerSpec) -> None:
-        super().__init__(materials, spec)
+    def __init__(self, inputs: ScorerInputs, spec: RankerSpec) -> None:
+        super().__init__(inputs, spec)
         shares = HALF_LIVES if self.log.timed else HALF_LIVES[:1]
         longest_silence = spec.span * HALF_LIVES[-1]
         self._sales = [self.log.view(Sales, spec.span * share, longest_silence) for share in shares]

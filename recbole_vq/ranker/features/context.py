@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from recbole_vq.kernels.fast_math import fill_row, log1p
+from recbole_vq.corpus.links import BEFORE, ITEM, NONE
+from recbole_vq.families.counts.kernels.sparse_counts import mark, unmark
 from recbole_vq.kernels.jit import kernel
-from recbole_vq.kernels.links import BEFORE, ITEM, NONE
-from recbole_vq.kernels.sparse_counts import mark, unmark
 from recbole_vq.ranker.buyers import Buyers
 from recbole_vq.ranker.evidence import Evidence
+from recbole_vq.ranker.fast_math import fill_row, log1p
 from recbole_vq.ranker.group import FeatureGroup, Names, named
 
 POPULARITY = "context.popularity"

@@ -9,10 +9,11 @@ from itertools import product
 
 import numpy as np
 
+from recbole_vq.corpus.corpus import LARGE_LOG_ABOVE
+from recbole_vq.corpus.links import ITEM, USER, events_up_to
 from recbole_vq.families.counts.reading import Reader
 from recbole_vq.families.counts.selling import Sales
 from recbole_vq.kernels.jit import kernel
-from recbole_vq.kernels.links import ITEM, USER, events_up_to
 from recbole_vq.ranker.buyers import Buyers
 from recbole_vq.ranker.evidence import HALF_LIVES, Evidence
 from recbole_vq.ranker.group import FeatureGroup, Names, named
@@ -23,7 +24,7 @@ _FIRST, _AGAIN, _SMALL = range(3)
 _LASTING = 16
 """At a half-life of this many spans, first purchases hardly fade, and so count an item's buyers."""
 _FEWEST_REPEATS = 0.1
-_MOST_EVENTS = 2_000_000
+_MOST_EVENTS = LARGE_LOG_ABOVE
 """The counts at earlier times take about 300 bytes an event."""
 _FADING = named("demand", "first again small share_first share_again share_small share_all rate")
 """Each of these is a feature at each of the half-lives."""

@@ -9,12 +9,20 @@ import numpy as np
 from numba.extending import register_jitable
 
 from recbole_vq.families.counts.ease import SparseEASE
-from recbole_vq.families.materials import Materials
-from recbole_vq.kernels.fast_math import arcsinh
+from recbole_vq.families.counts.kernels.rows import Matrix, sum_of_rows
+from recbole_vq.families.counts.kernels.sparse_counts import (
+    SparseCounts,
+    any_key,
+    damped,
+    leaders,
+    mark,
+    unmark,
+    values_of,
+)
+from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.kernels.jit import kernel
-from recbole_vq.kernels.rows import Matrix, sum_of_rows
-from recbole_vq.kernels.sparse_counts import SparseCounts, any_key, damped, leaders, mark, unmark, values_of
 from recbole_vq.ranker.evidence import Evidence
+from recbole_vq.ranker.fast_math import arcsinh
 from recbole_vq.ranker.features.pairs import Pairs
 from recbole_vq.ranker.group import FeatureGroup, Names, named
 from recbole_vq.ranker.spec import RankerSpec
@@ -31,9 +39,9 @@ class Ease(FeatureGroup):
     is_fitted = True
     candidate_shares = (0.25, 0.2)
 
-    def __init__(self, materials: Materials, spec: RankerSpec) -> None:
-        super().__init__(materials, spec)
-        self._weights = SparseEASE(replace(materials, settings=spec.rules)).weights
+    def __init__(self, inputs: ScorerInputs, spec: RankerSpec) -> None:
+        super().__init__(inputs, spec)
+        self._weights = SparseEASE(replace(inputs, settings=spec.rules)).weights
 
     def propose(self, evidence: Evidence, barred: int) -> tuple[SparseCounts, ...]:
         return self._scores(evidence)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from recbole_vq.families.scorer import Reason
-from recbole_vq.kernels.fast_math import log1p
 from recbole_vq.kernels.jit import kernel
 from recbole_vq.ranker.evidence import Evidence
+from recbole_vq.ranker.fast_math import log1p
 from recbole_vq.ranker.group import FeatureGroup, Names, Reasons, named
 
 STANDING = "model.standing"

@@ -2,15 +2,15 @@
 
 import numpy as np
 
+from recbole_vq.families.counts.kernels.postings import Postings, newest_of
+from recbole_vq.families.counts.kernels.profiles import products_with, sum_of_vectors
+from recbole_vq.families.counts.kernels.sparse_counts import SparseCounts, any_key, damped, leaders, values_of
 from recbole_vq.families.counts.reading import dense
 from recbole_vq.families.counts.tifuknn import ALIKE, TIFUKNNSettings, profiles_of
-from recbole_vq.families.materials import Materials
-from recbole_vq.kernels.fast_math import log1p
+from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.kernels.jit import kernel
-from recbole_vq.kernels.postings import Postings, newest_of
-from recbole_vq.kernels.profiles import products_with, sum_of_vectors
-from recbole_vq.kernels.sparse_counts import SparseCounts, any_key, damped, leaders, values_of
 from recbole_vq.ranker.evidence import Evidence
+from recbole_vq.ranker.fast_math import log1p
 from recbole_vq.ranker.group import FeatureGroup, Names, Reasons, named
 from recbole_vq.ranker.spec import RankerSpec
 
@@ -27,8 +27,8 @@ class Neighbours(FeatureGroup):
     candidate_shares = (0.2,)
     explains = ("neighbours.",)
 
-    def __init__(self, materials: Materials, spec: RankerSpec) -> None:
-        super().__init__(materials, spec)
+    def __init__(self, inputs: ScorerInputs, spec: RankerSpec) -> None:
+        super().__init__(inputs, spec)
         self._profiles = profiles_of(self.log, TIFUKNNSettings.of(spec.rules))
 
     def refresh(self) -> None:

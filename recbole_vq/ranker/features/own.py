@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from recbole_vq.families.counts.kernels.sparse_counts import SparseCounts, mark, unmark
 from recbole_vq.families.counts.rule import bought
-from recbole_vq.kernels.fast_math import log1p
 from recbole_vq.kernels.jit import kernel
-from recbole_vq.kernels.sparse_counts import SparseCounts, mark, unmark
 from recbole_vq.ranker.evidence import Evidence, Times
+from recbole_vq.ranker.fast_math import log1p
 from recbole_vq.ranker.group import FeatureGroup, Names, Reasons, named
 from recbole_vq.ranker.spec import RankerSpec
 

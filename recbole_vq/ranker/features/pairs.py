@@ -9,14 +9,14 @@ from typing import NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
+from recbole_vq.corpus.links import AFTER, BEFORE, FIELDS, ITEM, NONE
 from recbole_vq.families.counts import pctm
-from recbole_vq.families.materials import Materials
+from recbole_vq.families.counts.kernels.postings import BY, EVENT, Postings, newest_of
+from recbole_vq.families.counts.kernels.sparse_counts import SparseCounts, add, drained, mark, unmark
+from recbole_vq.families.counts.kernels.transitions import add_transitions
+from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.kernels.ahead import ask_for_range
 from recbole_vq.kernels.jit import kernel
-from recbole_vq.kernels.links import AFTER, BEFORE, FIELDS, ITEM, NONE
-from recbole_vq.kernels.postings import BY, EVENT, Postings, newest_of
-from recbole_vq.kernels.sparse_counts import SparseCounts, add, drained, mark, unmark
-from recbole_vq.kernels.transitions import add_transitions
 from recbole_vq.ranker.evidence import FADINGS, SOURCES, Evidence
 from recbole_vq.ranker.group import FeatureGroup, Names, Reasons
 from recbole_vq.ranker.spec import RankerSpec
@@ -59,8 +59,8 @@ class Pairs(FeatureGroup):
     candidate_shares = (0.5,)
     explains = ("pairs.", "ease.")
 
-    def __init__(self, materials: Materials, spec: RankerSpec) -> None:
-        super().__init__(materials, spec)
+    def __init__(self, inputs: ScorerInputs, spec: RankerSpec) -> None:
+        super().__init__(inputs, spec)
         self._limits = np.maximum(_FEWEST_WALKED, _WALKED / spec.targets).astype(np.int64)
 
     def refresh(self) -> None:

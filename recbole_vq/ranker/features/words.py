@@ -9,7 +9,7 @@ from zlib import crc32
 import numpy as np
 
 from recbole_vq.families.counts.pctm import strongest
-from recbole_vq.families.materials import Materials
+from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.kernels.ahead import ask_for_range
 from recbole_vq.kernels.jit import kernel
 from recbole_vq.ranker.evidence import Evidence
@@ -31,18 +31,18 @@ class Words(FeatureGroup):
     features = named(name, "0 1 2")
     explains = ("words.",)
 
-    def __init__(self, materials: Materials, spec: RankerSpec) -> None:
-        super().__init__(materials, spec)
-        stored = materials.arrays["ranker"]
+    def __init__(self, inputs: ScorerInputs, spec: RankerSpec) -> None:
+        super().__init__(inputs, spec)
+        stored = inputs.arrays["ranker"]
         self._vectors = None
         if "words" in stored:
-            self._vectors = WordVectors(materials.items.texts, stored["words"], stored["rarities"])
+            self._vectors = WordVectors(inputs.items.texts, stored["words"], stored["rarities"])
 
     @classmethod
-    def fit(cls, materials: Materials) -> dict[str, np.ndarray]:
-        if not any(materials.items.texts):
+    def fit(cls, inputs: ScorerInputs) -> dict[str, np.ndarray]:
+        if not any(inputs.items.texts):
             return {}
-        return word_rarities(materials.items.texts)
+        return word_rarities(inputs.items.texts)
 
     def fill(self, evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
         if self._vectors is None:

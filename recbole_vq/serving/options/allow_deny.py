@@ -8,7 +8,7 @@ import numpy as np
 
 from recbole_vq.errors import SettingsError
 from recbole_vq.serving.by_name import ByName, items_by_list
-from recbole_vq.serving.catalogue import Id, Ids, id_list
+from recbole_vq.serving.ids import Id, Ids, id_list
 from recbole_vq.serving.options.option import Call, Option, Subject
 from recbole_vq.serving.options.values import item_ids
 

@@ -1,6 +1,6 @@
 """`candidates`: items to put in order."""
 
-from recbole_vq.serving.catalogue import Ids
+from recbole_vq.serving.ids import Ids
 from recbole_vq.serving.options.allow_deny import Only
 from recbole_vq.serving.options.length import set_length
 from recbole_vq.serving.options.option import Call, Option

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any
 
-from recbole_vq.serving.catalogue import Finder
+from recbole_vq.serving.ids import Finder
 from recbole_vq.serving.options.values import ValueType
 from recbole_vq.serving.rules import Rules
 

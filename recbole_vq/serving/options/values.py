@@ -9,9 +9,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from recbole_vq.corpus.readers.ids import read_ids
 from recbole_vq.errors import DataError, SettingsError
-from recbole_vq.serving.catalogue import Ids
-from recbole_vq.tables.ids import read_ids
+from recbole_vq.serving.ids import Ids
 
 Conditions = Mapping[str, Any] | str | Iterable[str]
 """By attribute, or as on the command line: "brand:Acme"."""

@@ -1,1 +1,0 @@
-"""Whole jobs: a run, pre-training, a comparison, a search for settings."""

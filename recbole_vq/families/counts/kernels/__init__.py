@@ -1,0 +1,1 @@
+"""The compiled loops of the counting models, which the ranker shares."""

@@ -1,0 +1,1 @@
+"""What every family's search shares: hiding, ranks and the exact top k."""

@@ -1,0 +1,1 @@
+"""Exact search over item codes and over vectors."""

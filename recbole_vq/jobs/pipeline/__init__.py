@@ -1,0 +1,1 @@
+"""The one way to train: corpus, split, model, ranker, test, refit, publish."""

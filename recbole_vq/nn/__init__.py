@@ -1,1 +1,0 @@
-"""Modules and losses: tensors in, tensors out."""

@@ -1,0 +1,1 @@
+"""The subclasses of RecBole. Nothing below this package imports it."""

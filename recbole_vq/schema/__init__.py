@@ -1,1 +1,0 @@
-"""The values that every layer shares: events, items, a query and settings."""

@@ -1,1 +1,0 @@
-"""Scores, ranks and top k from codes, for evaluation and serving alike."""

@@ -1,0 +1,1 @@
+"""Changing a model folder: events, items, erasures and versions."""

@@ -1,0 +1,159 @@
+"""Adding and retiring items, and erasing users."""
+
+import logging
+import math
+import re
+from collections import Counter
+from collections.abc import Mapping
+from numbers import Real
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from recbole_vq.corpus.erasure import erase, user_number
+from recbole_vq.corpus.names import Names
+from recbole_vq.corpus.readers.text import tidy
+from recbole_vq.errors import DataError, ModelFolderError, SettingsError
+from recbole_vq.serving.changes.draft import Draft
+from recbole_vq.serving.ids import Finder, Id, Ids, check_new_ids, id_list, is_pandas, some
+from recbole_vq.serving.limits import MAX_TEXT_LENGTH
+from recbole_vq.serving.rules import attribute_name
+from recbole_vq.serving.served_folder import ServedFolder
+from recbole_vq.store.change import Change
+from recbole_vq.store.content import ModelFolder
+from recbole_vq.store.folder import copies_set_aside
+from recbole_vq.store.opened import Opened
+from recbole_vq.store.reading import PartReader
+from recbole_vq.store.versions import same_version, users_out_of_service
+from recbole_vq.store.writing import sweep
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+logger = logging.getLogger(__name__)
+
+NewItems: TypeAlias = "Mapping[Id, str] | Mapping[str, str] | pd.Series | Ids"
+ItemAttributes = Mapping[Any, Mapping[str, Any]]
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def add_items(
+    source: ServedFolder, items: NewItems, vectors: ArrayLike | None, replace: bool, attributes: ItemAttributes | None
+) -> None:
+    """Give each of `items` a code and put it on offer. With `replace`, retire every other item."""
+    ids, texts = _checked(items)
+    if vectors is None:
+        source.read_ahead(texts)
+
+    def drafted(draft: Draft) -> None:
+        state = draft.state
+        numbers = draft.numbered(state.items, ids)
+        if len(np.unique(numbers)) < len(ids):
+            raise DataError("items names one item both with and without its .0. Give each once.")
+        draft.encode(numbers, ids, texts, vectors)
+        draft.set_texts(dict(zip(numbers.tolist(), texts, strict=True)))
+        _set_attributes(draft, attributes or {})
+        draft.set_offered(numbers, True)
+        if replace:
+            draft.set_offered(np.setdiff1d(np.arange(len(state.items)), numbers), False)
+
+    new = len(source.change(drafted).new_items)
+    logger.info(f"Items: {new:,} new, {len(ids) - new:,} updated, {_on_offer(source):,} on offer")
+
+
+def remove_items(source: ServedFolder, items: Ids, undo: bool, unknown: str) -> None:
+    ids, finder = id_list(items, "items"), Finder(unknown)
+    change = source.change(lambda draft: draft.set_offered(finder.find(draft.state.items, ids, "items"), bool(undo)))
+    count = len(change.retired) + len(change.restored)
+    logger.info(f"Items: {count:,} {'restored' if undo else 'retired'}, {_on_offer(source):,} on offer")
+
+
+def remove_users(source: ServedFolder, users: Ids, unknown: str) -> None:
+    """Writes a new snapshot and journal and deletes the old ones, so that no page of any file holds the users.
+
+    A user whom the folder does not know yet is remembered all the same: their rows may be in the next import.
+    """
+    ids = id_list(users, "the users to erase")
+    finder = Finder(unknown)
+
+    def write(opened: Opened) -> None:
+        # An earlier erasure may have failed before it had deleted the old files.
+        sweep(opened.folder, opened.manifest)
+        state = opened.state
+        is_elsewhere = _known_out_of_service(opened, ids)
+        known = finder.find(state.users, [user for user in ids if user not in is_elsewhere], "the users to erase")
+        erasures = {}
+        for user in map(user_number, ids):
+            erasures[user] = max(state.now(), math.nextafter(state.erasures.get(user, -math.inf), math.inf))
+        if not (len(known) or is_elsewhere):
+            if erasures:
+                opened.append(Change(erased=[*erasures.items()]))
+            return
+        content = state.content()
+        corpus = erase(content.corpus, erasures, whole=True)
+        opened.rewrite(same_version(opened.manifest, ModelFolder(corpus, content.version.without_users(erasures))))
+        users_gone = len(content.user_ids) - len(corpus.user_ids)
+        logger.info(f"Erased {users_gone:,} users, with {len(content.events) - len(corpus.events):,} events")
+
+    source.as_only_writer(write)
+    for copy in copies_set_aside(source.folder):
+        logger.warning(f"{copy} is a damaged earlier model, which may still hold their events. Delete it.")
+
+
+def _known_out_of_service(opened: Opened, ids: list[str]) -> set[str]:
+    """Those of `ids` that the corpus in service lacks, and that a replaced one has or may have."""
+    lacking = [user for user, number in zip(ids, opened.state.users.find(ids), strict=True) if number < 0]
+    if not (lacking and opened.manifest.replaced):
+        return set()
+    try:
+        others = Names("user", users_out_of_service(opened.manifest, PartReader(opened.folder)))
+    except (ModelFolderError, FileNotFoundError):
+        return set(lacking)
+    return {user for user, number in zip(lacking, others.find(lacking), strict=True) if number >= 0}
+
+
+def _on_offer(source: ServedFolder) -> int:
+    return int(np.count_nonzero(source.served.state.offered))
+
+
+def _set_attributes(draft: Draft, attributes: ItemAttributes) -> None:
+    state, ids = draft.state, id_list(list(attributes), "attributes")
+    for each, number, values in zip(ids, draft.known(state.items, ids).tolist(), attributes.values(), strict=True):
+        if number < 0:
+            raise DataError(f"attributes: the model has no item {each!r}. Give it among the items too.")
+        for given, value in values.items():
+            name = attribute_name(state, given, "attributes")
+            is_number = isinstance(value, Real) and not isinstance(value, bool) and not math.isinf(value)
+            if value is None:
+                continue
+            if state.attributes[name].dtype != object:
+                if not is_number:
+                    raise DataError(f"attributes: the {name} of the item {each!r} is {value!r:.60}. Give a number.")
+                draft.set_attribute(name, {number: float(value)})
+            else:
+                draft.set_attribute(name, {number: _text(str(value) if is_number else value, each, name)})
+
+
+def _checked(items: Any) -> tuple[list[str], list[str]]:
+    """The ids, and each one's text with its white space tidied."""
+    if is_pandas(items, "DataFrame"):
+        raise SettingsError('items cannot be a DataFrame. Pass a column by id, as in frame.set_index("id")["title"].')
+    with_text = isinstance(items, Mapping) or is_pandas(items, "Series")
+    ids = id_list(items.keys() if with_text else items, "items")
+    texts = [text for _, text in items.items()] if with_text else [""] * len(ids)
+    if not ids:
+        raise DataError("items is empty. Give at least one id with its text.")
+    check_new_ids(ids, "items")
+    if len(set(ids)) < len(ids):
+        raise DataError(f"items repeats {some([each for each, n in Counter(ids).items() if n > 1])}. Give each once.")
+    return ids, [_text(text, each, "text") for each, text in zip(ids, texts, strict=True)]
+
+
+def _text(value: Any, item: str, role: str) -> str:
+    if isinstance(value, str) and len(value) > MAX_TEXT_LENGTH:
+        raise DataError(f"The {role} of the item {item!r} is longer than {MAX_TEXT_LENGTH:,} characters. Cut it.")
+    if not isinstance(value, str) or _SURROGATE.search(value):
+        hint = "; vectors go in vectors=" if role == "text" else ""
+        raise DataError(f"The item {item!r} has {value!r:.60} as its {role}. Give text{hint}.")
+    return tidy(value)

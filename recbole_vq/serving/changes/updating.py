@@ -1,0 +1,147 @@
+"""Adding the rows of tables that a folder does not have yet."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from recbole_vq.corpus.corpus import UPDATED, Corpus
+from recbole_vq.corpus.names import Names
+from recbole_vq.corpus.pairing import UNPAIRED, Side, first_of_their_kind, pair_events
+from recbole_vq.corpus.readers.formats import TableLike
+from recbole_vq.corpus.readers.ids import respellings
+from recbole_vq.corpus.readers.logs import Log
+from recbole_vq.corpus.rows import corpus_of_table
+from recbole_vq.errors import DataError, SettingsError
+from recbole_vq.serving import limits
+from recbole_vq.serving.changes.draft import Draft
+from recbole_vq.serving.changes.later_tables import read_events, read_items
+from recbole_vq.serving.ids import check_new_ids
+from recbole_vq.serving.served_folder import ServedFolder
+from recbole_vq.store.state import State
+
+logger = logging.getLogger(__name__)
+
+_MOST_OF_THE_EXPORT = 0.9
+_IDS_LOOKED_AT = 1000
+
+
+def update(
+    source: ServedFolder, events: TableLike | None, items: TableLike | None, columns: Mapping[str, Any]
+) -> dict[str, int]:
+    """One change for both tables. Returns the counts that `Recommender.update` describes."""
+    counts = dict.fromkeys(("events", "users", "items", "changed_items", "known_events"), 0)
+    if events is None and items is None:
+        return counts
+    if isinstance(events, str) and isinstance(items, str) and events == items == "-":
+        raise SettingsError("Only one of the events and the items can come from standard input.")
+    source.refresh()
+    state = source.served.state
+    log = None if events is None else _checked(read_events(state, events, columns), state)
+    listing = None if items is None else _checked(read_items(state, items, columns), state)
+    texts = (log.texts() if log else {}) | (listing.texts() if listing else {})
+    if long := [item for item, text in texts.items() if len(text) > limits.MAX_TEXT_LENGTH]:
+        raise DataError(
+            f"The text of the item {long[0]!r} is longer than {limits.MAX_TEXT_LENGTH:,} characters. Cut it."
+        )
+    numbers = state.items.find([*texts]).tolist()
+    source.read_ahead([text for text, number in zip(texts.values(), numbers, strict=True) if number < 0])
+
+    def drafted(draft: Draft) -> None:
+        if log:
+            rows = corpus_of_table(log, draft.state.erasures, latest=draft.state.log.latest, origin=UPDATED)
+            rows = _in_order_of_time(rows)
+            counts["events"] = draft.add_events(rows, _new_rows(draft, rows, log.recipe.duplicates))
+            counts["known_events"] = len(rows.events) - counts["events"]
+        if listing:
+            draft.numbered(draft.state.items, [*listing.items.index])
+        _describe(draft, log, listing)
+
+    change = source.change(drafted)
+    first_new = len(source.served.state.items) - len(change.new_items)
+    described = {item for pairs in (change.texts, *change.attributes.values()) for item, _ in pairs}
+    counts |= {"users": len(change.new_users), "items": len(change.new_items)}
+    counts["changed_items"] = sum(item < first_new for item in described)
+    logger.info(
+        "Added {events:,} events, {users:,} users and {items:,} items, and changed {changed_items:,} items. "
+        "{known_events:,} events were there already.".format(**counts)
+    )
+    return counts
+
+
+def _checked(log: Log, state: State) -> Log:
+    if max(len(log.events), len(log.items)) > limits.MAX_UPDATE_ROWS:
+        raise DataError(f"An update holds at most {limits.MAX_UPDATE_ROWS:,} rows. Split the table, or train again.")
+    users = [*log.events["user_id"].unique()]
+    items = [*dict.fromkeys([*log.events["item_id"].unique(), *log.items.index])]
+    check_new_ids([*items, *users], "update")
+    _warn_of_respelt(state.users, users)
+    _warn_of_respelt(state.items, items)
+    for reason, count in log.report.dropped.items():
+        logger.info(f"Dropped {count:,} rows: {reason}")
+    return log
+
+
+def _warn_of_respelt(names: Names, ids: Sequence[str]) -> None:
+    """A table that went through a spreadsheet would else give known users or items a second id, unnoticed."""
+    given = set(ids)
+    for place in np.flatnonzero(names.find(ids) < 0)[:_IDS_LOOKED_AT]:
+        if known := [other for other in respellings(ids[place]) if other in names.places and other not in given]:
+            logger.warning(
+                f"The {names.kind} {ids[place]!r} is added as a new one, though the model has {known[0]!r}. If a "
+                f"spreadsheet has respelt the ids, undo this with remove-{names.kind}s and export them as text."
+            )
+            return
+
+
+def _in_order_of_time(rows: Corpus) -> Corpus:
+    """A log without times keeps events as they come."""
+    times = rows.events.times
+    return rows if times is None else rows.take(np.argsort(times, kind="stable"))
+
+
+def _new_rows(draft: Draft, rows: Corpus, duplicates: str) -> np.ndarray:
+    """[events] of bool."""
+    state = draft.state
+    given = Side(draft.as_known(rows), rows.origins)
+    held = Side(*state.events_of(given.events.users))
+    if duplicates in ("first", "last") or state.provenance.file_settings.get("rm_dup_inter"):
+        return first_of_their_kind(held.events, given.events)
+    has_times = rows.events.times is not None
+    is_new = pair_events(held, given, by_time=has_times) == UNPAIRED
+    if has_times and not state.log.timed and is_new.any():
+        # The export's events have no times to be known by. A table that has nearly all of them is the log itself.
+        assert held.events.times is not None
+        is_other = pair_events(held.take(np.isnan(held.events.times)), given.take(is_new), by_time=False) == UNPAIRED
+        if np.count_nonzero(~is_other) >= _MOST_OF_THE_EXPORT * state.count_untimed():
+            is_new[is_new] = is_other
+        else:
+            logger.warning(
+                "This folder has no times for the events of its training, so it cannot tell whether a row was among "
+                "them. Send only later rows, or train again to store the times."
+            )
+    return is_new
+
+
+def _describe(draft: Draft, log: Log | None, listing: Log | None) -> None:
+    """A table of items replaces what is stored, but what stands beside the events only fills gaps.
+
+    One day's rows are a poor vote on an item's usual text, and sending training's rows again must change nothing.
+    """
+    state = draft.state
+    texts = {}
+    for table, only_missing in ((log, True), (listing, False)):
+        if table is None:
+            continue
+        ids = [*table.items.index]
+        pairs = zip(ids, draft.known(state.items, ids).tolist(), strict=True)
+        numbers = {item: number for item, number in pairs if number >= 0}
+        for item, text in table.texts().items():
+            if item in numbers and not (only_missing and draft.text_of(numbers[item])):
+                texts[numbers[item]] = text
+        for name, column in table.attributes().items():
+            if name in state.attributes:
+                values = {numbers[item]: value for item, value in column.to_dict().items() if item in numbers}
+                draft.set_attribute(name, values, only_missing=only_missing)
+    draft.encode_if_possible(draft.set_texts(texts))

@@ -1,0 +1,1 @@
+"""Many runs: a comparison, its report, and a search for settings."""

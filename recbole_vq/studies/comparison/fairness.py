@@ -1,0 +1,75 @@
+"""Checking, before any training, that the models of one table would see the same data."""
+
+import json
+import logging
+from collections import Counter
+from collections.abc import Sequence
+
+from recbole_vq.errors import RecboleVQError, SettingsError
+from recbole_vq.jobs.runs.identity import data_keys
+from recbole_vq.plugin.config import Config
+from recbole_vq.plugin.data.item_text import item_texts
+from recbole_vq.plugin.data.preparation import create_dataset, needs_text
+from recbole_vq.plugin.data.ranking_loader import RankingLoader, require_test_rows
+from recbole_vq.plugin.data.split import Stage
+from recbole_vq.studies.comparison.plan import Entry, Protocol
+
+
+def check_fairness(entries: Sequence[Entry]) -> None:
+    """Load each table's data as each of its models will."""
+    firsts: dict[tuple[Protocol, str], Entry] = {}
+    for entry in entries:
+        firsts.setdefault((entry.protocol, entry.label), entry)
+    references: dict[Protocol, tuple[Entry, str]] = {}
+    fingerprints: dict[str, str] = {}
+    said: Counter[str] = Counter()
+
+    def once(record: logging.LogRecord) -> bool:
+        message = record.getMessage()
+        said[message] += 1
+        return said[message] == 1
+
+    loggers = [logging.getLogger(f"recbole_vq.plugin.data.{name}") for name in ("dataset", "loading", "item_text")]
+    for logger in loggers:
+        logger.addFilter(once)
+    try:
+        for entry in firsts.values():
+            # A random split follows the seed, so every model is checked with the same one.
+            seed = references.get(entry.protocol, (entry,))[0].config["seed"]
+            config = entry.config.derive(seed=seed)
+            view = json.dumps([_stops_without_text(config), *(config[key] for key in data_keys())], default=str)
+            if view not in fingerprints:
+                fingerprints[view] = _fingerprint(entry, config)
+            other, expected = references.setdefault(entry.protocol, (entry, fingerprints[view]))
+            if fingerprints[view] != expected:
+                raise unfair(other, entry)
+    finally:
+        for logger in loggers:
+            logger.removeFilter(once)
+
+
+def unfair(one: Entry, other: Entry) -> SettingsError:
+    keys = [key for key in data_keys() if key not in ("MODEL_TYPE", "seed") and one.config[key] != other.config[key]]
+    problem = f"{one.label} and {other.label} do not see the same training and test data of {one.protocol.dataset}"
+    if not keys:
+        return SettingsError(f"{problem}. If its files changed while they ran, run again with --overwrite=True.")
+    return SettingsError(
+        f"{problem}: they differ in {', '.join(keys)}. Set such keys for the data set instead of for one model; "
+        "to compare two protocols, list the data set under two labels."
+    )
+
+
+def _stops_without_text(config: Config) -> bool:
+    return needs_text(config) and not getattr(config.model_class, "text_is_optional", False)
+
+
+def _fingerprint(entry: Entry, config: Config) -> str:
+    try:
+        dataset = create_dataset(config)
+        if _stops_without_text(config):
+            item_texts(dataset, required=True)
+        loader = RankingLoader(config, dataset.part(Stage.TEST), Stage.TEST)
+        require_test_rows(loader)
+    except RecboleVQError as error:
+        raise type(error)(f"{entry.label} cannot run on {entry.protocol.dataset}: {error}") from error
+    return loader.fingerprint()

@@ -1,0 +1,1 @@
+"""A comparison's numbers, tables and charts, in every format."""
