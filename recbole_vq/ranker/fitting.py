@@ -95,7 +95,7 @@ def fit_folds(
     seed: int,
     starts: list[RankerNetwork] | None = None,
 ) -> list[RankerNetwork]:
-    """RankerNetwork k never sees the `lists` of users whose number is k modulo `FOLDS`, so its scores of them are held out.
+    """Network k never sees the `lists` of users whose number is k modulo `FOLDS`, so its scores of them are held out.
 
     Each goes on from its own of `starts`. It first learns from `windows`, the sliding-window examples, which lack
     the features that have seen their targets.
