@@ -40,15 +40,18 @@ def add_options(parser: argparse.ArgumentParser, *, required: bool = True) -> No
     add("--kind", metavar="COL", help="what was done, such as view or buy")
     add("--weights", metavar="KIND:N,KIND:N", help="each kind's weight; below 0 is a dislike, and 0 drops the row")
     add("--weight", metavar="COL", help="instead of --weights, each row's own")
+    add("--rating", metavar="COL", help="the users' own ratings, or auto or none (default: auto in fit, else none)")
+    add("--liked_from", metavar="N", help="the lowest rating that is no dislike (default: 3 of 5, 6 of 10)")
+    add("--guests", metavar="ID,ID", help="user ids that stand for all guests, or none (default: they are found)")
     add("--in_order", action="store_true", help="with no --time: each user's rows are oldest first")
 
     add = group("items")
-    add("--text", metavar="COL,COL", help="the items' text, in --items if given and else in EVENTS")
+    add("--text", metavar="COL,COL", help="the items' text, in --items or in EVENTS")
     add("--attributes", metavar="COL,COL", help="what lists can be filtered by, in --items or in EVENTS")
     add("--items", metavar="FILE", help="a table with a row per item")
     add("--items_id", metavar="COL", help="its id column (default: named like --item, or item_id, sku, id, ...)")
 
-    add = group("filters, applied in this order")
+    add = group("filters, applied in this order, but --duplicates=last first")
     add("--at_least", action="append", metavar="COL:N", help="keep rows where COL >= N; repeatable")
     add("--at_most", action="append", metavar="COL:N", help="keep rows where COL <= N; repeatable")
     add(

@@ -3,8 +3,6 @@
 import logging
 import re
 from collections.abc import Collection, Iterator, Mapping
-from contextlib import closing
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -14,70 +12,107 @@ import pyarrow.compute as pc
 
 from recbole_vq.errors import DataError
 from recbole_vq.files import replacing
-from recbole_vq.tables.quoting import is_quoted, quoted, quoted_rows
-from recbole_vq.tables.source import Source, as_source
-from recbole_vq.tables.text import read_blocks
+from recbole_vq.tables.source import Source
+from recbole_vq.tables.splitting import Splitter
+from recbole_vq.tables.table import A_LIST, Batch, Table
+from recbole_vq.tables.text import UNICODE, read_lines
 
 logger = logging.getLogger(__name__)
 
 FIELD_TYPES = ("token", "token_seq", "float", "float_seq")
 ROWS_PER_WRITE = 100_000
-ROWS_PER_READ = 10_000
-_WRAPPED = re.compile(r'"([^"]|"")*"')
 _CSV_QUOTED = r'^"[^"]*(""[^"]*)+"$'  # How pandas and spreadsheets write a cell that holds a quote.
 
 
-def read_header(path: Path | Source, *, separator: str = "\t", encoding: str = "utf-8-sig") -> dict[str, str]:
+class AtomicTable(Table):
+    """`types` maps each field's name to its type, in the file's order."""
+
+    def __init__(self, source: Source, encoding: str, separator: str) -> None:
+        super().__init__(source)
+        filled = (line for line in read_lines(source, encoding) if line[1].replace(separator, "").strip())
+        number, header = next(filled, (0, ""))
+        if not header:
+            raise DataError(
+                f"{source} is empty. Its first line must be a header, such as user_id:token<TAB>item_id:token."
+            )
+        cells = [cell.strip().strip('"') for cell in header.split(separator)]
+        self.types = _parse_header(cells, f"{source}, line {number}", separator)
+        self.columns = list(self.types)
+        self.typed = {name for name, kind in self.types.items() if kind == "float"}
+        self._splitter = Splitter(source, encoding, separator, number, self.columns)
+        # A writer that quotes does so in the header, or around cells that need it. Else "Heat" is a title in quotes.
+        self._sign_of_quoting = "" if '"' in header else f'["\\n,{re.escape(separator)}]'
+
+    def is_quoted(self) -> bool:
+        return self._splitter.has_quoted(self._sign_of_quoting)
+
+    def typed_batches(self, columns: list[str]) -> Iterator[Batch]:
+        """With float fields as float64."""
+        quoted = self.is_quoted()
+        doubtful: list[int] = []
+        for lines, cells in self._splitter.batches(quoted=quoted):
+            fields = {}
+            for name in columns:
+                field = pc.utf8_trim_whitespace(cells[self.columns.index(name)])
+                if self.types[name] == "float":
+                    field = self._floats(field, name, lines)
+                elif quoted:
+                    field = pc.replace_substring_regex(field, r"\s*[\t\n]\s*", " ")
+                else:
+                    doubtful.extend(lines[pc.match_substring_regex(field, _CSV_QUOTED).to_numpy()])
+                fields[name] = field
+            yield lines, pa.table(fields)
+        if doubtful:
+            logger.warning(
+                f"{self.name}: {len(doubtful):,} cells look quoted as in CSV, the first on line {min(doubtful)}. Other "
+                "quotes in the file break CSV's rules, so all are read as text. If they are not, quote throughout."
+            )
+
+    def _batches(self, columns: list[str]) -> Iterator[Batch]:
+        for lines, cells in self.typed_batches(columns):
+            for name in columns:
+                if self.types[name].endswith("_seq"):
+                    self._note(name, lines, pc.match_substring(cells[name], " "), A_LIST)
+            yield lines, cells
+
+    def _floats(self, cells: pa.ChunkedArray, name: str, lines: np.ndarray) -> pa.ChunkedArray:
+        try:
+            return pc.if_else(pc.equal(cells, ""), "nan", cells).cast(pa.float64())
+        except pa.ArrowInvalid:
+            if half := len(cells) // 2:  # Arrow does not say which cell it refused, so halve until one is left.
+                self._floats(cells[:half], name, lines[:half])
+                self._floats(cells[half:], name, lines[half:])
+            raise self.refuse(
+                lines[0],
+                f"{cells[0].as_py()[:80]!r} in the float field {name!r} is not a number. "
+                "Write it like 1234.5, or let `recbole-vq prepare` turn dates into numbers.",
+            ) from None
+
+
+def read_header(path: Path, *, separator: str = "\t", encoding: str = UNICODE) -> dict[str, str]:
     """Map each field's name to its type, in the file's order."""
-    for numbers, rows in _split_rows(as_source(path), separator, encoding):
-        cells = [cell[1:-1] if _WRAPPED.fullmatch(cell) else cell for cell in map(str.strip, rows[0].as_py())]
-        return _parse_header(cells, f"{path}, line {numbers[0]}", separator)
-    raise DataError(f"{path} is empty. Its first line must be a header, such as user_id:token<TAB>item_id:token.")
+    return AtomicTable(Source(path), encoding, separator).types
 
 
 def read_atomic(
-    path: Path | Source, *, columns: Collection[str] | None = None, separator: str = "\t", encoding: str = "utf-8-sig"
+    path: Path, *, columns: Collection[str] | None = None, separator: str = "\t", encoding: str = UNICODE
 ) -> pd.DataFrame:
     """Read an atomic file, indexed by line number, with its columns in the file's order.
 
     Float fields are float64, NaN where empty. All others are `str` as typed but for surrounding white space, and
     sequences are not split.
     """
-    path = as_source(path)
-    types = read_header(path, separator=separator, encoding=encoding)
-    if absent := [name for name in columns or () if name not in types]:
+    table = AtomicTable(Source(path), encoding, separator)
+    if absent := [name for name in columns or () if name not in table.types]:
         raise DataError(
-            f"{path} has no field {', '.join(map(repr, absent))}. Its header names {', '.join(types)}: "
+            f"{path} has no field {', '.join(map(repr, absent))}. Its header names {', '.join(table.types)}: "
             "use one of those, or correct the header."
         )
-    wanted = {name: place for place, name in enumerate(types) if columns is None or name in columns}
-    chunks: dict[str, list[pa.Array]] = {name: [] for name in wanted}
-    lines, short, doubtful = [], [], [np.empty(0, dtype=np.int64)]
-    has_quoting = _has_quoting(path, separator, encoding)
-    for block, (numbers, rows) in enumerate((_unquote_rows if has_quoting else _split_rows)(path, separator, encoding)):
-        if block == 0:
-            numbers, rows = numbers[1:], rows[1:]
-        _refuse_surplus(rows, len(types), path, numbers)
-        lines.append(numbers)
-        short.append(numbers[pc.list_value_length(rows).to_numpy() < len(types)])
-        for name, place in wanted.items():
-            cells = pc.utf8_trim_whitespace(_cells(rows, place))
-            if has_quoting:
-                cells = pc.replace_substring_regex(cells, r"\s*[\t\n]\s*", " ")
-            elif types[name].startswith("token"):
-                doubtful.append(numbers[np.asarray(pc.match_substring_regex(cells, _CSV_QUOTED))])
-            chunks[name].append(_floats(cells, name, path, numbers) if types[name] == "float" else cells)
-    if len(cut := np.concatenate(short)):
-        logger.warning(
-            f"{path}: {len(cut):,} rows have fewer cells than the header, the first on line {cut[0]}. "
-            "Their last fields are read as empty."
-        )
-    if len(wrapped := np.concatenate(doubtful)):
-        logger.warning(
-            f"{path}: {len(wrapped):,} cells look quoted as in CSV, the first on line {wrapped.min()}. Other quotes "
-            "in the file break CSV's rules, so all are read as text. If they are not, save it with quoting throughout."
-        )
-    data = {name: _to_numpy(chunks.pop(name)) for name in wanted}
+    names = [name for name in table.columns if columns is None or name in columns]
+    schema = pa.schema({name: pa.float64() if name in table.typed else pa.large_string() for name in names})
+    lines, cells = zip((np.zeros(0, dtype=np.int64), schema.empty_table()), *table.typed_batches(names), strict=True)
+    # Arrow's conversion makes one Python object per distinct string, which is what keeps repeated ids small.
+    data = {name: pa.concat_tables(cells)[name].to_pandas().to_numpy(copy=True) for name in names}
     return pd.DataFrame(data, index=np.concatenate(lines), copy=False)
 
 
@@ -93,42 +128,17 @@ def write_atomic(path: Path, frame: pd.DataFrame, types: Mapping[str, str]) -> N
                 part = frame.iloc[start : start + ROWS_PER_WRITE]
                 columns = [_spell(part[name], kind, path) for name, kind in types.items()]
                 if quoting:
-                    columns = [[quoted(cell) if '"' in cell else cell for cell in cells] for cells in columns]
+                    columns = [[*map(_quoted, cells)] for cells in columns]
                 file.write("\n".join(map("\t".join, zip(*columns, strict=True))) + "\n")
 
     with replacing(path) as draft:
         write(draft, quoting=False)
-        if _has_quoting(Source(draft), "\t", "utf-8"):  # The cells' own quotes would pass for CSV's.
+        if AtomicTable(Source(draft), "utf-8", "\t").is_quoted():  # The cells' own quotes would pass for CSV's.
             write(draft, quoting=True)
 
 
-def _has_quoting(source: Source, separator: str, encoding: str) -> bool:
-    """A writer that quotes does so in the header, or around cells that need it. Else "Heat" is a title in quotes."""
-    if not is_quoted(source, encoding, separator):
-        return False
-    needs_quotes = re.compile(f'["\\n,{re.escape(separator)}]')
-    for place, (_, text, cells) in enumerate(quoted_rows(source, encoding, separator)):
-        if '"' in text and (place == 0 or any(needs_quotes.search(cell) and quoted(cell) in text for cell in cells)):
-            return True
-    return False
-
-
-def _unquote_rows(source: Source, separator: str, encoding: str) -> Iterator[tuple[np.ndarray, pa.ListArray]]:
-    rows = ((number, cells) for number, _, cells in quoted_rows(source, encoding, separator) if "".join(cells).strip())
-    while block := list(islice(rows, ROWS_PER_READ)):
-        numbers, cells = zip(*block, strict=True)
-        yield np.array(numbers), pa.array(cells, pa.list_(pa.string()))
-
-
-def _split_rows(path: Source, separator: str, encoding: str) -> Iterator[tuple[np.ndarray, pa.ListArray]]:
-    """Yield the line numbers and the cells of the lines that are not blank, a block at a time."""
-    with closing(read_blocks(path, encoding)) as blocks:
-        for first, text in blocks:
-            lines = pc.split_pattern(pa.array([text]), "\n").flatten()
-            content = pc.utf8_trim_whitespace(pc.replace_substring(lines, separator, ""))
-            filled = np.flatnonzero(pc.binary_length(content).to_numpy())
-            if len(filled):
-                yield first + filled, pc.split_pattern(lines.take(filled), separator)
+def _quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"' if '"' in cell else cell
 
 
 def _parse_header(cells: list[str], where: str, separator: str) -> dict[str, str]:
@@ -151,45 +161,6 @@ def _parse_header(cells: list[str], where: str, separator: str) -> dict[str, str
             raise DataError(f"{where}: the header names {name!r} twice. Rename one of them.")
         types[name] = kind
     return types
-
-
-def _refuse_surplus(rows: pa.ListArray, width: int, path: Source, numbers: np.ndarray) -> None:
-    surplus = pc.list_slice(rows, width)
-    filled = np.flatnonzero(pc.binary_length(pc.utf8_trim_whitespace(surplus.flatten())).to_numpy())
-    if len(filled):
-        row = pc.list_parent_indices(surplus)[filled[0]].as_py()
-        raise DataError(
-            f"{path}, line {numbers[row]}: more cells than the header's {width}, from "
-            f"{surplus.flatten()[filled[0]].as_py()[:80]!r} on. "
-            "Take the separator out of the cell, or add the field to the header."
-        )
-
-
-def _cells(rows: pa.ListArray, place: int) -> pa.Array:
-    """The cell at `place` in each row, empty where the row ends before it."""
-    offsets = rows.offsets.to_numpy()
-    positions = offsets[:-1] + place
-    return rows.values.take(pa.array(positions, mask=positions >= offsets[1:])).fill_null("")
-
-
-def _floats(cells: pa.Array, name: str, path: Source, numbers: np.ndarray) -> pa.Array:
-    cells = pc.if_else(pc.equal(cells, ""), "nan", cells)
-    try:
-        return cells.cast(pa.float64())
-    except pa.ArrowInvalid:
-        if len(cells) > 1:  # Arrow does not say which cell it refused, so halve until one is left.
-            half = len(cells) // 2
-            _floats(cells[:half], name, path, numbers[:half])
-            _floats(cells[half:], name, path, numbers[half:])
-        raise DataError(
-            f"{path}, line {numbers[0]}: {cells[0].as_py()[:80]!r} in the float field {name!r} is not a number. "
-            "Write it like 1234.5, or let `recbole-vq prepare` turn dates into numbers."
-        ) from None
-
-
-def _to_numpy(chunks: list[pa.Array]) -> np.ndarray:
-    # Arrow's conversion makes one Python object per distinct string, which is what keeps repeated ids small.
-    return pa.chunked_array(chunks).to_pandas(deduplicate_objects=True).to_numpy(copy=True)
 
 
 def _spell(column: pd.Series, kind: str, path: Path) -> list[str]:

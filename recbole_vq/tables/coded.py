@@ -35,20 +35,10 @@ class Coder:
         self._distinct, self._waiting = coded.chunk(0).dictionary if coded.num_chunks else self._distinct, []
 
 
-def as_text(cells: pd.Series) -> pd.Series:
-    return cells.astype("string[pyarrow]")
-
-
-def firsts(cells: pd.Series, rows: np.ndarray | None = None) -> pd.Series:
-    """Of a column of categories, or of its `rows` of bool, the first cell with each text, as text."""
-    codes, places = cells.cat.codes.to_numpy(), [np.zeros(0, dtype=np.int64)]
-    unmet = np.ones(len(cells.cat.categories), dtype=bool)
-    for start in range(0, len(codes), ROWS_PER_GROUP):
-        part = slice(start, start + ROWS_PER_GROUP)
-        new = start + np.flatnonzero(unmet[codes[part]] & (True if rows is None else rows[part]))
-        places.append(new[~pd.Series(codes[new]).duplicated().to_numpy()])
-        unmet[codes[new]] = False
-    return as_text(cells.iloc[np.concatenate(places)])
+def firsts(cells: pd.Series, rows: np.ndarray) -> pd.Series:
+    """Among the `rows` of bool in a column of categories, the first cell with each text."""
+    repeated = pd.Series(np.where(rows, cells.array.codes, -1), copy=False).duplicated().to_numpy()
+    return cells[rows & ~repeated].astype("string[pyarrow]")
 
 
 def among(cells: pd.Series, rows: np.ndarray) -> np.ndarray:

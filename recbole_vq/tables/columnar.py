@@ -1,105 +1,118 @@
-"""Tables whose columns have types: Parquet, and DataFrames."""
+"""Tables whose columns have types: Parquet, and the frames of pandas, Polars and other libraries."""
 
+import re
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Protocol, runtime_checkable
+from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.compute as pc
-import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from recbole_vq.errors import DataError
 from recbole_vq.tables.source import Source
 from recbole_vq.tables.table import ROWS_PER_BATCH, Batch, Table
 
+_LAKE_LOGS = {"_delta_log": "a Delta", ".hoodie": "a Hudi", "metadata/*.metadata.json": "an Iceberg"}
 
-class _ColumnarTable(Table):
+
+@runtime_checkable
+class ArrowFrame(Protocol):
+    """A frame that offers Arrow's stream interface, as those of Polars, DuckDB and pyarrow do."""
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object: ...
+
+
+class ParquetTable(Table):
+    """A file, or a folder of parts. Each part is read by its own types, and `key=value` folders give text columns."""
+
     unit = "row"
-
-    def _from_values(self, values: Sequence[object], name: str, first: int) -> pa.Array:
-        return pa.array([self._text(value, name, row) for row, value in enumerate(values, first)], pa.large_string())
-
-    def _from_arrow(self, column: pa.Array | pa.ChunkedArray, name: str, first: int) -> pa.Array | pa.ChunkedArray:
-        if pa.types.is_dictionary(column.type):
-            column = column.cast(column.type.value_type)
-        if pa.types.is_duration(column.type):
-            column = pa.array(column.to_pandas().dt.total_seconds(), from_pandas=True)
-        if pa.types.is_nested(column.type):
-            return self._from_values(column.to_pylist(), name, first)
-        if pa.types.is_floating(column.type) or pa.types.is_decimal(column.type):
-            self.typed.add(name)
-        if pa.types.is_floating(column.type):
-            column = _float_texts(column)
-        elif pa.types.is_timestamp(column.type):
-            column = column.cast(pa.timestamp(column.type.unit))  # The stored instant, in UTC.
-        return column.cast(pa.large_string()).fill_null("")
-
-
-class ParquetTable(_ColumnarTable):
-    """A file, or a folder of parts."""
 
     def __init__(self, source: Source | Path) -> None:
         super().__init__(source)
-        try:
-            if isinstance(source, Source):
-                self._stored = pq.ParquetFile(source.whole())
-                self.columns = self._stored.schema_arrow.names
-            else:
-                self._stored = ds.dataset(source, partitioning=ds.HivePartitioning.discover(infer_dictionary=True))
-                self.columns = self._stored.schema.names
-        except pa.ArrowException as error:
-            kind = "Parquet file" if isinstance(source, Source) else "folder of Parquet parts"
-            raise DataError(f"{source} is not a whole {kind} ({error}). Export it again.") from error
+        self._parts = [(source.whole(), {})] if isinstance(source, Source) else _parts_in(source)
+        self.columns = []
+        for part, keys in self._parts:
+            with self._open(part) as file:
+                self.columns += [name for name in (*file.schema_arrow.names, *keys) if name not in self.columns]
         if not self.columns:
             raise DataError(f"{source} is empty. Name a table's file, or a folder of Parquet parts.")
 
+    @contextmanager
+    def _open(self, part: object) -> Iterator[pq.ParquetFile]:
+        try:
+            with pq.ParquetFile(part) as file:
+                yield file
+        except (pa.ArrowException, OSError) as error:
+            name = part if isinstance(part, Path) else self.name
+            raise DataError(f"{name} is not a whole Parquet file ({error}). Export it again.") from error
+
     def _batches(self, columns: list[str]) -> Iterator[Batch]:
         first = 1
-        batches = self._stored.iter_batches if isinstance(self._stored, pq.ParquetFile) else self._stored.to_batches
-        try:
-            for stored in batches(columns=columns, batch_size=ROWS_PER_BATCH, use_threads=False):
-                cells = pa.table({name: self._from_arrow(stored[name], name, first) for name in columns})
-                yield np.arange(first, first + len(cells)), cells
-                first += len(cells)
-        except pa.ArrowException as error:
+        for part, keys in self._parts:
+            with self._open(part) as file:
+                stored = [name for name in columns if name in file.schema_arrow.names]
+                for batch in file.iter_batches(ROWS_PER_BATCH, columns=stored, use_threads=False):
+                    cells = {name: pa.repeat(keys.get(name, ""), len(batch)) for name in columns if name not in stored}
+                    yield first + np.arange(len(batch)), pa.table(cells | {name: batch[name] for name in stored})
+                    first += len(batch)
+
+
+def _parts_in(folder: Path) -> list[tuple[Path, dict[str, str]]]:
+    """The parts in the order of their numbers, each with the keys in its path."""
+    root = next(path for path in (folder.resolve(), *folder.resolve().parents) if "=" not in path.name)
+    for log, kind in _LAKE_LOGS.items():
+        if any(root.glob(log)):
             raise DataError(
-                f"{self.name}: the columns {columns} cannot be read ({error}). Export them as text, numbers or times."
-            ) from error
+                f"{folder} is {kind} table, whose files also hold deleted rows. Export its rows as Parquet, or read "
+                "it with its own library and pass the frame."
+            )
+    parts = []
+    for path in sorted(folder.rglob("*"), key=lambda path: re.sub(r"\d+", lambda run: run[0].zfill(20), str(path))):
+        names = path.relative_to(folder).parts
+        if path.is_file() and not any(name.startswith((".", "_")) for name in names):
+            pairs = (name.replace("__HIVE_DEFAULT_PARTITION__", "").partition("=") for name in names[:-1])
+            parts.append((path, {unquote(key): unquote(value) for key, sign, value in pairs if sign}))
+    return parts
 
 
-class FrameTable(_ColumnarTable):
+class FrameTable(Table):
     """A named index counts as a column. `columns` name those of a frame that only numbers its own."""
 
-    def __init__(self, frame: pd.DataFrame, columns: Sequence[str] = ()) -> None:
+    unit = "row"
+
+    def __init__(self, frame: pd.DataFrame | ArrowFrame, columns: Sequence[str] = ()) -> None:
         super().__init__("The DataFrame")
+        if not isinstance(frame, pd.DataFrame):
+            stored = pa.table(frame)
+            self._cells = stored.columns
+            self.columns = stored.column_names
+            return
         if list(frame.columns) == list(range(len(columns))):
             frame = frame.set_axis(list(columns), axis="columns")
-        levels = [name for name in frame.index.names if name is not None and name not in frame.columns]
-        self._frame = frame.reset_index(levels) if levels else frame
-        self.columns = [str(name) for name in self._frame.columns]
+        if levels := [name for name in frame.index.names if name is not None and name not in frame.columns]:
+            frame = frame.reset_index(levels)
+        self._cells = [cells for _, cells in frame.items()]
+        self.columns = [str(name) for name in frame.columns]
 
     def _batches(self, columns: list[str]) -> Iterator[Batch]:
-        # Each batch converts a column's categories anew, so there are few.
-        size = max(ROWS_PER_BATCH, len(self._frame) // 20)
-        for start in range(0, len(self._frame), size):
-            part = self._frame.iloc[start : start + size]
-            cells = {name: self._cells(part.iloc[:, self.columns.index(name)], name, start + 1) for name in columns}
-            yield start + 1 + np.arange(len(part)), pa.table(cells)
+        count = len(self._cells[0])
+        size = max(ROWS_PER_BATCH, count // 20)  # Each batch converts a column's categories anew, so there are few.
+        for start in range(0, count, size):
+            lines = 1 + np.arange(start, min(start + size, count))
+            yield lines, pa.table({name: self._column(name, lines) for name in columns})
 
-    def _cells(self, values: pd.Series, name: str, first: int) -> pa.Array | pa.ChunkedArray:
-        try:
-            return self._from_arrow(pa.array(values, from_pandas=True), name, first)
-        except (pa.ArrowException, OverflowError, UnicodeError):  # Mixed, as read_excel gives 71053 and "85123A".
-            return self._from_values(values.tolist(), name, first)
-
-
-def _float_texts(column: pa.Array | pa.ChunkedArray) -> pa.Array | pa.ChunkedArray:
-    """Whole numbers in full, as far as the type holds them exactly."""
-    exact = 2.0 ** (np.finfo(column.type.to_pandas_dtype()).nmant + 1)
-    wide = column.cast(pa.float64())
-    whole = pc.and_(pc.equal(pc.floor(wide), wide), pc.less_equal(pc.abs(wide), exact))
-    integers = pc.if_else(whole, wide, None).cast(pa.int64())
-    others = pc.if_else(pc.or_(whole, pc.is_nan(wide)), None, column)
-    return pc.coalesce(integers.cast(pa.large_string()), others.cast(pa.large_string()))
+    def _column(self, name: str, lines: np.ndarray) -> pa.Array | pa.ChunkedArray:
+        values = self._cells[self.columns.index(name)]
+        if isinstance(values, pa.ChunkedArray):
+            return values[lines[0] - 1 : lines[-1]]
+        values = values.iloc[lines[0] - 1 : lines[-1]]
+        # Arrow gives objects the type of the first, so that datetimes after a date would lose their times of day.
+        kinds = values.cat.categories if values.dtype == "category" else values
+        if kinds.dtype != object or pd.api.types.infer_dtype(kinds) in ("string", "bytes", "integer"):
+            with suppress(pa.ArrowException, OverflowError, UnicodeError):
+                return pa.array(values, from_pandas=True)
+        return self._from_values(values.tolist(), name, lines)

@@ -1,23 +1,96 @@
-"""CSV and TSV files, with any usual separator."""
+"""CSV and TSV files as people lay them out: titles above the header, gaps, and a total at the end."""
 
 import csv
-import io
-from collections import deque
-from collections.abc import Collection, Iterator, Sequence
-from itertools import chain, islice
-from typing import Any
+import logging
+import re
+from abc import abstractmethod
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from itertools import islice
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from recbole_vq.errors import DataError
-from recbole_vq.tables.grid import HEADER_LINES, GridTable, PlainRows, Row, likeliest_header
-from recbole_vq.tables.quoting import is_quoted, lines_of
 from recbole_vq.tables.source import Source
-from recbole_vq.tables.text import read_blocks
+from recbole_vq.tables.splitting import Splitter
+from recbole_vq.tables.table import Batch, Table, plain_name
+from recbole_vq.tables.text import read_lines
 
+logger = logging.getLogger(__name__)
+
+HEADER_LINES = 50
+MAX_CELL_LENGTH = 131_072
 SEPARATORS = ("\t", ",", ";", "|", "::")
+_TOTAL = re.compile(r"(grand |sub-?)?totals?:?|sum:?", re.IGNORECASE)
+
+Candidate = tuple[int, str, list[str]]
+"""A row that may be the header: its number, the separator or the sheet, and its cells."""
+
+
+def named(cells: Sequence[str], expected: Collection[str]) -> int:
+    """How many of the `expected` columns a row names."""
+    return len(set(map(plain_name, expected)) & set(map(plain_name, cells)))
+
+
+def likeliest_header(candidates: Iterable[Candidate], expected: Collection[str]) -> Candidate:
+    """The first that names the most of the `expected` columns."""
+    return max(candidates, key=lambda row: (named(row[2], expected), len(row[2]) > 1, -row[0], len(row[2])))
+
+
+class GridTable(Table):
+    """Text or a sheet. `header` is the number of the header's row, or 0 where the user named the columns."""
+
+    header = 0
+
+    @abstractmethod
+    def _rows(self) -> Iterator[Batch]:
+        """The rows below the header that are not blank, with all columns as text."""
+
+    def _name_columns(self, cells: Sequence[str]) -> None:
+        self.columns = list(cells)
+        while not self.columns[-1]:
+            self.columns.pop()
+
+    def _batches(self, columns: list[str]) -> Iterator[Batch]:
+        if self.header > 1:
+            logger.info(f"{self.name}: the header is on {self.unit} {self.header}; all above it is skipped.")
+        places = [self.columns.index(name) for name in columns]
+        for lines, cells in self._without_total(map(self._without_headers, self._rows())):
+            yield lines, cells.select(places).rename_columns(columns)
+
+    def _without_headers(self, batch: Batch) -> Batch:
+        """Files that were joined each bring their header."""
+        lines, cells = batch
+        first = self.columns[0]
+        openings = pa.array([first, first.lower(), first.upper(), first.title()])
+        repeats = pc.is_in(pc.utf8_trim_whitespace(cells[0]), openings).to_numpy().copy()
+        for column, name in zip(cells.columns, self.columns, strict=False):
+            if not repeats.any():
+                return batch
+            repeats[repeats] = [plain_name(cell) == plain_name(name) for cell in column.filter(repeats).to_pylist()]
+        return lines[~repeats], cells.filter(~repeats)
+
+    def _without_total(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        held = None
+        for batch in batches:
+            if len(batch[0]):
+                if held:
+                    yield held
+                held = batch
+        if not held:
+            return
+        lines, cells = held
+        filled = [text for column in cells.columns if (text := column[-1].as_py().strip())]
+        total = _TOTAL.fullmatch(filled[0])
+        where = f"{self.name}, {self.unit} {lines[-1]}"
+        # Three backticks end a table that was copied from Markdown.
+        if filled == ["```"] or (total and (total[1] or len(filled) < len(self.columns))):
+            logger.info(f"{where}: the closing row {filled[0]!r} is skipped.")
+            held = lines[:-1], cells[:-1]
+        elif total:
+            logger.warning(f"{where}: the row {filled[0]!r} is kept. If it is a sum, remove it.")
+        yield held
 
 
 class DelimitedTable(GridTable):
@@ -27,27 +100,25 @@ class DelimitedTable(GridTable):
         self, source: Source, *, expected: Collection[str], encoding: str, separator: str | None, columns: Sequence[str]
     ) -> None:
         super().__init__(source)
-        self._source, self._encoding = source, encoding
         candidates = [
             (number, mark, cells)
-            for number, line in enumerate(islice(lines_of(source, encoding), HEADER_LINES), 1)
+            for number, line in islice(read_lines(source, encoding), HEADER_LINES)
             for mark in ([separator] if separator else SEPARATORS)
             if any(cells := _cells_of(line, mark))
         ]
         if not candidates:
             raise DataError(f"{source} is empty. It needs a header that names its columns, and rows below that.")
         if columns:
-            self.columns = list(columns)
-            self._separator = self._separator_for(candidates)
+            self._separator = self._separator_for(candidates, len(columns))
         else:
-            self.header, self._separator, self.columns = likeliest_header(candidates, expected)
+            self.header, self._separator, columns = likeliest_header(candidates, expected)
             self.advice = " If it has no header, name its columns with --columns."
             self.advice += "" if source.suffix else " If it is not CSV, name its format with --format."
-        self.surplus_cure = f"Put double quotes around a cell that holds {self._separator!r}, or name the extra column."
+        self._name_columns(columns)
+        self._splitter = Splitter(source, encoding, self._separator, self.header, columns)
 
-    def _separator_for(self, candidates: list[tuple[int, str, list[str]]]) -> str:
+    def _separator_for(self, candidates: list[Candidate], width: int) -> str:
         """The first that divides a line into as many cells as there are names."""
-        width = len(self.columns)
         for _, mark, cells in candidates:
             if len(cells) >= width and not any(cells[width:]):
                 return mark
@@ -56,77 +127,15 @@ class DelimitedTable(GridTable):
             number, f"{len(cells)} cells, but {width} columns are named. Name every column, or pass --separator."
         )
 
-    def _rows(self) -> Iterator[Row | PlainRows]:
-        """Arrow splits the blocks that hold nothing odd; the others are looked at row by row."""
-        mark, blocks = self._separator, self._blocks()
-        quoted = len(mark) == 1 and (mark != "\t" or is_quoted(self._source, self._encoding, "\t"))
-        for first, block in blocks:
-            if (cells := self._plain_cells(block, quoted=quoted)) is not None:
-                yield PlainRows(first, cells[:-1])
-                last = first + len(cells) - 1
-                yield last, last, [column[-1].as_py() for column in cells.columns]
-            elif len(mark) > 1:
-                yield from ((number, number, line.split(mark)) for number, line in enumerate(io.StringIO(block), first))
-            else:
-                yield from self._any_rows(first, block, blocks, quoted=quoted)
-
-    def _blocks(self) -> Iterator[tuple[int, str]]:
-        for first, block in read_blocks(self._source, self._encoding):
-            above = max(self.header + 1 - first, 0)
-            if body := block.split("\n", above)[-1]:
-                yield first + above, body
-
-    def _plain_cells(self, block: str, *, quoted: bool) -> pa.Table | None:
-        """None unless every line is a whole row that `_any_rows` would split alike, and that nothing is said of."""
-        mark, names = self._separator, [str(place) for place in range(len(self.columns))]
-        if len(mark.encode()) > 1 or mark == " ":
-            return None
-        if quoted and '"' in block:
-            other = rf"[^\x{ord(mark):02x}\n"
-            cell = rf'(?:"(?:[^"\n]|"")*"| *(?:{other}" ]{other}]*)?)'
-            if not pc.match_substring_regex(block, rf"^(?:{cell}[\x{ord(mark):02x}\n])*$").as_py():
-                return None
-        try:
-            cells = pyarrow.csv.read_csv(
-                pa.py_buffer(block.encode()),
-                pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=4 * len(block)),
-                pyarrow.csv.ParseOptions(delimiter=mark, quote_char=quoted and '"', ignore_empty_lines=False),
-                pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
-            )
-        except pa.ArrowInvalid:
-            return None
-        longest = max(pc.max(pc.binary_length(column)).as_py() for column in cells.columns)
-        headings = pc.is_in(pc.utf8_trim_whitespace(cells[0]), pa.array(self._openings()))
-        empty = cells
-        for place in range(len(names)):
-            empty = empty.filter(pc.equal(pc.utf8_trim_whitespace(empty[place]), ""))
-        return None if longest > csv.field_size_limit() or len(empty) or pc.any(headings).as_py() else cells
-
-    def _any_rows(self, first: int, block: str, later: Iterator[tuple[int, str]], *, quoted: bool) -> Iterator[Row]:
-        """The rows of `block`, and of as many `later` ones as a quoted cell runs into."""
-        waiting: deque[str] = deque()
-
-        def lines() -> Iterator[str]:
-            for _, text in chain([(first, block)], later):
-                waiting.extend(io.StringIO(text))
-                while waiting:
-                    yield waiting.popleft()
-
-        quoting: Any = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-        reader = csv.reader(lines(), delimiter=self._separator, quoting=quoting, skipinitialspace=True, strict=True)
-        last = above = first - 1
-        try:
-            for cells in reader:
-                begin, last = last + 1, above + reader.line_num
-                yield begin, last, cells
-                if not waiting:
-                    return
-        except csv.Error as error:
-            raise self.refuse(
-                last + 1,
-                f"this row cannot be read ({error}). A cell that opens with a quote must end with one, "
-                f"a quote inside it is written twice, and a cell holds at most {csv.field_size_limit():,} characters.",
-            ) from error
+    def _rows(self) -> Iterator[Batch]:
+        quoted = self._splitter.has_quoted() if self._separator == "\t" else len(self._separator) == 1
+        for lines, cells in self._splitter.batches(quoted=quoted):
+            for column in cells.columns:
+                if (pc.max(pc.binary_length(column)).as_py() or 0) <= MAX_CELL_LENGTH:
+                    continue
+                for place in np.flatnonzero(pc.utf8_length(column).to_numpy() > MAX_CELL_LENGTH):
+                    raise self.refuse(lines[place], f"a cell holds at most {MAX_CELL_LENGTH:,} characters. Cut it.")
+            yield lines, cells
 
 
 def _cells_of(line: str, separator: str) -> list[str]:

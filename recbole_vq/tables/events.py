@@ -3,7 +3,6 @@
 import logging
 import re
 from collections.abc import Callable, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,16 +10,16 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from recbole_vq.errors import SettingsError
+from recbole_vq.errors import DataError, SettingsError
+from recbole_vq.tables import cleaning, ratings
 from recbole_vq.tables.coded import among, duplicated, firsts, respelt
 from recbole_vq.tables.datasets import in_core
-from recbole_vq.tables.grid import GridTable
-from recbole_vq.tables.ids import find_id
-from recbole_vq.tables.in_parts import parse_in_parts
-from recbole_vq.tables.numbers import MISSING, parse_numbers
+from recbole_vq.tables.delimited import GridTable
+from recbole_vq.tables.ids import NO_IDS, find_id
+from recbole_vq.tables.numbers import MISSING, is_filled, parse_numbers
 from recbole_vq.tables.recipe import ROLES, Recipe
 from recbole_vq.tables.report import Report
-from recbole_vq.tables.table import Table
+from recbole_vq.tables.table import A_LIST, Table
 from recbole_vq.tables.text import tidy
 from recbole_vq.tables.times import parse_times
 
@@ -36,11 +35,13 @@ class EventReader:
     """Finds its columns at once, so that a wrong name is refused before any row is read.
 
     After `read`, `rows` holds the ids and the further cells as typed, `kept` a bool for each row, and `settled` the
-    options that the cells have settled.
+    options that the cells have settled. A `later` table follows the one that the recipe was settled on.
     """
 
-    def __init__(self, table: Table, recipe: Recipe) -> None:
-        self.table, self._recipe = table, recipe
+    def __init__(self, table: Table, recipe: Recipe, *, later: bool) -> None:
+        self.table = table
+        self._recipe = recipe
+        self._later = later
         named = {option: getattr(recipe, option) for option in ROLES}
         self.columns = {ROLES[option]: table.find(name, f"--{option}") for option, name in named.items() if name}
         distinct = [self.columns[role] for role in (*PAIR, "timestamp") if role in self.columns]
@@ -48,7 +49,7 @@ class EventReader:
             raise SettingsError("--user, --item and --time must name different columns.")
         self._bounds = [(table.find(name, "--at_least"), "below", limit) for name, limit in recipe.at_least]
         self._bounds += [(table.find(name, "--at_most"), "above", limit) for name, limit in recipe.at_most]
-        self.settled: dict[str, str] = {}
+        self.settled: dict[str, Any] = {}
 
     def read(self, extra: Sequence[str]) -> tuple[pd.DataFrame, Report]:
         """The events, with a column for each of `ROLES` that the log has. `extra` columns are read into `rows` too.
@@ -57,48 +58,66 @@ class EventReader:
         """
         named = [*(name for role, name in self.columns.items() if role not in _NUMBERS), *extra]
         wanted = [*self.columns.values(), *(name for name, _, _ in self._bounds), *extra]
-        self.rows = self.table.read(wanted, coded=named)
-        for name in self.columns.values():
-            self.table.refuse_lists(name)
+        rated = self._rating_columns(wanted)
+        self.rows = self.table.read(wanted, coded=named, spare=rated)
+        self.table.refuse_unfit(self.columns.values())
         self._refuse_missing_header()
-        self._report, self.kept = Report(read=len(self.rows)), np.ones(len(self.rows), dtype=bool)
-        columns = self._columns()
+        self._report = Report(read=len(self.rows))
+        self.kept = np.ones(len(self.rows), dtype=bool)
+        self._filters: list[tuple[np.ndarray, str]] = []
+        columns = self._columns(rated)
         self.rows = pd.DataFrame({name: self.rows[name] for name in named}, copy=False)
         pa.default_memory_pool().release_unused()
 
         events = pd.DataFrame(columns, index=self.rows.index, copy=False)
         events = events if self.kept.all() else events[self.kept]
         events = self._without(events, _duplicated(events, self._recipe.duplicates), "duplicates")
+        for unwanted, reason in self._filters:
+            events = self._without(events, unwanted[self.kept], reason)
+        if self._recipe.drop_withdrawn and "event_weight" in events:
+            events = self._without(events, cleaning.withdrawn(events), "disliked later")
         if (k := self._recipe.k_core) > 1:
             events = self._without(events, ~_in_liked_core(events, k), f"outside the {k}-core")
         self._report.count(events)
         return events, self._report
 
-    def _columns(self) -> dict[str, Any]:
+    def _columns(self, rated: list[str]) -> dict[str, Any]:
         """The rules that look at one row at a time. A column covers all rows, and only those `kept` are checked."""
-        columns: dict[str, Any] = {role: self._ids(self.columns[role]) for role in PAIR}
-        if "timestamp" in self.columns:
-            keys = ("date_order", "time_format", "time_unit", "times_are", "decimal")
-            options = {key: getattr(self._recipe, key) for key in keys}
-            columns["timestamp"] = self._parsed(self.columns["timestamp"], parse_times, **options)
-        for name, side, limit in self._bounds:
-            values = self._parsed(name, parse_numbers, decimal=self._recipe.decimal)
-            self._drop(values < limit if side == "below" else values > limit, f"{name} {side} {limit:g}")
+        for role in PAIR:
+            self._respell_ids(self.columns[role], NO_IDS)
         if "basket_id" in self.columns:
-            columns["basket_id"] = self._baskets(self.columns["basket_id"])
+            self._respell_ids(self.columns["basket_id"], NO_IDS | set(MISSING))
+            self._fill_orders(self.columns["basket_id"])
+        columns: dict[str, Any] = {role: self._ids(self.columns[role], needed=True) for role in PAIR}
+        self._drop_guests(columns["user_id"])
+        if "timestamp" in self.columns:
+            columns["timestamp"] = self._times(self.columns["timestamp"])
+        for name, side, limit in self._bounds:
+            values = self._parsed(name, parse_numbers)
+            self._filter(values < limit if side == "below" else values > limit, f"{name} {side} {limit:g}")
+        if "basket_id" in self.columns:
+            columns["basket_id"] = self._ids(self.columns["basket_id"], needed=False)
         if "event_kind" in self.columns:
             columns["event_kind"] = kinds = self._kinds(self.columns["event_kind"])
             if weights := self._recipe.weights:
                 columns["event_weight"] = np.array([weights.get(kind, 0.0) for kind in kinds.categories])[kinds.codes]
         if "event_weight" in self.columns:
-            name = self.columns["event_weight"]
-            columns["event_weight"] = self._parsed(name, parse_numbers, decimal=self._recipe.decimal)
+            columns["event_weight"] = self._parsed(self.columns["event_weight"], parse_numbers)
         if "event_weight" in columns:
-            self._drop(columns["event_weight"] == 0, "weight 0")
+            self._filter(columns["event_weight"] == 0, "weight 0")
+        if (low := self._low_ratings(rated, columns["user_id"], columns["item_id"])) is not None:
+            columns["event_weight"] = np.where(low, -1.0, columns.get("event_weight", 1.0))
         return columns
 
     def _drop(self, unwanted: pd.Series | np.ndarray, reason: str) -> None:
         self._report.drop(self.kept, unwanted, reason)
+
+    def _filter(self, unwanted: np.ndarray, reason: str) -> None:
+        """Where the last row counts, it is chosen first: else a rating that was lowered would leave the earlier one."""
+        if self._recipe.duplicates == "last":
+            self._filters.append((unwanted, reason))
+        else:
+            self._drop(unwanted, reason)
 
     def _without(self, events: pd.DataFrame, unwanted: np.ndarray, reason: str) -> pd.DataFrame:
         """`events` are the rows that are kept so far."""
@@ -110,10 +129,85 @@ class EventReader:
         return events[~unwanted]
 
     def _parsed(self, name: str, parse: Callable[..., pd.Series], **options: Any) -> np.ndarray:
-        values, settled = parse_in_parts(partial(parse, table=self.table, **options), self.rows[name], self.kept)
-        self.settled |= settled
-        self._drop(np.isnan(values), f"no {name}")
-        return values
+        values = parse(self.rows[name], self.table, rows=self.kept, decimal=self._recipe.decimal, **options)
+        self.settled |= values.attrs
+        self._drop(values.isna(), f"no {name}")
+        return values.to_numpy()
+
+    def _times(self, name: str) -> np.ndarray:
+        options = {key: getattr(self._recipe, key) for key in ("date_order", "time_format", "time_unit", "times_are")}
+        seconds = self._parsed(name, parse_times, **options)
+        if not self.kept.any() or self.settled["times_are"] == "positions":
+            return seconds
+        first, last = cleaning.possible_times(seconds, self.kept)
+        if last == np.inf and not (self._later or self._recipe.time_unit):
+            logger.warning(f"Most times in {name!r} lie in the future. If they should not, correct them.")
+        self._drop(seconds < first, f"{name} decades too early")
+        self._drop(seconds > last, f"{name} in the future")
+        return seconds
+
+    def _fill_orders(self, basket: str) -> None:
+        """Shops' exports name what belongs to the whole order on one of its lines only."""
+        order_cells = [self.columns[role] for role in ("user_id", "timestamp", "event_kind") if role in self.columns]
+        if "timestamp" in self.columns and (self.rows[basket] == "").any():
+            # Even the order's number may be named once. A line with no order, user or time then continues the last.
+            begins = np.any([_has_value(self.rows[name]) for name in (basket, *order_cells[:2])], axis=0)
+            self.rows[basket] = self.rows[basket].array[np.maximum.accumulate(np.arange(len(begins)) * begins)]
+        baskets = np.where(self.rows[basket] == "", -1, self.rows[basket].array.codes)
+        filled_in = []
+        for name in dict.fromkeys([*order_cells, *(name for name, _, _ in self._bounds)]):
+            filled = _has_value(self.rows[name])
+            is_known = name in (self._recipe.order_cells or ())
+            if is_known or cleaning.is_named_once(baskets, filled, in_all_orders=name not in order_cells):
+                self.rows[name] = self.rows[name].array[cleaning.order_lines(baskets, filled)]
+                self._report.notes.append(f"{name}: named once for each {basket}, and taken for all of its lines.")
+                filled_in.append(name)
+        self.settled["order_cells"] = tuple(filled_in)
+
+    def _drop_guests(self, users: pd.Categorical) -> None:
+        guests = self._recipe.guests
+        if guests is None and not self._later:
+            guests = self.settled["guests"] = cleaning.guest_ids(users, self.kept)
+            for guest in guests:
+                note = f"{guest!r} is taken for the id of all guests, and no customer. --guests=none keeps it."
+                self._report.notes.append(f"{self.columns['user_id']}: {note}")
+        for guest in guests or ():
+            self._drop(users == find_id(guest, users.categories), f"guest id {guest}")
+
+    def _rating_columns(self, taken: Sequence[str]) -> list[str]:
+        """The column of ratings, or those that may be it."""
+        name = self._recipe.rating
+        if name == "auto":
+            candidates = ratings.rating_columns(self.table.columns)
+            # Who weighs or filters rows by a rating has said what it means.
+            is_said = self._recipe.weight or any(bound[0] in candidates for bound in self._bounds)
+            return [] if is_said else [name for name in candidates if name not in taken]
+        if name in (None, "none") or (self._later and not self.table.present([name])):
+            return []
+        return [self.table.find(name, "--rating")]
+
+    def _low_ratings(self, names: list[str], users: pd.Categorical, items: pd.Categorical) -> np.ndarray | None:
+        """For each row, whether its rating is a dislike. None for a log without ratings."""
+        recipe = self._recipe
+        for name in names:
+            values = np.where(self.kept, ratings.read_ratings(self.rows[name]), np.nan)
+            if recipe.rating != "auto" or ratings.are_own_ratings(name, values, users.codes, items.codes):
+                break
+        else:
+            if recipe.liked_from is not None and not self._later:
+                raise SettingsError("--liked_from describes the --rating column. Name that column too.")
+            return np.zeros(len(self.kept), dtype=bool) if recipe.rating not in (None, "none", "auto") else None
+        cut, unrated = recipe.liked_from, recipe.unrated
+        if not self._later or cut is None:
+            if np.isnan(values).all():
+                raise DataError(f"{self.table.name}: {name!r} holds no ratings. Set --rating to a column of numbers.")
+            cut = ratings.lowest_liking(values) if cut is None else cut
+            unrated = ratings.unrated_mark(values, cut)
+        self.settled |= {"rating": name, "liked_from": cut, "unrated": unrated}
+        note = f"{name}: the users' own ratings. Below {cut:g} is a dislike"
+        note += "" if unrated is None else f", and {unrated:g} is no rating"
+        self._report.notes.append(f"{note}. --liked_from=N or --rating=none overrules this.")
+        return (values < cut) & (values != unrated)
 
     def _refuse_missing_header(self) -> None:
         """Else a first row whose values were passed as names would be lost."""
@@ -135,18 +229,32 @@ class EventReader:
                 "header, its first row is lost: name its columns with --columns."
             )
 
-    def _ids(self, name: str) -> pd.Categorical:
-        cells = self.rows[name]
-        self._drop(cells == "", f"no {name}")
-        self._check_ids(cells, name)
-        return cells.array
+    def _respell_ids(self, name: str, missing: frozenset[str]) -> None:
+        """The `missing` become empty, and 7.0 beside 7 becomes 7."""
+        ids = pa.array(self.rows[name].cat.categories.array)
+        whole = pc.replace_substring_regex(ids, r"^(0|-?[1-9]\d*)\.0$", r"\1")
+        spellings = ids if whole.equals(ids) else pc.if_else(pc.is_in(whole, ids), whole, ids)
+        spellings = pc.if_else(pc.is_in(pc.ascii_lower(ids), pa.array(missing)), "", spellings)
+        if not spellings.equals(ids):
+            self.rows[name] = respelt(self.rows[name], pd.Series(pd.arrays.ArrowStringArray(spellings)))
 
-    def _baskets(self, name: str) -> pd.Categorical:
-        cells = self.rows[name]
-        texts = pd.Series(cells.cat.categories)
-        baskets = respelt(cells, texts.mask(texts.str.lower().isin(MISSING), ""))
-        self._check_ids(pd.Series(baskets, index=cells.index), name)
-        return baskets
+    def _ids(self, name: str, *, needed: bool) -> pd.Categorical:
+        """Ids stay as typed, so point out those that look damaged by an export."""
+        table = self.table
+        if needed:
+            self._drop(self.rows[name] == "", f"no {name}")
+        ids = firsts(self.rows[name], self.kept)
+        if (broken := ids.str.contains("[\t\r\n]")).any():
+            line = broken.idxmax()
+            raise table.refuse(line, f"the {name} {ids[line][:80]!r} holds a tab or a line break. Take it out.")
+        if (listed := ids.str.fullmatch(r"""\[.*,.*\]|\['.*' '.*'\]""")).any():
+            raise table.refuse(listed.idxmax(), f"{name!r} {A_LIST}")
+        doubts = {"NA": "may stand for a missing value", r"\d([.,]\d+)?[eE]\+\d+": "may have been rounded as a number"}
+        for pattern, doubt in doubts.items():
+            for line, found in ids[ids.str.fullmatch(pattern)].head(1).items():
+                cure = "It is kept as an id of its own; correct the file if that is wrong."
+                logger.warning(table.refuse(line, f"the {name} {found!r} {doubt}. {cure}"))
+        return self.rows[name].array
 
     def _kinds(self, name: str) -> pd.Categorical:
         cells, weights = self.rows[name], self._recipe.weights
@@ -164,33 +272,9 @@ class EventReader:
                 raise self.table.refuse(line, f"{name!r} holds more than {MAX_KINDS:,} kinds. {cure}")
         return respelt(cells, pd.Series([kinds.get(cell, "") for cell in cells.cat.categories], dtype=object))
 
-    def _check_ids(self, cells: pd.Series, name: str) -> None:
-        """Ids stay as typed, so point out those that look damaged by an export."""
-        table, ids = self.table, firsts(cells, self.kept)
-        ids = ids[ids != ""]
-        if (broken := ids.str.contains("[\t\r\n]")).any():
-            line = broken.idxmax()
-            raise table.refuse(line, f"the {name} {ids[line][:80]!r} holds a tab or a line break. Take it out.")
-        if (listed := ids.str.fullmatch(r"""\[.*,.*\]|\['.*' '.*'\]""")).any():
-            table.lists[name] = listed.idxmax()
-            table.refuse_lists(name)
-        floats = ids[ids.str.endswith(".0")]
-        suspects = {
-            "may stand for a missing value": ids[ids.str.lower().isin(MISSING)],
-            "may have been rounded as a number": ids[ids.str.fullmatch(r"\d([.,]\d+)?[eE]\+\d+")],
-            "also occurs without its .0": floats[_is_in(floats.str.removesuffix(".0"), ids)],
-        }
-        for doubt, found in suspects.items():
-            if len(found):
-                logger.warning(
-                    f"{table.name}, {table.unit} {found.index[0]}: the {name} {found.iloc[0]!r} {doubt}. "
-                    "It is kept as an id of its own; correct the file if that is wrong."
-                )
 
-
-def _is_in(ids: pd.Series, others: pd.Series) -> np.ndarray:
-    # Series.isin would make a Python object of each of `others`.
-    return np.asarray(pc.is_in(pa.array(ids), value_set=pc.unique(pa.array(others))))
+def _has_value(cells: pd.Series) -> np.ndarray:
+    return (cells != "").to_numpy() if cells.dtype == "category" else is_filled(cells)
 
 
 def _duplicated(events: pd.DataFrame, rule: Any) -> np.ndarray:

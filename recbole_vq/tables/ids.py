@@ -2,7 +2,6 @@
 
 import csv
 import hashlib
-import io
 import logging
 import re
 from collections.abc import Container, Iterable
@@ -11,13 +10,41 @@ from pathlib import Path
 import numpy as np
 
 from recbole_vq.errors import DataError
-from recbole_vq.tables.text import read_blocks
+from recbole_vq.tables.text import read_lines
 
 logger = logging.getLogger(__name__)
 
 _WHOLE_NUMBER = re.compile(r"(-?(?:0|[1-9][0-9]*))(\.0)?")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}([,.'’ \u00a0\u202f])[0-9]{3}(?:\1[0-9]{3})*")
 _LONGEST_NUMBER = 20
+
+SHEET_ERRORS = ("#n/a", "#ref!", "#value!", "#div/0!", "#name?", "#null!", "#num!")
+NO_IDS = frozenset(
+    {
+        "",
+        "-",
+        "null",
+        "(null)",
+        "<null>",
+        "[null]",
+        "none",
+        "(none)",
+        "nil",
+        "<nil>",
+        "nan",
+        "nat",
+        "<na>",
+        "n/a",
+        "\\n",
+    }
+    | {"undefined", "[object object]", "(not set)", "(not provided)", "(unknown)", "(blank)", "(empty)", *SHEET_ERRORS}
+)
+"""In lower case, what databases, scripts and trackers write where there is no id. NA may be someone's initials."""
+
+
+def is_no_id(value: object) -> bool:
+    """Whether `value` stands for a missing user or item, as NULL, NaN and undefined do."""
+    return str(value).strip().lower() in NO_IDS
 
 
 def id_text(value: object) -> str:
@@ -76,14 +103,14 @@ def _basket_number(text: str) -> int:
 def read_ids(path: Path) -> list[str]:
     """One id on each line, as typed or as a spreadsheet saves a single column."""
     ids = []
-    for first, block in read_blocks(path, None):
-        for number, line in enumerate(io.StringIO(block), first):
-            if (cell := _only_cell(line.strip())) is None:
-                raise DataError(
-                    f"{path}, line {number}: {line.strip()!r:.60} is not one id. Write one on each line, and put an "
-                    'id that holds a comma in "double quotes".'
-                )
-            ids += [cell] if cell else []
+    for number, line in read_lines(path, None):
+        if (cell := _only_cell(line.strip())) is None:
+            raise DataError(
+                f"{path}, line {number}: {line.strip()!r:.60} is not one id. Write one on each line, and put an "
+                'id that holds a comma in "double quotes".'
+            )
+        if cell:
+            ids.append(cell)
     if not ids:
         logger.warning("%s holds no ids.", path)
     return ids

@@ -1,12 +1,18 @@
-"""Items' text, from an atomic file or a user's own table."""
+"""The items' text and attributes, from a table of items or from beside the events."""
 
 import logging
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 
+import numpy as np
 import pandas as pd
 
 from recbole_vq.errors import DataError
-from recbole_vq.tables.formats import AtomicTable, TableLike, open_table
+from recbole_vq.tables.atomic import AtomicTable
+from recbole_vq.tables.formats import TableLike, open_table
+from recbole_vq.tables.ids import NO_IDS, SHEET_ERRORS
+from recbole_vq.tables.numbers import holds_numbers, parse_numbers
+from recbole_vq.tables.recipe import ROLES, Recipe
 from recbole_vq.tables.table import Table
 from recbole_vq.tables.text import UNICODE, tidy
 
@@ -40,8 +46,8 @@ def read_item_texts(
 def item_rows(table: Table, item: str, columns: Sequence[str]) -> pd.DataFrame:
     """The rows that have an id in the column `item`."""
     rows = table.read([item, *columns])
-    table.refuse_lists(item)
-    if (nameless := rows[item] == "").any():
+    table.refuse_unfit([item])
+    if (nameless := rows[item].str.lower().isin(NO_IDS)).any():
         logger.warning(
             f"{table.name}: {nameless.sum():,} rows have no {item} and are skipped "
             f"(the first on {table.unit} {nameless.idxmax()})."
@@ -77,22 +83,74 @@ def text_columns(
     return found
 
 
-def usual_texts(ids: pd.Series, fields: pd.DataFrame, *, quiet: bool = False) -> pd.DataFrame:
-    """Each item's most frequent text in each field, the earliest among equals, with its white space tidied."""
-    codes, items = pd.factorize(ids)
-    chosen, disputed = {}, set()
-    for name in fields:
-        text_codes, texts = pd.factorize(fields[name])
-        counts = pd.DataFrame({"item": codes, "text": text_codes}).groupby(["item", "text"], sort=False).size()
-        pairs = counts.reset_index(name="rows")
-        pairs["text"] = pd.Index([*map(tidy, texts)], dtype=object)[pairs["text"]]
-        votes = pairs[pairs["text"] != ""].groupby(["item", "text"], sort=False, as_index=False)["rows"].sum()
-        disputed.update(votes["item"][votes["item"].duplicated()])
-        best = votes.sort_values("rows", ascending=False, kind="stable").drop_duplicates("item")
-        chosen[name] = best.set_index("item")["text"].reindex(range(len(items)), fill_value="").to_numpy()
-    if disputed and not quiet:
+def usual_texts(ids: pd.Series, fields: pd.DataFrame) -> pd.DataFrame:
+    """Each item's most frequent text in each field, with its white space tidied."""
+    chosen = pd.DataFrame(index=pd.Index(ids.unique(), dtype=object))
+    disputed: set[str] = set()
+    for name, cells in fields.items():
+        places, distinct = _distinct(cells)
+        votes = _votes(ids, places, [tidy(text) or None for text in distinct])
+        disputed.update(votes.index[votes.index.duplicated()])
+        chosen[name] = votes[~votes.index.duplicated()].reindex(chosen.index, fill_value="")
+    if disputed:
         logger.warning(
-            f"{len(disputed):,} items, such as {items[min(disputed)]!r}, have several texts. "
+            f"{len(disputed):,} items, such as {min(disputed)!r}, have several texts. "
             "Each gets its most frequent, or the first among equals."
         )
-    return pd.DataFrame(chosen, index=items.astype(object))
+    return chosen
+
+
+def item_fields(
+    rows: pd.DataFrame, ids: str, columns: Mapping[str, str], table: Table, recipe: Recipe
+) -> tuple[pd.DataFrame, dict[str, str]]:
+    """A row per item, and the options that are settled. `columns` map the recipe's names to the table's."""
+    texts, attributes = field_names(recipe)
+    words = {field: rows[columns[name]] for name, field in texts.items() if name in columns}
+    usual = usual_texts(rows[ids], pd.DataFrame(words))
+    settled: dict[str, str] = {}
+    for name in filter(columns.__contains__, attributes):
+        places, distinct = _distinct(rows[columns[name]])
+        distinct = distinct.mask(distinct.str.lower().isin(SHEET_ERRORS), "")
+        is_numeric = holds_numbers(distinct, table) if recipe.numeric is None else name in recipe.numeric
+        if is_numeric:
+            values = parse_numbers(distinct, table, decimal=recipe.decimal)
+            settled |= values.attrs
+        else:
+            values = [tidy(text) or None for text in distinct]
+        votes = _votes(rows[ids], places, values)
+        best = votes[~votes.index.duplicated()].reindex(usual.index)
+        usual[attributes[name]] = best.astype(float) if is_numeric else best.where(best.notna(), "")
+    return usual, settled
+
+
+def _distinct(cells: pd.Series) -> tuple[np.ndarray, pd.Series]:
+    """Each cell's place among the distinct texts, and the first cell with each."""
+    places = pd.factorize(cells)[0]
+    is_first = np.diff(np.maximum.accumulate(places), prepend=-1) > 0
+    return places, cells[is_first].astype("string[pyarrow]")
+
+
+def _votes(ids: pd.Series, places: np.ndarray, values: Sequence[object] | pd.Series) -> pd.Series:
+    """By id, the `values` at the `places` of each item's rows. The most frequent come first, then the earliest."""
+    codes, items = pd.factorize(ids)
+    pairs = pd.DataFrame({"item": codes, "place": places}).groupby(["item", "place"], sort=False, as_index=False).size()
+    value_codes, distinct = pd.factorize(np.array(values, dtype=object))
+    pairs["value"] = value_codes[pairs["place"]]
+    votes = pairs[pairs["value"] >= 0].groupby(["item", "value"], sort=False, as_index=False)["size"].sum()
+    votes = votes.sort_values("size", ascending=False, kind="stable")
+    return pd.Series(distinct[votes["value"]], index=items.astype(object)[votes["item"]], dtype=object)
+
+
+def field_names(recipe: Recipe) -> tuple[dict[str, str], dict[str, str]]:
+    """For the texts and for the attributes, distinct names that an atomic header can hold."""
+    taken = list(ROLES.values())
+
+    def free(name: str, ending: str) -> str:
+        while name in taken:
+            name += ending
+        taken.append(name)
+        return name
+
+    attributes = {name: free(tidy(re.sub('[:"]', " ", name)) or "value", "_value") for name in recipe.attributes}
+    texts = {name: free(re.sub(r"\W+", "_", name.lower()).strip("_") or "text", "_text") for name in recipe.text}
+    return texts, attributes

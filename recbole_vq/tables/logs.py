@@ -5,14 +5,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from recbole_vq.errors import DataError, SettingsError
+from recbole_vq.tables.coded import among
 from recbole_vq.tables.events import PAIR, EventReader
 from recbole_vq.tables.formats import TableLike, open_table
 from recbole_vq.tables.ids import find_id
-from recbole_vq.tables.item_fields import ItemFields, field_names
-from recbole_vq.tables.items import ID_COLUMNS, TEXT_COLUMNS, id_column, join_text
+from recbole_vq.tables.items import ID_COLUMNS, TEXT_COLUMNS, field_names, id_column, item_fields, item_rows, join_text
 from recbole_vq.tables.recipe import ROLES, Recipe
 from recbole_vq.tables.report import Report
 from recbole_vq.tables.table import Table
@@ -48,10 +49,18 @@ class Log:
         return self.items.drop(columns=self.text_fields)
 
 
-def read_log(events: TableLike | None, options: Mapping[str, Any], items: TableLike | None = None) -> Log:
-    """Read later events or items by the `options` that `prepare` recorded, with its row filters but no k-core."""
+def read_log(
+    events: TableLike | None, options: Mapping[str, Any], items: TableLike | None = None, *, max_rows: int | None = None
+) -> Log:
+    """Read later events or items by the `options` that `prepare` recorded, with its row filters but no k-core.
+
+    Reading stops with an error as soon as a table has more than `max_rows`.
+    """
     recipe = replace(Recipe.of(options), k_core=1)
-    log = read_tables(*open_tables(events, items, recipe), recipe)
+    tables = open_tables(events, items, recipe)
+    for table in filter(None, tables):
+        table.max_rows = max_rows
+    log = read_tables(*tables, recipe, later=True)
     texts = [name for name in log.events if name not in ("timestamp", "event_weight")]
     return replace(log, events=log.events.astype(dict.fromkeys(texts, object)).reset_index(drop=True))
 
@@ -76,36 +85,57 @@ def open_items(items: TableLike, recipe: Recipe) -> Table:
     return table
 
 
-def read_tables(events: Table | None, items: Table | None, recipe: Recipe) -> Log:
+def read_tables(events: Table | None, items: Table | None, recipe: Recipe, *, later: bool) -> Log:
     """Text and attributes come from `items`, and else from `events`. Those that neither has are left out."""
-    reader = None if events is None else EventReader(events, recipe)
+    reader = None if events is None else EventReader(events, recipe, later=later)
     wanted = [*recipe.text, *recipe.attributes]
     listed = _columns_of(items, wanted)
-    if items is not None and wanted and not listed:
-        raise DataError(f"{items.name} has none of the columns {wanted}, only {items.listing()}. Rename its columns.")
     inline = _columns_of(events, wanted if recipe.inline is None else recipe.inline)
     inline = {name: column for name, column in inline.items() if name not in listed}
+    if items is not None and wanted and not (listed or inline):
+        raise DataError(f"{items.name} has none of the columns {wanted}, only {items.listing()}. Rename its columns.")
     lacking = [name for name in recipe.text if name not in listed | inline]
     if 0 < len(lacking) < len(recipe.text):
         logger.warning(f"There is no column {lacking[0]!r}, so these items' text goes without it.")
 
-    fields, parts = ItemFields(recipe), []
+    parts = []
+    settled: dict[str, Any] = {}
     if items is not None:
         ids = id_column(items, "--items_id", [recipe.items_id or recipe.item, recipe.item])
-        parts.append(fields.of_items(items, ids, listed))
-    rows, report, settled = pd.DataFrame(columns=PAIR), Report(read=0), fields.settled
+        part, settled = item_fields(item_rows(items, ids, list(listed.values())), ids, listed, items, recipe)
+        parts.append(part)
+    rows = pd.DataFrame(columns=PAIR)
+    report = Report(read=0)
     if reader is not None:
         rows, report = reader.read(list(inline.values()))
         parts = [_spelt_like(part, set(rows["item_id"].unique().astype(object))) for part in parts]
-        parts += [fields.of_events(reader, inline)] if inline else []
-        settled = settled | reader.settled
+        if inline:
+            texts = [inline[name] for name in recipe.text if name in inline]
+            describing = _describing_rows(reader, texts or inline.values())
+            part, of_events = item_fields(describing, reader.columns["item_id"], inline, reader.table, recipe)
+            parts.append(part)
+            settled |= of_events
+        settled |= reader.settled
     listed_ids = pd.Index([], dtype=object) if items is None else parts[0].index
     described = pd.concat(parts, axis="columns") if parts else pd.DataFrame(index=listed_ids)
     described = described.fillna({name: "" for name in described if described[name].dtype == object})
-    learnt: dict[str, Any] = {key: value for key, value in settled.items() if not getattr(recipe, key)}
-    # One table's times may have a zone where an earlier one's had none.
-    learnt["times_are"] = settled.get("times_are", recipe.times_are)
-    return Log(rows, described, report, replace(recipe, numeric=tuple(fields.numeric), **learnt), listed_ids)
+    # What the user has said stays. But one table's times may have a zone where an earlier one's had none.
+    learnt = {key: value for key, value in settled.items() if key == "times_are" or getattr(recipe, key) is None}
+    if recipe.rating == "auto":
+        learnt["rating"] = settled.get("rating")
+    if recipe.numeric is None:
+        numbers = described.select_dtypes(float)
+        learnt["numeric"] = tuple(name for name, field in field_names(recipe)[1].items() if field in numbers)
+    return Log(rows, described, report, replace(recipe, **learnt), listed_ids)
+
+
+def _describing_rows(reader: EventReader, texts: Iterable[str]) -> pd.DataFrame:
+    """An item's dropped rows count only if no kept one has text, since returns often hold notes such as "damaged"."""
+    rows = reader.rows
+    ids = rows[reader.columns["item_id"]]
+    described = reader.kept & np.any([(rows[name] != "").to_numpy(dtype=bool) for name in texts], axis=0)
+    useful = reader.kept | (among(ids, reader.kept) & ~among(ids, described))
+    return rows if useful.all() else rows[useful]
 
 
 def _columns_of(table: Table | None, names: Iterable[str]) -> dict[str, str]:

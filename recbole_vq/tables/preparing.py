@@ -10,7 +10,6 @@ from typing import Any
 import pandas as pd
 
 from recbole_vq.errors import DataError, SettingsError
-from recbole_vq.tables.coded import firsts
 from recbole_vq.tables.datasets import dataset_files, write_dataset
 from recbole_vq.tables.formats import TableLike
 from recbole_vq.tables.items import id_column, text_columns
@@ -21,6 +20,13 @@ from recbole_vq.tables.table import Table
 
 Names = str | Sequence[str] | None
 Numbers = str | Mapping[str, float] | Sequence[str | tuple[str, float]] | None
+
+_TIMES = {
+    "dates": "dates, taken as UTC",
+    "zoned": "dates with a zone",
+    "unix": "Unix times",
+    "positions": "only as an order",
+}
 
 
 def prepare(
@@ -34,6 +40,9 @@ def prepare(
     kind: str | None = None,
     weights: Numbers = None,
     weight: str | None = None,
+    rating: str | None = None,
+    liked_from: float | None = None,
+    guests: Names = None,
     in_order: bool = False,
     text: Names = None,
     attributes: Names = None,
@@ -66,8 +75,12 @@ def prepare(
         kind: The column of what was done, such as view or buy.
         weights: Each kind's weight, as {"view": 1, "dislike": -1}. A negative one is a dislike, and 0 drops the row.
         weight: Instead of `weights`, the column of each row's weight.
+        rating: The column of the users' own ratings, of which low ones are dislikes. "auto" finds it, as `fit` does
+            unless this is "none".
+        liked_from: The lowest rating that is no dislike. By default 3 of 5, or 6 of 10.
+        guests: The user ids that stand for all guests, whose rows are dropped, or "none". By default they are found.
         in_order: For a table with no times, that each user's rows are oldest first. `basket` implies it.
-        text: The columns of the items' text, in `items` if that is given and else in `events`.
+        text: The columns of the items' text, in `items` or in `events`.
         attributes: The columns by which lists can be filtered, such as brand and price, in `items` or in `events`.
         items: A DataFrame or a path, with a row per item.
         items_id: Its id column. By default it is named like `item`, or item_id, sku, id and the like.
@@ -87,7 +100,7 @@ def prepare(
         time_unit: For numbers whose size does not show it: "s", "ms", "us", "ns", or "sheet" for a spreadsheet's days.
     """
     given = locals()
-    log = read_to_prepare(events, output, {name: given[name] for name in OPTIONS})
+    log = read_to_prepare(events, output, {name: given[name] for name in OPTIONS}, to_serve=False)
     write_prepared(Path(output).expanduser(), log)
     return log.report
 
@@ -95,9 +108,16 @@ def prepare(
 OPTIONS = frozenset(inspect.signature(prepare).parameters) - {"events", "output"}
 
 
-def read_to_prepare(events: TableLike, output: str | Path, options: Mapping[str, Any]) -> Log:
-    """By the `options` of `prepare`. The log's `items` are those of its events, in the order of their first."""
-    items, recipe = options.get("items"), Recipe.of({key: value for key, value in options.items() if key != "items"})
+def read_to_prepare(events: TableLike, output: str | Path, options: Mapping[str, Any], *, to_serve: bool = True) -> Log:
+    """By the `options` of `prepare`. The log's `items` are those of its events, in the order of their first.
+
+    For a model `to_serve`, ratings are looked for and withdrawn likings dropped. A data set for experiments keeps
+    both as they are, as published protocols do.
+    """
+    items = options.get("items")
+    recipe = Recipe.of({key: value for key, value in options.items() if key != "items"})
+    if to_serve:
+        recipe = replace(recipe, rating=recipe.rating or "auto", drop_withdrawn=True)
     if not isinstance(output, str | os.PathLike):
         raise SettingsError(f"output cannot be {output!r}. Name a folder, such as dataset/shop.")
     if items is None and (recipe.items_id or recipe.items_columns):
@@ -107,13 +127,31 @@ def read_to_prepare(events: TableLike, output: str | Path, options: Mapping[str,
     table, listing = open_tables(events, items, recipe)
     if table is None:
         raise SettingsError("Pass the events as a path or a pandas DataFrame.")
-    log = read_tables(table, listing, _with_item_columns(recipe, table, listing))
-    ids = pd.Index(firsts(log.events["item_id"]), dtype=object)
+    log = read_tables(table, listing, _with_item_columns(recipe, table, listing), later=False)
+    ids = pd.Index(log.events["item_id"].unique(), dtype=object)
     _check_log(log, ids, table, listing)
     log = replace(log, items=log.items.reindex(ids).fillna(dict.fromkeys(log.text_fields, "")))
     if log.text_fields:
         log.report.items_without_text = int((log.items[log.text_fields] == "").all(axis="columns").sum())
+    if to_serve:
+        log.report.notes[:0] = _roles(log.recipe)
     return log
+
+
+def _roles(recipe: Recipe) -> list[str]:
+    """A line for each column that an option names."""
+    meanings = [
+        (recipe.user, "the users"),
+        (recipe.item, "the items"),
+        (recipe.time, ", ".join(filter(None, ["the times", _TIMES.get(recipe.times_are or ""), recipe.date_order]))),
+        (recipe.basket, "the baskets"),
+        (recipe.kind, "what was done"),
+        (recipe.weight, "the events' weights"),
+        *((name, "the items' text") for name in recipe.text),
+        *((name, "a number to filter by") for name in recipe.numeric or ()),
+        *((name, "a text to filter by") for name in recipe.attributes if name not in (recipe.numeric or ())),
+    ]
+    return [f"{name}: {meaning}." for name, meaning in meanings if name]
 
 
 def write_prepared(folder: Path, log: Log, *, items_only: bool = False) -> None:
@@ -142,7 +180,11 @@ def _with_item_columns(recipe: Recipe, table: Table, listing: Table | None) -> R
     """Settle which table each text and attribute comes from. Unlike in a later file, all of them must be there."""
     for option in ("user", "item"):
         table.find(getattr(recipe, option), f"--{option}")
-    text = [(listing or table).find(name, "--text") for name in recipe.text]
+
+    def source_of(name: str) -> Table:
+        return listing if listing and (listing.present([name]) or not table.present([name])) else table
+
+    text = [source_of(name).find(name, "--text") for name in recipe.text]
     if listing is not None:
         named = recipe.items_id and listing.find(recipe.items_id, "--items_id")
         ids = named or id_column(listing, "--items_id", [recipe.item])
@@ -152,7 +194,8 @@ def _with_item_columns(recipe: Recipe, table: Table, listing: Table | None) -> R
     for name in inline:
         table.find(name, "--attributes")
     text = list(dict.fromkeys(text))
-    return replace(recipe, text=tuple(text), inline=tuple(inline if listing else text + inline))
+    inline = [name for name in text if source_of(name) is table] + inline
+    return replace(recipe, text=tuple(text), inline=tuple(inline))
 
 
 def _check_log(log: Log, items: pd.Index, table: Table, listing: Table | None) -> None:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
@@ -28,7 +29,7 @@ _RIVALS = (("weight", "weights"), ("time_format", "time_unit"), ("time", "in_ord
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """`recbole_vq.prepare` describes the options. The last three are what it learns from the table."""
+    """`recbole_vq.prepare` describes the options. Those from `times_are` on are what it learns from the table."""
 
     user: str
     item: str
@@ -37,6 +38,9 @@ class Recipe:
     kind: str | None = None
     weight: str | None = None
     weights: dict[str, float] = field(default_factory=dict)
+    rating: str | None = None
+    liked_from: float | None = None
+    guests: tuple[str, ...] | None = None
     in_order: bool = False
     text: tuple[str, ...] = ()
     attributes: tuple[str, ...] = ()
@@ -61,6 +65,12 @@ class Recipe:
     """The text and attribute columns that came with the events."""
     numeric: tuple[str, ...] | None = None
     """The attributes that are numbers."""
+    order_cells: tuple[str, ...] | None = None
+    """The columns that are named once for each basket."""
+    unrated: float | None = None
+    """The rating that stands for none."""
+    drop_withdrawn: bool | None = None
+    """Whether a liking is dropped if a dislike of the item follows it."""
 
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> Self:
@@ -90,7 +100,7 @@ def _value(key: str, value: Any) -> Any:
     if key in CHOICES and value not in CHOICES[key]:
         raise SettingsError(f"--{key} cannot be {value!r}. Use one of {CHOICES[key]}.")
     match key:
-        case "text" | "attributes" | "columns" | "items_columns" | "inline" | "numeric":
+        case "text" | "attributes" | "columns" | "items_columns" | "inline" | "numeric" | "order_cells":
             return _names(key, value)
         case "at_least" | "at_most":
             return _pairs(key, [value] if isinstance(value, str) else value, "Quantity:1")
@@ -100,7 +110,11 @@ def _value(key: str, value: Any) -> Any:
             raise SettingsError(f"--k_core cannot be {value!r}. Use a whole number from 1 up.")
         case "k_core":
             return int(value)
-        case "in_order":
+        case "guests":
+            return () if value == "none" else _names(key, value)
+        case "liked_from" | "unrated":
+            return _number(key, value)
+        case "in_order" | "drop_withdrawn":
             return bool(value)
         case "separator":
             return _separator(str(value))
@@ -113,12 +127,19 @@ def _names(key: str, value: Any) -> tuple[str, ...]:
     listed = isinstance(value, Iterable) and not isinstance(value, str)
     names = [str(name).strip() for name in (value if listed else str(value).split(","))]
     if not listed and not any(names):
-        raise SettingsError(f"--{key} must name at least one column.")
+        raise SettingsError(f"--{key} must name at least one {'id' if key == 'guests' else 'column'}.")
     if not key.endswith("columns"):
         return tuple(dict.fromkeys(filter(None, names)))
     if "" in names or len(set(names)) < len(names):
         raise SettingsError(f"--{key} must give each column a name of its own, such as user,item,rating,time.")
     return tuple(names)
+
+
+def _number(key: str, value: Any) -> float:
+    with suppress(TypeError, ValueError):
+        if math.isfinite(float(value)):
+            return float(value)
+    raise SettingsError(f"--{key} cannot be {value!r}. Use a number.")
 
 
 def _pairs(key: str, value: Any, example: str) -> tuple[tuple[str, float], ...]:

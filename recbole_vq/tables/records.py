@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import islice
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
 from recbole_vq.errors import DataError
 from recbole_vq.tables.source import Source
-from recbole_vq.tables.table import Batch, Table, collect
-from recbole_vq.tables.text import open_text, read_blocks
+from recbole_vq.tables.table import Batch, Table
+from recbole_vq.tables.text import open_text, read_lines
 
 KEY_OBJECTS = 10_000
 
@@ -50,23 +52,19 @@ class JsonTable(Table):
             line += getattr(error, "lineno", 1) - 1
             raise self.refuse(line, f"not JSON ({getattr(error, 'msg', error)}). {_CURE}") from error
 
-    def _lines(self) -> Iterator[tuple[int, Any]]:
-        with closing(read_blocks(self._source, self._encoding)) as blocks:
-            for first, block in blocks:
-                for number, line in enumerate(block.split("\n"), first):
-                    if line.strip():
-                        yield number, self._decode(line, number)
-
     def _objects(self) -> Iterator[tuple[int, dict[str, Any]]]:
-        for number, record in self._lines() if self._array is None else enumerate(self._array, 1):
+        lines = read_lines(self._source, self._encoding)
+        records = ((number, self._decode(line, number)) for number, line in lines if line.strip())
+        for number, record in records if self._array is None else enumerate(self._array, 1):
             if not isinstance(record, dict):
                 raise self.refuse(number, f"not a JSON object. {_CURE}")
             yield number, record
 
     def _batches(self, columns: list[str]) -> Iterator[Batch]:
         objects = self._objects()
-        records = ((number, [self._text(row.get(key), key, number) for key in columns]) for number, row in objects)
-        return collect(records, columns)
+        while batch := dict(islice(objects, KEY_OBJECTS)):
+            cells = {key: self._from_values([row.get(key) for row in batch.values()], key, batch) for key in columns}
+            yield np.array(list(batch)), pa.table(cells)
 
     def _text(self, value: object, column: str, number: int) -> str:
         if isinstance(value, _Decimal):

@@ -25,6 +25,8 @@ class Report:
     items_without_text: int | None = None
     repeat_share: float = 0.0
     tied_share: float | None = None
+    notes: list[str] = field(default_factory=list)
+    """A line for each column, on what it was taken for."""
 
     def drop(self, kept: np.ndarray, unwanted: pd.Series | np.ndarray, reason: str) -> None:
         """Take the `unwanted` rows out of `kept`. Both have a bool for every row that was read."""
@@ -66,7 +68,8 @@ class Report:
         lines = {label: f"{count:,}" for label, count in counts.items() if count is not None}
         lines |= {label: f"{share:.1%}" for label, share in shares.items() if share is not None}
         width = max(map(len, lines))
-        return "\n".join(f"{label:<{width}}  {value:>11}" for label, value in lines.items())
+        table = "\n".join(f"{label:<{width}}  {value:>11}" for label, value in lines.items())
+        return "\n".join([table, "", *self.notes]) if self.notes else table
 
 
 def _repeats(users: pd.Series, values: pd.Series) -> np.ndarray:

@@ -8,19 +8,28 @@ import sys
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager
-from pathlib import Path, PurePosixPath
+from contextlib import contextmanager
+from pathlib import Path
 from typing import IO, Any
 
 from recbole_vq.errors import DataError
+
+
+def _unzip(stored: IO[bytes]) -> IO[bytes]:
+    archive = zipfile.ZipFile(stored)
+    files = [member.filename for member in archive.infolist() if not member.is_dir()]
+    names = [name for name in files if not Path(name).name.startswith(".")]  # Finder adds hidden ones.
+    if len(names) != 1:
+        raise zipfile.BadZipFile(f"it holds {len(names)} files {names[:8]}")
+    return archive.open(names[0])
+
 
 COMPRESSIONS: dict[str, tuple[str, Callable[..., Any]]] = {
     ".gz": ("gzip", gzip.open),
     ".bz2": ("bzip2", bz2.open),
     ".xz": ("xz", lzma.open),
-    ".zip": ("zip", zipfile.ZipFile),
+    ".zip": ("zip", _unzip),
 }
-_DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
 
 
 class Source:
@@ -38,26 +47,29 @@ class Source:
         elif not self.path.is_file() or self.path.parent in (Path("/dev"), Path("/dev/fd")):
             self._piped = self.path.read_bytes()
         name = Path(f"table.{like.lstrip('.')}" if like else self.path.name)
-        self._compression = name.suffix.lower() if name.suffix.lower() in COMPRESSIONS else None
+        self._compression = COMPRESSIONS.get(name.suffix.lower())
         self.suffix = Path(name.stem if self._compression else name).suffix.lower()
-        if self._compression == ".zip":
-            with self._unpacked() as archive:
-                self._member = self._only_member(archive)
-            self.suffix = PurePosixPath(self._member).suffix.lower()
+        if name.suffix.lower() == ".zip":
+            with self.open() as member:
+                self.suffix = Path(member.name).suffix.lower()
 
     def __str__(self) -> str:
         return self.name
 
     @contextmanager
     def open(self) -> Iterator[IO[bytes]]:
-        with ExitStack() as stack:
-            file = stack.enter_context(self._unpacked())
-            if self._compression == ".zip":
-                try:
-                    file = stack.enter_context(file.open(self._member))
-                except RuntimeError as error:  # A password, or a method that Python lacks.
-                    raise DataError(f"{self} cannot be unpacked ({error}). Unpack it first.") from error
-            yield file
+        with self.path.open("rb") if self._piped is None else io.BytesIO(self._piped) as stored:
+            if not self._compression:
+                yield stored
+                return
+            kind, unpack = self._compression
+            try:
+                with unpack(stored) as file:
+                    yield file
+            # zipfile raises RuntimeError for a password, or a method that Python lacks.
+            except (OSError, EOFError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
+                cure = "Copy or download it again, or unpack it."
+                raise DataError(f"{self} is not a whole {kind} file of one table ({error}). {cure}") from error
 
     def whole(self) -> Path | io.BytesIO:
         """For formats that are read from their end."""
@@ -65,27 +77,3 @@ class Source:
             return self.path
         with self.open() as file:
             return io.BytesIO(file.read())
-
-    @contextmanager
-    def _unpacked(self) -> Iterator[Any]:
-        with self.path.open("rb") if self._piped is None else io.BytesIO(self._piped) as stored:
-            if not self._compression:
-                yield stored
-                return
-            kind, opener = COMPRESSIONS[self._compression]
-            try:
-                with opener(stored) as file:
-                    yield file
-            except _DAMAGE as error:
-                raise DataError(f"{self} is not a whole {kind} file ({error}). Copy or download it again.") from error
-
-    def _only_member(self, archive: zipfile.ZipFile) -> str:
-        files = [member.filename for member in archive.infolist() if not member.is_dir()]
-        names = [name for name in files if not PurePosixPath(name).name.startswith(".")]  # Finder adds hidden ones.
-        if len(names) != 1:
-            raise DataError(f"{self} holds {len(names)} files {names[:8]}. Unpack it, and name the table's own file.")
-        return names[0]
-
-
-def as_source(path: str | Path | Source) -> Source:
-    return path if isinstance(path, Source) else Source(path)

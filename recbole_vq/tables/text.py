@@ -3,12 +3,12 @@
 import io
 import json
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 from recbole_vq.errors import DataError, SettingsError
-from recbole_vq.tables.source import Source, as_source
+from recbole_vq.tables.source import Source
 
 UNICODE = "utf-8-sig"
 MAX_LINE_LENGTH = 16_000_000  # Characters: room for a history of a million ids.
@@ -40,12 +40,13 @@ def open_text(source: Source, encoding: str | None) -> Iterator[io.TextIOWrapper
             raise DataError(f"{source} is not {codec} text. Name its encoding, such as --encoding=cp1252.") from error
 
 
-def read_blocks(path: Path | Source, encoding: str | None) -> Generator[tuple[int, str], None, None]:
+def read_blocks(path: Path | Source, encoding: str | None) -> Iterator[tuple[int, str]]:
     """Yield (number of the first line, text) for runs of whole lines, each of which ends in "\\n".
 
     `encoding` is None for a file that has no option for it, and must be Unicode.
     """
-    source, number = as_source(path), 1
+    source = path if isinstance(path, Source) else Source(path)
+    number = 1
     with open_text(source, encoding) as file:
         while block := file.read(BLOCK_LENGTH):
             block = (block + file.readline(MAX_LINE_LENGTH + 1)).removesuffix("\n")
@@ -61,21 +62,23 @@ def read_blocks(path: Path | Source, encoding: str | None) -> Generator[tuple[in
             number += block.count("\n") + 1
 
 
+def read_lines(path: Path | Source, encoding: str | None) -> Iterator[tuple[int, str]]:
+    """Each line's number and text."""
+    for first, block in read_blocks(path, encoding):
+        yield from enumerate(block.split("\n")[:-1], first)
+
+
 def _check_decoded(block: str, path: Source, number: int, encoding: str | None) -> None:
+    cure = "Save the file as UTF-8"
+    if encoding:
+        cure += ", or name its encoding, such as --encoding=cp1252 or --encoding=utf-16-le"
     try:
         block.encode()
     except UnicodeEncodeError as error:
-        raise _undecodable(path, number + block.count("\n", 0, error.start), encoding) from error
+        line = number + block.count("\n", 0, error.start)
+        raise DataError(
+            f"{path}, line {line}: not {(encoding or UNICODE).removesuffix('-sig')} text. {cure}."
+        ) from error
     if "\0" in block:
         line = number + block.count("\n", 0, block.index("\0"))
-        other = "pass --encoding=utf-16-le if that fits" if encoding else "save the file as UTF-8"
-        raise DataError(f"{path}, line {line}: a NUL character. Remove it, or {other}.")
-
-
-def _undecodable(path: Source, line: int, encoding: str | None) -> DataError:
-    if encoding is None:
-        return DataError(f"{path}, line {line}: not utf-8 text. Save the file as UTF-8.")
-    return DataError(
-        f"{path}, line {line}: not {encoding.removesuffix('-sig')} text. "
-        "Save the file as UTF-8, or name its encoding, such as --encoding=cp1252 or --encoding=utf-16."
-    )
+        raise DataError(f"{path}, line {line}: a NUL character. Remove it. {cure}.")

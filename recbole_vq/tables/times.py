@@ -1,10 +1,9 @@
-"""Dates and times in their usual spellings, as Unix seconds."""
+"""Times as Unix seconds. Arrow reads ISO 8601 and pandas the calendar; this decides what a column's spelling is."""
 
 import logging
 import re
 from contextlib import suppress
-from datetime import UTC, datetime
-from itertools import product
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -12,56 +11,48 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from recbole_vq.errors import SettingsError
-from recbole_vq.tables.numbers import distinct_cells, distinct_values, only_digits, parse_distinct, spread
+from recbole_vq.tables.coded import Coder
+from recbole_vq.tables.numbers import Cells, fits, numbers_in
 from recbole_vq.tables.table import Table
 
 logger = logging.getLogger(__name__)
 
-ROWS_PER_PARSE = 200_000  # pandas parses Python strings, which are too large to hold for a whole column.
-
-NUMBER = r"[+-]?(\d+|\d{1,3}([,' ]\d{3})+|\d{1,3}(\.\d{3})+)([.,]\d+)?([eE][+-]?\d+)?"
-_YEAR, _MONTH, _DAY = r"(?:19|20)\d\d", r"(?:0[1-9]|1[0-2])", r"(?:0[1-9]|[12]\d|3[01])"
-_HOUR = r"(?:[01]\d|2[0-3])"
-_CLOCK = rf"{_HOUR}[0-5]\d(?:[0-5]\d)?"
-COMPACT_DATE = rf"{_YEAR}{_MONTH}{_DAY}(?:{_CLOCK}|\d{{9}})?"
-COMPACT_HOUR = _YEAR + _MONTH + _DAY + _HOUR
-COMPACT_YEAR_LAST = rf"(?:{_DAY}{_MONTH}|{_MONTH}{_DAY}){_YEAR}(?:{_CLOCK})?"
-SIX_DIGIT_DATE = rf"(?:{_DAY}{_MONTH}|{_MONTH}{_DAY})\d\d|\d\d{_MONTH}{_DAY}"
+DAY = 86400
 PER_SECOND = {"s": 1.0, "ms": 1e3, "us": 1e6, "ns": 1e9}
 SHEET_EPOCH = 25569  # A spreadsheet's day number for 1970-01-01.
 EARLIEST = 1e8  # 1973. A thousand times as many seconds is the year 5138, so Unix times show their unit.
-ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d+)?)?)?"
-ZONE = r" ?(Z|[+-]\d\d(:?\d\d)?)"
-ZONED = rf".*:\d\d.*({ZONE}|UTC|GMT)"
-YEAR_NOT_FIRST = r"\d{1,2}[/.-] ?\d{1,2}[/.-] ?(\d{4}|\d\d)(\b|T)"
-CLOCK_PARTS = (
-    r"^(?P<day>[^:]*[ ,T])(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
-    r"(?::(?P<second>[0-5]\d)(?:[.,](?P<fraction>\d{1,6})\d*)?)?(?P<rest>[^\d:.,].*)?$"
-)
 
 DATE_ORDERS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%y %m %d",)}
-CLEAR_DATES = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y", "%d %b %y", "%b %d %y")
-CLOCKS = ("", " %H:%M", " %H:%M:%S", " %H:%M:%S.%f", " %I %p", " %I:%M %p", " %I:%M:%S %p", " %I:%M:%S.%f %p")
-# Rewrites that leave one spelling of each format above: lower case, with spaces between the parts.
-TIDYING = (
-    (r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?", ""),
-    (r"(\d)(st|nd|rd|th)\b", r"\1"),
-    (r"(:\d\d),(\d)", r"\1.\2"),
-    (r"(\d)t(\d)", r"\1 \2"),
-    (r"(\d) ?([ap])\.?m\b\.?", r"\1 \2m"),
-    ("[, \u00a0\u202f年月日]+|\\bat\\b|\\bof\\b", " "),
-    (r"^ *([0-9a-z]+)[/. -]+([0-9a-z]+)[/. -]+(\d+)\.?", r"\1 \2 \3"),
-    (r"\bsept\b", "sep"),
-    (r" ?(utc|gmt|z)$", " +0000"),
-    (r"(:\d\d|:\d\d\.\d+|[ap]m) ?(?:utc|gmt)?([+-]\d\d):?(\d\d)$", r"\1 \2\3"),
-    (r" +", " "),
+_CLEAR_DATES = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y")
+_FILLERS = {"st", "nd", "rd", "th", "of", "at", "t", "mon", "tue", "wed", "thu", "fri", "sat", "sun"}
+_NUMBER = r"[+-]?(\d+|\d{1,3}([,' ]\d{3})+|\d{1,3}(\.\d{3})+)([.,]\d+)?([eE][+-]?\d+)?"
+_WITH_CLOCK = (
+    r"(?i)^(?P<day>[^:]*[ ,T日])(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
+    r"(?::(?P<second>[0-5]\d)(?:[.,](?P<fraction>\d{1,6})\d*)?)? *(?:(?P<half>[ap])\.?m\.?)?"
+    r" *(?:UTC|GMT|Z)? *(?:(?P<sign>[+-])(?P<zone_hour>[01]\d):?(?P<zone_minute>[0-5]\d)?)?$"
 )
+_YEAR = r"(?:19|20)\d\d"
+_MONTH = r"(?:0[1-9]|1[0-2])"
+_DAY = r"(?:0[1-9]|[12]\d|3[01])"
+_HOUR = r"(?:[01]\d|2[0-3])"
+_CLOCK = rf"(?:{_HOUR}[0-5]\d(?:[0-5]\d(?:\d\d\d)?)?)?"
+_DAY_AND_MONTH = f"(?:{_DAY}{_MONTH}|{_MONTH}{_DAY})"
+_DIGIT_DATES = {
+    _YEAR + _MONTH + _DAY + _CLOCK: "(....)(..)(..)",
+    rf"{_DAY_AND_MONTH}\d\d|\d\d{_MONTH}{_DAY}": "(..)(..)(..)..",
+    _DAY_AND_MONTH + _YEAR + _CLOCK: "(..)(..)(....)",
+}
+"""Dates that are written as digits alone, such as 20240315 or 150320241030, and where their three parts are."""
+
+Reading = tuple[np.ndarray, dict[str, str]]
+"""Seconds, and the options that they have settled."""
 
 
 def parse_times(
-    cells: pd.Series,
+    column: pd.Series,
     table: Table,
     *,
+    rows: np.ndarray | None = None,
     date_order: str | None = None,
     time_format: str | None = None,
     time_unit: str | None = None,
@@ -73,201 +64,198 @@ def parse_times(
     The result's `attrs` hold the options that the column has settled, for a later file that may not. Among them,
     `times_are` is "dates" with no zone, "zoned" dates, "unix" or "positions".
     """
-    places, distinct = distinct_values(cells)
-    if distinct.empty:
-        return pd.Series(np.nan, index=cells.index)
+    cells = Cells(column, table, rows)
+    if not cells.filled.any():
+        return pd.Series(np.nan, index=column.index)
     if time_format:
-        seconds = _by_given_format(distinct, time_format)
-    elif not (only_digits(distinct) or _all_fit(distinct, NUMBER)):
-        seconds = _from_dates(distinct, table, date_order)
-    elif time_unit == "sheet":
-        seconds = ((parse_distinct(distinct, table, decimal=decimal) - SHEET_EPOCH) * 86400).round(3)
-        seconds.attrs = {}
-    elif time_unit:
-        seconds = parse_distinct(distinct, table, decimal=decimal) / PER_SECOND[time_unit]
-        seconds.attrs = {"times_are": "unix"}
-    elif times_are != "positions" and (dates := _with_separators(distinct, table, times_are)) is not None:
-        seconds = _from_dates(dates, table, date_order)
+        seconds, settled = _by_format(cells, time_format)
+    elif cells.share(_NUMBER) <= 0.5:
+        seconds, settled = _from_dates(cells, date_order)
+    elif not time_unit and times_are != "positions" and (layout := _digit_layout(cells, times_are)):
+        seconds, settled = _from_spelled(cells, date_order, layout)
     else:
-        seconds = _from_numbers(parse_distinct(distinct, table, decimal=decimal), distinct, table)
-    if seconds.isna().any():
-        line = seconds.isna().idxmax()
-        raise table.refuse(
-            line,
-            f"{distinct[line][:80]!r} in {cells.name!r} is not a time like the others. Correct or empty it, "
-            "or give the column's spelling, such as --time_format='%d.%m.%Y %Hh%M'.",
-        )
-    if time_unit not in (None, "s") and (beyond := seconds > 1000 * EARLIEST).any():
-        line = beyond.idxmax()
-        raise table.refuse(line, f"{distinct[line]!r} in {cells.name!r} is too large for --time_unit={time_unit}.")
-    times = spread(seconds, places)
-    times.attrs = {"times_are": "zoned" if _all_fit(distinct, ZONED) else "dates", **seconds.attrs}
-    if times_are and (times_are == "positions") != (times.attrs["times_are"] == "positions"):
+        seconds, settled = _from_numbers(cells, numbers_in(cells, decimal)[0], time_unit)
+    if (unread := cells.unread(seconds)).any():
+        cure = "Correct or empty it, or give the column's spelling, such as --time_format='%d.%m.%Y %Hh%M'."
+        raise cells.refuse(unread, f"is not a time like the others. {cure}")
+    if "times_are" not in settled:
+        settled["times_are"] = "zoned" if cells.all_fit(r".*:\d\d.*(Z|UTC|GMT|[+-]\d\d(:?\d\d)?)") else "dates"
+    if times_are and (times_are == "positions") != (settled["times_are"] == "positions"):
         earlier = "small numbers that only give an order" if times_are == "positions" else "dates or Unix times"
         other = "" if times_are == "positions" else ", or pass --time_unit=sheet for a spreadsheet's day numbers"
-        raise table.refuse(
-            distinct.index[0],
-            f"{distinct.iloc[0]!r} in {cells.name!r} cannot follow the earlier times, which were {earlier}. "
-            f"Write these as those were{other}.",
-        )
-    return times
+        problem = f"cannot follow the earlier times, which were {earlier}. Write these as those were{other}."
+        raise cells.refuse(cells.filled, problem)
+    return cells.series(seconds, settled)
 
 
-def _fits(texts: pd.Series, pattern: str) -> pd.Series:
-    return texts.str.fullmatch(f"({pattern})").astype(bool)
-
-
-def _all_fit(texts: pd.Series, pattern: str) -> bool:
-    """Most columns show at once that they do not."""
-    return bool(_fits(texts.head(100), pattern).all() and _fits(texts, pattern).all())
-
-
-def _by_given_format(texts: pd.Series, time_format: str) -> pd.Series:
-    try:
-        seconds = _seconds(texts, time_format)
-    except (ValueError, re.error) as error:
-        raise SettingsError(f"--time_format={time_format} is not a strptime format: {error}") from error
-    # Times that a DataFrame or a sheet has already read arrive as ISO 8601.
-    return _from_iso(texts) if seconds.isna().all() else seconds
-
-
-def _with_separators(digits: pd.Series, table: Table, times_are: str | None) -> pd.Series | None:
-    """Dates that were written as digits alone, such as 20240315 or 150320241030. None for other numbers."""
-    if not _fits(digits.head(100), r"\d+(\.0)?").all():
-        return None
-    digits = digits if only_digits(digits) else digits.str.removesuffix(".0")
-    if not times_are and _all_fit(digits, COMPACT_HOUR):
-        text = digits.iloc[0]
-        raise table.refuse(
-            digits.index[0],
-            f"{text!r} in {digits.name!r} could be a date and an hour, or Unix seconds in "
-            f"{datetime.fromtimestamp(int(text), UTC).year}. Pass --time_format=%Y%m%d%H or --time_unit=s.",
-        )
-    if _all_fit(digits, COMPACT_DATE):
-        whole = digits.str.pad(17, side="right", fillchar="0")
-        return whole.str.replace(r"(....)(..)(..)(..)(..)(..)(...)", r"\1-\2-\3 \4:\5:\6.\7", regex=True)
-    # A year and its month or week, such as 201045, already sorts as it should.
-    if _all_fit(digits, SIX_DIGIT_DATE) and not _all_fit(digits, rf"{_YEAR}\d\d"):
-        return digits.str.replace(r"(..)(..)(..)", r"\1/\2/\3", regex=True)
-    if (digits.str.len() == 7).any():  # A spreadsheet drops the leading zero.
-        digits = digits.str.replace(r"^(\d{7})$", r"0\1", regex=True)
-    if _all_fit(digits, COMPACT_YEAR_LAST):
-        whole = digits.str.pad(14, side="right", fillchar="0")
-        return whole.str.replace(r"(..)(..)(....)(..)(..)(..)", r"\1/\2/\3 \4:\5:\6", regex=True)
-    return None
-
-
-def _from_numbers(numbers: pd.Series, texts: pd.Series, table: Table) -> pd.Series:
-    middle = numbers.quantile(0.5, interpolation="lower")
+def _from_numbers(cells: Cells, numbers: np.ndarray, unit: str | None) -> Reading:
+    settled = {"times_are": "dates" if unit == "sheet" else "unix"}
+    if unit:
+        seconds = ((numbers - SHEET_EPOCH) * DAY).round(3) if unit == "sheet" else numbers / PER_SECOND[unit]
+        if unit != "s" and (beyond := seconds > 1000 * EARLIEST).any():
+            raise cells.refuse(beyond, f"is too large for --time_unit={unit}.")
+        return seconds, settled
+    middle = typical(numbers, cells.filled)
     unit = next((unit for unit in reversed(PER_SECOND) if middle > EARLIEST * PER_SECOND[unit]), None)
     if unit is None:
         logger.warning(
-            f"{texts.name!r} holds small numbers, such as positions or a spreadsheet's day numbers. "
+            f"{cells.column.name!r} holds small numbers, such as positions or a spreadsheet's day numbers. "
             "They are written as they are: they give the order of events, but not their dates. "
             "For day numbers, pass --time_unit=sheet."
         )
-        numbers.attrs = {"times_are": "positions"}
-        return numbers
-    large = numbers[numbers > EARLIEST]
-    if large.max() > 100 * large.min():
-        low, high = large.idxmin(), large.idxmax()
-        raise table.refuse(
-            max(low, high),
-            f"{texts[low]!r} and {texts[high]!r} in {texts.name!r} look like Unix times in different units, such as "
-            "seconds and milliseconds. Write them in one unit, or pass --time_unit if they are.",
-        )
+        return numbers, {"times_are": "positions"}
+    if (others := (numbers > 100 * middle) | ((numbers > EARLIEST) & (numbers < middle / 100))).any():
+        cure = "Write them in one unit, or pass --time_unit if they are."
+        raise cells.refuse(others, f"and {middle:.0f} look like Unix times in different units. {cure}")
     if unit != "s":
         logger.info(f"The times are taken as Unix times in {unit}, and written as seconds.")
-    seconds = numbers / PER_SECOND[unit]
-    seconds.attrs = {"times_are": "unix"}
-    return seconds
+        numbers /= PER_SECOND[unit]
+    return numbers, settled
 
 
-def _from_iso(texts: pd.Series) -> pd.Series:
-    seconds = pd.Series(np.nan, index=texts.index)
-    # Apart, because pandas gives a time with no zone the zone of the one before it.
-    for pattern in (ISO, ISO + ZONE):
-        fitting = _fits(texts, pattern)
-        seconds[fitting] = _seconds(texts[fitting], "ISO8601").to_numpy()
-    return seconds
+def typical(values: np.ndarray, rows: np.ndarray) -> float:
+    """The lower median of the `rows` of bool."""
+    return float(np.quantile(values[rows], 0.5, method="lower", overwrite_input=True))
 
 
-def _from_dates(texts: pd.Series, table: Table, date_order: str | None) -> pd.Series:
-    seconds = _from_iso(texts)
-    if (unread := seconds.isna()).any():
-        spelled = _spelled(texts[unread], table, date_order)
-        seconds[unread] = spelled.to_numpy()
-        seconds.attrs = spelled.attrs
-    return seconds
+def _by_format(cells: Cells, time_format: str) -> Reading:
+    def convert(texts: pa.Array) -> np.ndarray:
+        coded = texts.dictionary_encode()
+        return _seconds(coded.dictionary.to_pandas(), time_format).to_numpy()[coded.indices]
+
+    try:
+        seconds = cells.map(convert)
+    except (ValueError, re.error) as error:
+        raise SettingsError(f"--time_format={time_format} is not a strptime format: {error}") from error
+    # Times that a DataFrame or a sheet has already read arrive as ISO 8601.
+    if np.isnan(seconds).all() and cells.share(r"\d{4}-.*"):
+        return _from_dates(cells, None)
+    return seconds, {}
 
 
-def _spelled(texts: pd.Series, table: Table, date_order: str | None) -> pd.Series:
-    """Read dates that are not ISO 8601. The whole column decides whether the day or the month comes first."""
-    every_day, microseconds = _without_clocks(texts)
-    places, days = distinct_cells(every_day)
-    tidy = days.str.lower()
-    for pattern, replacement in TIDYING:
-        tidy = tidy.str.replace(pattern, replacement, regex=True)
-    tidy = tidy.str.strip()
-    unclear = days.str.match(YEAR_NOT_FIRST).astype(bool)
-    readings = {order: _by_formats(tidy[unclear], DATE_ORDERS[order]) for order in DATE_ORDERS}
-    order = date_order or max(readings, key=lambda order: readings[order].count())
-    if not date_order and readings[order].notna().all():
-        for rival, reading in readings.items():
-            if reading.notna().all() and (differs := reading != readings[order]).any():
-                line = differs.idxmax()
-                raise table.refuse(
-                    line,
-                    f"{texts[line]!r} in {texts.name!r} can be read in two ways, and no other row settles it. "
-                    f"Pass --date_order={order} or --date_order={rival} (d is the day, m the month, y the year).",
-                )
-    starts = readings[order].reindex(days.index).fillna(_by_formats(tidy[~unclear], CLEAR_DATES))
-    seconds = ((spread(starts, places) * 1e6).round() + microseconds) / 1e6
-    if sum(reading.notna().all() for reading in readings.values()) == 1:
-        seconds.attrs = {"date_order": order}
-    return seconds
+def _from_dates(cells: Cells, date_order: str | None) -> Reading:
+    def from_iso(texts: pa.Array, zone: str | None) -> np.ndarray:
+        return texts.cast(pa.timestamp("us", zone)).cast(pa.int64()).to_numpy() / 1e6
+
+    for zone in (None, "UTC"):
+        with suppress(pa.ArrowInvalid):
+            from_iso(cells.sample, zone)
+            return cells.map(partial(from_iso, zone=zone)), {}
+    return _from_spelled(cells, date_order)
 
 
-def _without_clocks(texts: pd.Series) -> tuple[pd.Series, np.ndarray]:
-    """The texts with their clocks set back, and the microseconds taken off. Few are then distinct, and need parsing."""
-    column = pa.array(texts).cast(pa.string())
-    parts = pc.extract_regex(column, CLOCK_PARTS)
-    day, hour, minute, second, fraction, rest = (pc.struct_field(parts, place) for place in range(6))
-    counts = (hour, minute, pc.utf8_lpad(second, 1, "0"), pc.utf8_rpad(fraction, 6, "0"))
-    hours, minutes, seconds, microseconds = (np.asarray(count.cast(pa.int64()).fill_null(0)) for count in counts)
-    # A half of the day begins at 12. An hour that no half has stays, to be refused.
-    in_halves = np.asarray(pc.match_substring_regex(rest, r"(?i)[ap]\.?m").fill_null(False))
-    first_hours = np.where(in_halves, np.where((hours >= 1) & (hours <= 12), 12, hours), 0)
-    hours = np.where(in_halves, hours % 12, hours)
-    stem = pc.binary_join_element_wise(day, pa.array(first_hours).cast(pa.string()), ":00", rest, "")
-    stems = pd.Series(pd.arrays.ArrowStringArray(pc.coalesce(stem, column)), index=texts.index)
-    return stems, ((hours * 60 + minutes) * 60 + seconds) * 1_000_000 + microseconds
-
-
-def _by_formats(texts: pd.Series, dates: tuple[str, ...]) -> pd.Series:
-    """Apply the format of the first unread text to all that are unread, until none is left or none fits."""
-    formats = ["".join(parts) for parts in product(dates, CLOCKS, ("", " %z"))]
-    seconds = pd.Series(np.nan, index=texts.index)
-    while len(unread := texts[seconds.isna()]) and (found := _format_of(unread.iloc[0], formats)):
-        formats.remove(found)
-        seconds.loc[unread.index] = _seconds(unread, found)
-    return seconds
-
-
-def _format_of(text: str, formats: list[str]) -> str | None:
-    for candidate in formats:
-        with suppress(ValueError):
-            datetime.strptime(text, candidate)
-            return candidate
+def _digit_layout(cells: Cells, times_are: str | None) -> str | None:
+    """The key in `_DIGIT_DATES` that nearly all cells fit."""
+    if not times_are and cells.all_fit(_YEAR + _MONTH + _DAY + _HOUR):
+        year = pd.Timestamp(int(cells.sample[0].as_py()), unit="s").year
+        cure = "Pass --time_format=%Y%m%d%H or --time_unit=s."
+        raise cells.refuse(cells.filled, f"could be a date and an hour, or Unix seconds in {year}. {cure}")
+    if cells.share(rf"{_YEAR}\d\d") == 1:  # A year and its month or week, such as 201045, already sorts as it should.
+        return None
+    for layout in _DIGIT_DATES:
+        if _separated(cells.sample, layout).null_count < len(cells.sample) / 10:
+            return layout
     return None
 
 
-def _seconds(texts: pd.Series, spelling: str) -> pd.Series:
-    # pandas reads the words "now" and "today" under any format, so only texts with a digit reach it.
-    texts = texts.where(texts.str.contains(r"\d"), "")
-    seconds = np.empty(len(texts))
-    for start in range(0, len(texts), ROWS_PER_PARSE):
-        part = slice(start, start + ROWS_PER_PARSE)
-        times = pd.to_datetime(texts.iloc[part], format=spelling, utc=True, errors="coerce", cache=False)
-        seconds[part] = (times.dt.as_unit("us").astype("int64") / 1e6).where(times.notna())
-    return pd.Series(seconds, index=texts.index)
+def _separated(digits: pa.Array, layout: str) -> pa.Array:
+    """With marks between the parts, or null. A spreadsheet may have dropped a leading zero, or added .0."""
+    digits = pc.replace_substring_regex(pc.replace_substring_regex(digits, r"\.0$", ""), r"^\d{7}$", r"0\0")
+    padded = pc.utf8_rpad(pc.if_else(fits(digits, layout), digits, None), 17, "0")
+    return pc.replace_substring_regex(padded, f"^{_DIGIT_DATES[layout]}(..)(..)(..)", r"\1/\2/\3 \4:\5:\6.")
+
+
+def _from_spelled(cells: Cells, date_order: str | None, layout: str | None = None) -> Reading:
+    """Clocks are taken off first. Few texts are then distinct, and need the calendar."""
+    coder = Coder()
+
+    def clock(texts: pa.Array) -> np.ndarray:
+        coded = texts.dictionary_encode()
+        days, microseconds = _split_clocks(_separated(coded.dictionary, layout) if layout else coded.dictionary)
+        coder.append(days.fill_null("").take(coded.indices).cast(pa.large_string()))
+        return microseconds[coded.indices]
+
+    microseconds = cells.map(clock)
+    days = coder.column()
+    codes = np.full(len(microseconds), -1, dtype=np.int32)
+    codes[cells.filled] = days.codes
+    starts, settled = _day_starts(pd.Series([*map(_date_words, days.categories)]), codes, cells, date_order)
+    microseconds += (starts.to_numpy() * 1e6)[codes]
+    microseconds /= 1e6
+    return microseconds, settled
+
+
+def _split_clocks(texts: pa.Array) -> tuple[pa.Array, np.ndarray]:
+    """The days, and the microseconds from their midnight in UTC."""
+    texts = pc.replace_substring_regex(texts, r"(?i)( \d\d?)( ?[ap]\.?m\b)", r"\1:00\2")
+    parts = pc.extract_regex(texts, _WITH_CLOCK)
+
+    def number(name: str, digits: int = 1) -> np.ndarray:
+        return pc.utf8_rpad(pc.struct_field(parts, name), digits, "0").cast(pa.int64()).fill_null(0).to_numpy()
+
+    def has(name: str, *marks: str) -> np.ndarray:
+        return np.asarray(pc.is_in(pc.struct_field(parts, name), pa.array(marks)))
+
+    hours = np.where(has("half", "p", "P"), number("hour") % 12 + 12, number("hour"))
+    hours = np.where(has("half", "a", "A"), np.where(hours > 12, np.nan, hours % 12), hours)
+    offsets = np.where(has("sign", "-"), -1, 1) * (number("zone_hour") * 60 + number("zone_minute"))
+    seconds = (hours * 60 + number("minute") - offsets) * 60 + number("second")
+    return pc.coalesce(pc.struct_field(parts, "day"), texts), seconds * 1e6 + number("fraction", 6)
+
+
+def _date_words(day: str) -> str:
+    """Turns "Wed, 1st of September 2010" into "1 sep 2010"."""
+    if ":" in day:
+        return ""
+    words = (word if word.isdecimal() else word[:3] for word in re.findall(r"\d+|[a-z]+", day.lower()))
+    return " ".join(word for word in words if word not in _FILLERS)
+
+
+def _day_starts(
+    days: pd.Series, codes: np.ndarray, cells: Cells, order: str | None
+) -> tuple[pd.Series, dict[str, str]]:
+    """The whole column decides whether the day or the month comes first. `codes` give each row's place in `days`."""
+    unclear = days.str.fullmatch(r"\d\d? \d\d? (\d\d|\d{4})")
+    starts = _seconds(days.mask(unclear, ""), *_CLEAR_DATES)
+    if not unclear.any():
+        return starts, {}
+
+    def rows_of(marked: pd.Series) -> np.ndarray:
+        return cells.filled & marked.reindex(days.index, fill_value=False).to_numpy()[codes]
+
+    readings = {name: _seconds(days[unclear], *formats) for name, formats in DATE_ORDERS.items()}
+    possible = [name for name, reading in readings.items() if reading.notna().all()]
+    if not order:
+        order = max(readings, key=lambda name: readings[name].count())
+        for rival in possible:
+            if (differs := readings[rival] != readings[order]).any():
+                cure = f"Pass --date_order={order} or --date_order={rival} (d is the day, m the month, y the year)."
+                raise cells.refuse(rows_of(differs), f"can be read in two ways, and no other row settles it. {cure}")
+    year_first = days.str.fullmatch(r"\d{4} \d\d \d\d")
+    if _half_swapped(days[year_first], readings[order]):
+        raise cells.refuse(
+            rows_of(unclear),
+            "is text, while the days up to the 12th are dates. A spreadsheet that expects the other order leaves a "
+            "column so, with day and month swapped in the dates. Use the original file, or import the column as text.",
+        )
+    return starts.fillna(readings[order]), {"date_order": order} if possible == [order] else {}
+
+
+def _half_swapped(dates: pd.Series, texts: pd.Series) -> bool:
+    """Whether all `dates` could be swapped and none of the `texts`, and swapping would not scatter the log."""
+    own = _seconds(dates, "%Y %m %d")
+    swapped = _seconds(dates, "%Y %d %m")
+    if own.equals(swapped) or swapped.hasnans or not (pd.to_datetime(texts, unit="s").dt.day > 12).all():
+        return False
+    return bool(np.ptp([*swapped, *texts]) <= 2 * np.ptp([*own, *texts]))
+
+
+def _seconds(texts: pd.Series, *formats: str) -> pd.Series:
+    """By the first of the strptime `formats` that each text fits, else NaN."""
+    seconds = pd.Series(np.nan, index=texts.index)
+    texts = texts[~texts.isin(["now", "today"])]  # pandas reads these words under any format.
+    for spelling in formats:
+        times = pd.to_datetime(texts, format=spelling, utc=True, errors="coerce", cache=False)
+        seconds[times.index] = (times.dt.as_unit("us").astype("int64") / 1e6).where(times.notna())
+        texts = texts[times.isna()]
+    return seconds

@@ -248,9 +248,7 @@ def test_an_input_is_never_overwritten(prepare, tmp_path, capsys):
     assert "would overwrite" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(
-    ("user", "doubt"), [("NULL", "a missing value"), ("1.23E+11", "rounded"), ("7.0", "without its .0")]
-)
+@pytest.mark.parametrize(("user", "doubt"), [("NA", "a missing value"), ("1.23E+11", "rounded")])
 def test_ids_that_look_damaged_are_kept_with_a_warning(prepare, capsys, user, doubt):
     _, files = prepare(f"u,i\n7,x\n{user},x\n", "--user=u", "--item=i")
     assert files["shop.inter"].endswith(f"\n7\tx\n{user}\tx\n")

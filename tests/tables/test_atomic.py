@@ -54,7 +54,7 @@ def test_what_is_written_reads_back(tmp_path, seed):
     ("content", "message"),
     [
         (b"", "is empty"),
-        (b"u:token\tt:float\na\t1\t\n\nb\t2\t\tx\n", "line 4: more cells"),
+        (b"u:token\tt:float\na\t1\t\n\nb\t2\t\tx\n", "line 4: 4 cells under a header of 2"),
         (b"u:token\tt:float\na\t1\nb\t2020-01-01\nc\tx\n", "line 3: '2020-01-01' in the float field 't'"),
         (b"user\titem\n", "line 1: the header cell 'user'"),
         (b"u:token\ti:int\n", "'i:int' is not name:type"),

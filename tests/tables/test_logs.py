@@ -126,10 +126,17 @@ def test_wrong_options_are_named(changes, message):
 
 
 def test_a_stray_word_among_numbers_is_pointed_out(caplog):
-    rows = pd.DataFrame({"u": "a", "i": list("xyz"), "price": ["1", "#DIV/0!", "3"], "tags": [[0, 1], [], None]})
+    rows = pd.DataFrame({"u": "a", "i": list("xyz"), "price": ["1", "ask", "3"], "tags": [[0, 1], [], None]})
     prepare(rows, user="u", item="i", text="tags", attributes="price", output="d")
-    assert "row 2: '#DIV/0!' is not a number" in caplog.text
+    assert "row 2: 'ask' in 'price' is not a number" in caplog.text
     assert Path("d/d.item").read_text().splitlines()[:2] == ["item_id:token\ttags:token_seq\tprice:token", "x\t0 1\t1"]
+
+
+def test_a_spreadsheets_error_among_numbers_is_a_missing_number(caplog):
+    rows = pd.DataFrame({"u": "a", "i": list("xyz"), "price": ["1", "#DIV/0!", "3"]})
+    prepare(rows, user="u", item="i", attributes="price", output="d")
+    assert Path("d/d.item").read_text() == "item_id:token\tprice:float\nx\t1\ny\t\nz\t3\n"
+    assert not caplog.text
 
 
 def test_an_attribute_is_no_text_by_default_and_durations_are_seconds():

@@ -1,5 +1,6 @@
-"""A table that is read in many blocks, batches and parts gives what it gives when read whole and row by row."""
+"""A table that is read in many blocks, batches and parts gives what it gives when read whole."""
 
+import csv
 import logging
 import random
 from pathlib import Path
@@ -9,8 +10,7 @@ import pytest
 
 import recbole_vq
 from recbole_vq import DataError
-from recbole_vq.tables import coded, columnar, in_parts, table, text
-from recbole_vq.tables.delimited import DelimitedTable
+from recbole_vq.tables import coded, columnar, numbers, text
 from recbole_vq.tables.formats import open_table
 
 ODD_LINES = ["", ",,", "a,b,c", "A,B,C", "1,2", "1,2,3,", '"x\ny",2,3', ' "x,y",2,3', '12" pan,2,3', ",2,3", "Total,,9"]
@@ -25,13 +25,9 @@ def whole_and_in_pieces(read, caplog, block):
         with pytest.MonkeyPatch.context() as patch, caplog.at_level(logging.INFO, "recbole_vq"):
             if pieces:
                 patch.setattr(text, "BLOCK_LENGTH", block)
-                for module in (table, columnar):
-                    patch.setattr(module, "ROWS_PER_BATCH", 17)
+                patch.setattr(columnar, "ROWS_PER_BATCH", 17)
                 patch.setattr(coded, "ROWS_PER_GROUP", 50)
-                patch.setattr(in_parts, "ROWS_PER_PART", 45)
-                patch.setattr(in_parts, "GUIDING_ROWS", 3)
-            else:
-                patch.setattr(DelimitedTable, "_plain_cells", lambda *_, **__: None)
+                patch.setattr(numbers, "ROWS_PER_PART", 45)
             try:
                 outcome = read()
             except DataError as error:
@@ -43,7 +39,7 @@ def whole_and_in_pieces(read, caplog, block):
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_arrow_splits_lines_as_the_careful_reader_does(seed, caplog):
+def test_lines_are_split_as_pythons_csv_module_splits_them(seed, caplog):
     rng, cells = random.Random(seed), ["1", "é", " x ", "", '"a,b"', '"say ""hi"""', '""', "NA", "null"]
     lines = [",".join(rng.choices(cells, k=3)) for _ in range(60)]
     for odd in rng.sample(ODD_LINES, 4) + [BAD_LINES[seed % 3]] * (seed < 9):
@@ -54,7 +50,36 @@ def test_arrow_splits_lines_as_the_careful_reader_does(seed, caplog):
     def read():
         return open_table("log.csv", expected="abc").read("cab", coded="a").astype(object).to_dict()
 
-    whole_and_in_pieces(read, caplog, rng.choice([1, 30, 100]))
+    outcome = whole_and_in_pieces(read, caplog, rng.choice([1, 30, 100]))
+    if mark == "\t" and any(line in lines for line in ['12" pan,2,3', *BAD_LINES[1:]]):
+        expected = by_csv_module(delimiter=mark, quoting=csv.QUOTE_NONE)
+    else:
+        expected = by_csv_module(delimiter=mark)
+    if isinstance(expected, int):
+        assert f"line {expected}:" in outcome
+    else:
+        assert outcome[0] == {name: {line: row[name] for line, row in expected.items()} for name in "cab"}
+
+
+def by_csv_module(**dialect):
+    """The rows of log.csv by their first line, or the first line that is wrong."""
+    rows, line = {}, 1
+    reader = csv.reader(
+        Path("log.csv").read_text("utf-8").splitlines(True), skipinitialspace=True, strict=True, **dialect
+    )
+    try:
+        for row in reader:
+            cells = [cell.strip() for cell in row] + [""] * 3
+            if any(cells[3:]):
+                return line
+            if line > 2 and any(cells) and "".join(cells).lower() != "abc":
+                rows[line] = dict(zip("abc", cells, strict=False))
+            line = reader.line_num + 1
+    except csv.Error:
+        return line
+    if rows[max(rows)]["a"] == "Total":
+        del rows[max(rows)]
+    return rows
 
 
 def orders(**changes):
@@ -112,7 +137,7 @@ SECONDS = [str(1_700_000_000 + row) for row in range(130)]
         ({71: "13/02/2020", 101: "02/13/2020"}, "line 103: '02/13/2020' in 'when' is not a time"),
         ({"all": "2020-01-01", 101: "soon"}, "line 103: 'soon'"),
         ({"all": SECONDS, 101: "1700000000000"}, "different units"),
-        ({"all": [str(20200101 + row % 20) for row in range(130)], 101: "20200199"}, "small numbers"),
+        ({"all": [str(20200101 + row % 20) for row in range(130)], 101: "20200199"}, "line 103: '20200199'"),
     ],
 )
 def test_what_is_wrong_with_a_column_is_said_as_of_a_short_one(changes, said, caplog):
