@@ -11,7 +11,7 @@ from recbole_vq.tables.times import DAY, typical
 _YEAR = 365.25 * DAY
 _GUEST_NAME = re.compile(r"(?i)\(?(guest|anonymous|anon|unknown|walk[ _-]?in)([ _-]?(user|customer))?\)?")
 _GUEST_NUMBER = re.compile(r"(-[19]|0[0-]*|-?9{3,})(\.0)?")
-_FEWEST_USERS = 20
+_FEWEST_USERS = 10
 
 
 def is_named_once(baskets: np.ndarray, filled: np.ndarray, *, in_all_orders: bool) -> bool:

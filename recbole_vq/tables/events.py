@@ -142,7 +142,8 @@ class EventReader:
         first, last = cleaning.possible_times(seconds, self.kept)
         if last == np.inf and not (self._later or self._recipe.time_unit):
             logger.warning(f"Most times in {name!r} lie in the future. If they should not, correct them.")
-        self._drop(seconds < first, f"{name} decades too early")
+        self.settled["earliest"] = first if self._recipe.earliest is None else self._recipe.earliest
+        self._drop(seconds < self.settled["earliest"], f"{name} decades too early")
         self._drop(seconds > last, f"{name} in the future")
         return seconds
 

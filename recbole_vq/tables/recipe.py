@@ -61,6 +61,8 @@ class Recipe:
     time_unit: str | None = None
 
     times_are: str | None = None
+    earliest: float | None = None
+    """Unix seconds before which a time is a mistake."""
     inline: tuple[str, ...] | None = None
     """The text and attribute columns that came with the events."""
     numeric: tuple[str, ...] | None = None
@@ -112,7 +114,7 @@ def _value(key: str, value: Any) -> Any:
             return int(value)
         case "guests":
             return () if value == "none" else _names(key, value)
-        case "liked_from" | "unrated":
+        case "liked_from" | "unrated" | "earliest":
             return _number(key, value)
         case "in_order" | "drop_withdrawn":
             return bool(value)

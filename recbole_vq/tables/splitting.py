@@ -57,12 +57,13 @@ class Splitter:
     def batches(self, *, quoted: bool) -> Iterator[Batch]:
         """The rows that are not blank. A short row ends in empty cells, and one with too many is an error."""
         plain = rf'(?:[^" \n{self._escaped}][^\n{self._escaped}]*)?'
+        cell = rf" *({QUOTED_CELL}|{plain})([\n{self._escaped}])"
+        spaced = rf'\A(?:{cell})* +"'
         short: list[int] = []
         for first, text in self._whole_rows(plain) if quoted else self._blocks():
-            if self._mark == " " or (quoted and ' "' in text):  # Arrow takes a quote after a space for text.
-                cell = rf" *({QUOTED_CELL}|{plain})([\n{self._escaped}])"
-                if self._mark == " " or pc.match_substring_regex(text, rf'(^|[\n{self._escaped}]) +"').as_py():
-                    text = pc.replace_substring_regex(text, cell, r"\1\2").as_py()
+            # Arrow takes a quote after a space for text, and each of several separating spaces for a cell.
+            if self._mark == " " or (quoted and ' "' in text and pc.match_substring_regex(text, spaced).as_py()):
+                text = pc.replace_substring_regex(text, cell, r"\1\2").as_py()
             yield without_blank_rows(*self._split(first, text, quoted, short))
         if short:
             logger.warning(

@@ -24,7 +24,7 @@ EARLIEST = 1e8  # 1973. A thousand times as many seconds is the year 5138, so Un
 
 DATE_ORDERS = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%y %m %d",)}
 _CLEAR_DATES = ("%Y %m %d", "%Y%m%d", "%d %b %Y", "%b %d %Y", "%d %b %y", "%b %d %y")
-_FILLERS = {"st", "nd", "rd", "th", "of", "at", "t", "mon", "tue", "wed", "thu", "fri", "sat", "sun"}
+_FILLERS = re.compile("st|nd|rd|th|of|at|t|z|utc|gmt|mon|tue|wed|thu|fri|sat|sun|年|月|日")
 _NUMBER = r"[+-]?(\d+|\d{1,3}([,' ]\d{3})+|\d{1,3}(\.\d{3})+)([.,]\d+)?([eE][+-]?\d+)?"
 _WITH_CLOCK = (
     r"(?i)^(?P<day>[^:]*[ ,T日])(?P<hour>[01]?\d|2[0-3]):(?P<minute>[0-5]\d)"
@@ -207,8 +207,8 @@ def _date_words(day: str) -> str:
     """Turns "Wed, 1st of September 2010" into "1 sep 2010"."""
     if ":" in day:
         return ""
-    words = (word if word.isdecimal() else word[:3] for word in re.findall(r"\d+|[a-z]+", day.lower()))
-    return " ".join(word for word in words if word not in _FILLERS)
+    words = (word if word.isdecimal() else word[:3] for word in re.findall(r"\d+|[^\W\d]+", day.lower()))
+    return " ".join(word for word in words if not _FILLERS.fullmatch(word))
 
 
 def _day_starts(

@@ -116,6 +116,10 @@ def test_a_time_that_cannot_be_is_dropped_and_counted(stray, reason, as_dates):
     assert log.report.dropped == later(log, rows).report.dropped == {f"t {reason}": 1}
 
 
+def test_a_later_table_of_impossible_times_alone_adds_nothing():
+    assert later(read(shop()), shop(t="1900-01-01")).report.dropped == {"t decades too early": 240}
+
+
 def test_a_log_with_a_calendar_of_its_own_is_kept_and_pointed_out(caplog):
     assert read(shop(t=int(time.time()) + DAY * np.arange(2, 242))).report.kept == 240
     assert "lie in the future" in caplog.text

@@ -95,6 +95,12 @@ def test_numbers_with_two_readings_are_refused(parsed, cells, message):
         parsed(parse_times, cells)
 
 
+@pytest.mark.parametrize("cell", ["2011-01-25 下午 3:00", "25 Jan 2011 3:00 EST", "25 Jan 2011 13:00 AM"])
+def test_no_word_beside_a_clock_is_passed_over(parsed, cell):
+    with pytest.raises(DataError, match="line 2: .*--time_format"):
+        parsed(parse_times, [cell])
+
+
 def test_a_time_format(parsed):
     assert parsed(parse_times, ["02.01.1970 01h30"], time_format="%d.%m.%Y %Hh%M") == [86400 + 5400]
 
