@@ -27,7 +27,7 @@ def is_named_once(baskets: np.ndarray, filled: np.ndarray, *, in_all_orders: boo
     if in_all_orders and np.count_nonzero(filled[rows]) < 0.9 * np.count_nonzero(~goes_on):
         return False
     next_is_filled = filled[rows[1:]][goes_on & filled[rows[:-1]]]
-    return np.count_nonzero(~next_is_filled) > max(np.count_nonzero(next_is_filled), 1)
+    return int((~next_is_filled).sum()) > max(int(next_is_filled.sum()), 1)
 
 
 def order_lines(baskets: np.ndarray, filled: np.ndarray) -> np.ndarray:

@@ -33,6 +33,7 @@ class ParquetTable(Table):
 
     def __init__(self, source: Source | Path) -> None:
         super().__init__(source)
+        self._parts: Sequence[tuple[object, dict[str, str]]]
         self._parts = [(source.whole(), {})] if isinstance(source, Source) else _parts_in(source)
         self.columns = []
         for part, keys in self._parts:

@@ -136,7 +136,7 @@ class EventReader:
 
     def _times(self, name: str) -> np.ndarray:
         options = {key: getattr(self._recipe, key) for key in ("date_order", "time_format", "time_unit", "times_are")}
-        seconds = self._parsed(name, parse_times, **options)
+        seconds = self._parsed(name, parse_times, later=self._later, **options)
         if not self.kept.any() or self.settled["times_are"] == "positions":
             return seconds
         first, last = cleaning.possible_times(seconds, self.kept)

@@ -128,7 +128,7 @@ def read_to_prepare(events: TableLike, output: str | Path, options: Mapping[str,
     if table is None:
         raise SettingsError("Pass the events as a path or a pandas DataFrame.")
     log = read_tables(table, listing, _with_item_columns(recipe, table, listing), later=False)
-    ids = pd.Index(log.events["item_id"].unique(), dtype=object)
+    ids = pd.Index(log.events["item_id"].unique(), dtype=object, name="item_id")
     _check_log(log, ids, table, listing)
     log = replace(log, items=log.items.reindex(ids).fillna(dict.fromkeys(log.text_fields, "")))
     if log.text_fields:

@@ -130,10 +130,13 @@ class Table(ABC):
         kind = column.type
         if kind == pa.binary(16):
             return self._from_values([cell and uuid.UUID(bytes=cell) for cell in column.to_pylist()], name, lines)
-        if pa.types.is_nested(kind) or pa.types.is_decimal(kind) or pa.types.is_duration(kind):
+        if pa.types.is_nested(kind) or pa.types.is_duration(kind):
             return self._from_values(column.to_pylist(), name, lines)
         if pa.types.is_floating(kind):
             column = self._from_floats(column, name, lines)
+        elif pa.types.is_decimal(kind):
+            self.typed.add(name)
+            column = pc.replace_substring_regex(column.cast(pa.string()), r"\.0+$|^(0)E-\d+$", r"\1")
         elif pa.types.is_timestamp(kind) and kind.tz:
             in_utc = column.cast(pa.timestamp(kind.unit)).cast(pa.string())
             column = pc.binary_join_element_wise(in_utc, "Z", "")
@@ -182,7 +185,7 @@ class Table(ABC):
                 self.typed.add(column)
                 if isinstance(value, np.float32) and abs(value) > 2**24:
                     self.unfit.setdefault(column, (number, _ROUNDED))
-                return id_text(value) if abs(value) <= 2**53 else str(value)
+                return id_text(value) if abs(float(value)) <= 2**53 else str(value)
             case timedelta():
                 return self._text(value.total_seconds(), column, number)
             case date():

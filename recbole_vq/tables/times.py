@@ -2,6 +2,7 @@
 
 import logging
 import re
+import time
 from contextlib import suppress
 from functools import partial
 
@@ -58,10 +59,11 @@ def parse_times(
     time_unit: str | None = None,
     times_are: str | None = None,
     decimal: str | None = None,
+    later: bool = False,
 ) -> pd.Series:
     """Read a column as Unix seconds, NaN where missing. A time with no zone is taken as UTC.
 
-    The result's `attrs` hold the options that the column has settled, for a later file that may not. Among them,
+    The result's `attrs` hold the options that the column has settled, for a `later` file that may not. Among them,
     `times_are` is "dates" with no zone, "zoned" dates, "unix" or "positions".
     """
     cells = Cells(column, table, rows)
@@ -74,7 +76,10 @@ def parse_times(
     elif not time_unit and times_are != "positions" and (layout := _digit_layout(cells, times_are)):
         seconds, settled = _from_spelled(cells, date_order, layout)
     else:
-        seconds, settled = _from_numbers(cells, numbers_in(cells, decimal)[0], time_unit)
+        numbers = numbers_in(cells, decimal)[0]
+        if not (time_unit or later) and _are_sheet_days(numbers, str(column.name)):
+            time_unit = "sheet"
+        seconds, settled = _from_numbers(cells, numbers, time_unit)
     if (unread := cells.unread(seconds)).any():
         cure = "Correct or empty it, or give the column's spelling, such as --time_format='%d.%m.%Y %Hh%M'."
         raise cells.refuse(unread, f"is not a time like the others. {cure}")
@@ -88,8 +93,15 @@ def parse_times(
     return cells.series(seconds, settled)
 
 
+def _are_sheet_days(numbers: np.ndarray, name: str) -> bool:
+    """Days from 1990 until today, with times of day or under a date's name. A count of events starts lower."""
+    if np.nanmin(numbers) < SHEET_EPOCH + 20 * 365 or np.nanmax(numbers) > SHEET_EPOCH + time.time() / DAY + 1:
+        return False
+    return "date" in name.lower() or bool((numbers % 1 > 0).any())
+
+
 def _from_numbers(cells: Cells, numbers: np.ndarray, unit: str | None) -> Reading:
-    settled = {"times_are": "dates" if unit == "sheet" else "unix"}
+    settled = {"times_are": "dates", "time_unit": "sheet"} if unit == "sheet" else {"times_are": "unix"}
     if unit:
         seconds = ((numbers - SHEET_EPOCH) * DAY).round(3) if unit == "sheet" else numbers / PER_SECOND[unit]
         if unit != "s" and (beyond := seconds > 1000 * EARLIEST).any():

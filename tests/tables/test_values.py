@@ -101,6 +101,13 @@ def test_no_word_beside_a_clock_is_passed_over(parsed, cell):
         parsed(parse_times, [cell])
 
 
+def test_a_spreadsheets_day_numbers_are_told_from_positions(parsed):
+    noon = datetime(2024, 3, 15, 12, tzinfo=UTC).timestamp()
+    assert parsed(parse_times, ["45366.5", "45367"]) == [noon, noon + 43200]
+    assert parsed(parse_times, ["45366", "45367"]) == [45366, 45367]
+    assert parsed(parse_times, ["1.5", "45366.5"]) == [1.5, 45366.5]
+
+
 def test_a_time_format(parsed):
     assert parsed(parse_times, ["02.01.1970 01h30"], time_format="%d.%m.%Y %Hh%M") == [86400 + 5400]
 
