@@ -165,8 +165,11 @@ def _parse_header(cells: list[str], where: str, separator: str) -> dict[str, str
 
 def _spell(column: pd.Series, kind: str, path: Path) -> list[str]:
     if kind == "float":
+        values = column.astype(float).to_numpy()
+        if (np.abs(values) < 1e15).all() and (values == np.floor(values)).all():
+            return list(map(str, values.astype(np.int64).tolist()))
         # repr is the shortest spelling that reads back to the same float.
-        return [repr(value).removesuffix(".0").replace("nan", "") for value in column.astype(float).tolist()]
+        return [repr(value).removesuffix(".0").replace("nan", "") for value in values.tolist()]
     cells = [str(value) for value in column.astype(object).where(column.notna(), "").tolist()]
     joined = "".join(cells)
     if any(mark in joined for mark in "\t\r\n\0"):

@@ -46,8 +46,7 @@ class Splitter:
         try:
             for _, text in self._whole_rows(rf'[^"\n{self._escaped}]*'):
                 for quoted in re.findall(QUOTED_CELL, text):
-                    rows_caught = quoted.count("\n")  # Between the stray quotes of two titles.
-                    if 0 < rows_caught * (self._named - 1) <= quoted.count(self._mark) and '""' not in quoted:
+                    if self._holds_rows(quoted) and '""' not in quoted:
                         return False
                     found = found or bool(re.search(cell, quoted[1:-1]))
         except _BadQuotes:
@@ -70,6 +69,10 @@ class Splitter:
                 f"{self._source}: {len(short):,} rows have fewer cells than the header, the first on line {short[0]}. "
                 "Their last columns are read as empty."
             )
+
+    def _holds_rows(self, cell: str) -> bool:
+        """Whether a cell looks like the rows that lie between the stray quotes of two titles."""
+        return 0 < cell.count("\n") * (self._named - 1) <= cell.count(self._mark)
 
     def _blocks(self) -> Iterator[tuple[int, str]]:
         for first, block in read_blocks(self._source, self._encoding):
@@ -113,6 +116,11 @@ class Splitter:
             heights[even] += sum(pc.count_substring(column, "\n").to_numpy() for column in cells.columns)
             heights[places] = [row.text.count("\n") + 1 for row in uneven]
         lines = first + np.cumsum(heights) - heights
+        for place in np.flatnonzero(heights[even] > 1):
+            if any(self._holds_rows(column[place].as_py()) for column in cells.columns):
+                doubt = "a quoted cell seems to hold whole rows. If it should not, take out the quote that opens it."
+                logger.warning(f"{self._source}, line {lines[even[place]]}: {doubt}")
+                break
         if uneven:
             evened = [self._evened(row, line, short) for row, line in zip(uneven, lines[places], strict=True)]
             cells = pa.concat_tables([cells, self._parse("".join(evened), quoted)])

@@ -161,6 +161,12 @@ def test_an_unnamed_last_column_may_hold_notes_but_hides_no_shifted_row():
         cells("a.csv")
 
 
+def test_rows_between_two_stray_quotes_are_pointed_out_but_a_line_break_is_not(caplog):
+    Path("a.csv").write_text('u,i,title\na,x,"Big\nmug"\nb,y,"Open\nc,z,Ruler 12"\n')
+    assert len(cells("a.csv")) == 2
+    assert [message.partition(": ")[0] for message in caplog.messages] == ["a.csv, line 4"]
+
+
 @pytest.mark.parametrize("good", ["1700000000", "1700000000000", "17", "20240315", "2024-03-15", "15/03/2024 10:30"])
 @pytest.mark.parametrize("place", [0, 25])
 def test_one_bad_time_is_blamed_on_its_own_row(good, place):
