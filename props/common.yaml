@@ -27,6 +27,7 @@ recbole_defaults: False     # True: RecBole's own split, 8:1:1 at random for gen
 split_by: interaction       # interaction: as eval_args says; basket: equal times stay together; time: at time_cutoffs
 time_cutoffs: [0.8, 0.9]    # where validation and test begin: shares of all interactions, Unix times or ISO dates
 train_share: 1.0            # train on this share of the users; all are still evaluated
+held_out_share: 1.0         # hold out interactions of this share of the users, and train on all of the others'
 exclude_seen: ~             # hide a user's earlier items; by default True for general models and False for sequential ones,
                             # but VQRecPlus and VQRank choose by the log
 metrics: [Recall, NDCG, MRR, Hit, Precision]

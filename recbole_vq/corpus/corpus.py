@@ -157,9 +157,10 @@ class Corpus:
 
     def without_idle(self) -> Self:
         """Without the users and items that no event names."""
-        users = np.flatnonzero(occurring(self.events.users, len(self.user_ids)))
-        items = np.flatnonzero(occurring(self.events.items, len(self.items)))
-        return self.with_users(users).with_items(items)
+        return self.without_idle_users().with_items(np.flatnonzero(occurring(self.events.items, len(self.items))))
+
+    def without_idle_users(self) -> Self:
+        return self.with_users(np.flatnonzero(occurring(self.events.users, len(self.user_ids))))
 
     def led_by(self, user_ids: Sequence[str], item_ids: Sequence[str]) -> Self:
         """Numbered so that these users and items, which it must have, come first and in this order."""

@@ -60,9 +60,35 @@ def pair_events(held: Side, given: Side, *, by_time: bool) -> np.ndarray:
 
 def first_of_their_kind(held: Events, given: Events) -> np.ndarray:
     """[given] of bool: the events whose user never had the item before, in an event of that kind."""
+    return _places_in_groups(_by_pair_and_kind(held, given))[len(held) :] == 0
+
+
+def last_of_their_kind(held: Events, given: Events) -> tuple[np.ndarray, np.ndarray]:
+    """Where only a user's last event of a kind with an item counts: the held that must go, and the given that come.
+
+    Both have times, which are NaN where unknown. An event that says what the held one says is no news.
+    """
+    assert held.times is not None and given.times is not None
+    if not len(given):
+        return np.zeros(len(held), dtype=bool), np.zeros(0, dtype=bool)
+    groups = _by_pair_and_kind(held, given)
+    times = np.append(np.nan_to_num(held.times, nan=-np.inf), np.nan_to_num(given.times, nan=np.inf))
+    weights = np.concatenate([np.ones(len(side)) if side.weights is None else side.weights for side in (held, given)])
+    order = np.lexsort((times, groups))
+    is_last = np.append(groups[order[1:]] != groups[order[:-1]], True)
+    last, before = order[is_last], np.roll(order, 1)[is_last]
+    is_same_moment = (times[last] == times[before]) | np.isinf(times[last]) | np.isinf(times[before])
+    is_repeat = (groups[last] == groups[before]) & (before < len(held)) & is_same_moment
+    is_repeat &= weights[last] == weights[before]
+    coming = last[(last >= len(held)) & ~is_repeat]
+    is_new = np.zeros(len(given), dtype=bool)
+    is_new[coming - len(held)] = True
+    return np.isin(groups[: len(held)], groups[coming]), is_new
+
+
+def _by_pair_and_kind(held: Events, given: Events) -> np.ndarray:
     names = [name for name in ("users", "items", "kinds") if name in held.columns()]
-    groups = _groups([np.append(getattr(held, name), getattr(given, name)) for name in names])
-    return _places_in_groups(groups)[len(held) :] == 0
+    return _groups([np.append(getattr(held, name), getattr(given, name)) for name in names])
 
 
 class _Pairing:

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from recbole_vq.corpus.corpus import EXPORTED, Corpus, Provenance, occurring
+from recbole_vq.corpus.corpus import EXPORTED, Corpus, Provenance
 from recbole_vq.corpus.erasure import Erasures, erased_until, outlives_erasure
 from recbole_vq.corpus.events import Events
 from recbole_vq.corpus.items import Items, missing_values
-from recbole_vq.corpus.readers.ids import basket_numbers
+from recbole_vq.corpus.readers.ids import basket_numbers, is_no_id
 from recbole_vq.errors import DataError
 
 if TYPE_CHECKING:
@@ -35,7 +35,7 @@ class BadTime(DataError):
 
 
 def admit(rows: Corpus, erasures: Erasures, *, latest: float | None, is_local: np.ndarray | bool) -> Corpus:
-    """The `rows` that may enter a folder: none of weight 0, and none from before its user was erased.
+    """The `rows` that may enter a folder: none of weight 0, of an id such as NULL, or from before an erasure.
 
     Args:
         rows: Events as they were given.
@@ -50,6 +50,9 @@ def admit(rows: Corpus, erasures: Erasures, *, latest: float | None, is_local: n
     if events.times is not None and len(events):
         _check_times(rows, events.times, events.times.min() if latest is None else latest)
     kept = np.ones(len(events), dtype=bool) if events.weights is None else events.weights != 0
+    for ids, numbers in ((rows.user_ids, events.users), (rows.items.ids, events.items)):
+        if any(map(is_no_id, ids)):
+            kept &= ~np.array([*map(is_no_id, ids)])[numbers]
     until = erased_until(rows.user_ids, erasures)
     if not np.isnan(until).all():
         outliving = outlives_erasure(until[events.users], rows.known_times(), is_local)
@@ -58,8 +61,7 @@ def admit(rows: Corpus, erasures: Erasures, *, latest: float | None, is_local: n
         kept &= outliving
     if kept.all():
         return rows
-    rows = rows.take(kept)
-    return rows.with_users(np.flatnonzero(occurring(rows.events.users, len(rows.user_ids))))
+    return rows.take(kept).without_idle_users()
 
 
 def corpus_of_table(log: "Log", erasures: Erasures, *, latest: float | None = None, origin: int = EXPORTED) -> Corpus:

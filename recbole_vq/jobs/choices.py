@@ -14,6 +14,9 @@ from recbole_vq.plugin.data.repeats import REPEATING, in_baskets, repeat_share, 
 _GROUPED = 0.1
 """The share of events in baskets from which a log counts as one of baskets."""
 _ENOUGH_USERS = 200
+_FEWEST_PAIRS_LEFT = 0.25
+_HELD_OUT_SHARE = 0.25
+_FEWEST_LISTS = 50
 _EVENTS_TO_TRAIN_ON = 800_000
 _MOST_EPOCHS = 30
 SAMPLED_USERS = 20_000
@@ -34,6 +37,8 @@ def choose(events: Events, *, ordered: bool, given: Collection[str]) -> dict[str
     choices = {}
     if not {"split_by", "eval_args"} & {*given}:
         choices["split"] = _split(table, ordered=ordered)
+        if not choices["split"].settings and "held_out_share" not in given:
+            choices |= _for_short_histories(table, given)
     if not {"exclude_seen", "recommend_seen"} & {*given}:
         choices["repeats"] = _repeats(table)
     if not {"epochs", "minutes"} & {*given}:
@@ -67,6 +72,20 @@ def _split(table: pd.DataFrame, *, ordered: bool) -> Choice:
         return Choice(one_by_one, f"only {returning:,} users have three baskets, so a list completes a basket", {})
     reason = f"{grouped:.0%} of a user's events come in baskets, and a list is made before the next one begins"
     return Choice("hold out each user's last two baskets", reason, {"split_by": "basket"})
+
+
+def _for_short_histories(table: pd.DataFrame, given: Collection[str]) -> dict[str, Choice]:
+    """Holding out two events of every user may leave next to nothing that shows what goes with what."""
+    lengths = table.groupby("user").size()
+    if (lengths - 3).clip(lower=0).sum() >= _FEWEST_PAIRS_LEFT * (lengths - 1).sum():
+        return {}
+    decision = f"hold out events of only {_HELD_OUT_SHARE:.0%} of the users"
+    reason = "histories are so short that the rest would teach too little"
+    choices = {"users": Choice(decision, reason, {"held_out_share": _HELD_OUT_SHARE})}
+    if (lengths >= 3).sum() * _HELD_OUT_SHARE < _FEWEST_LISTS and "fit_ranker" not in given:
+        reason = "few users have an event to validate on"
+        choices["ranker"] = Choice("use any ranker as it was pre-trained", reason, {"fit_ranker": False})
+    return choices
 
 
 def _repeats(table: pd.DataFrame) -> Choice:

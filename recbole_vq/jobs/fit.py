@@ -10,7 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from recbole_vq.corpus.corpus import FILE_SETTINGS, LARGE_LOG_ABOVE, Corpus
+import numpy as np
+
+from recbole_vq.corpus.corpus import FILE_SETTINGS, LARGE_LOG_ABOVE, Corpus, occurring
 from recbole_vq.corpus.erasure import Erasures, erase
 from recbole_vq.corpus.readers.formats import TableLike
 from recbole_vq.corpus.readers.preparing import OPTIONS, read_to_prepare
@@ -161,6 +163,7 @@ def _read(events: TableLike, columns: Mapping[str, Any], given: Config, sample: 
     log = read_to_prepare(events, Path(given["output"], MODEL), columns)
     say(log.report.text())
     corpus = corpus_of_table(log, read_erasures(Path(given["output"], MODEL)))
+    listed = {*log.listed}
     del log
     if not len(corpus.events):
         raise DataError("Every row is from before its user was erased, so there is nothing to train on.")
@@ -168,7 +171,9 @@ def _read(events: TableLike, columns: Mapping[str, Any], given: Config, sample: 
     corpus = replace(corpus, provenance=replace(corpus.provenance, file_settings=file_settings))
     if _is_sampled(corpus, given, sample):
         return corpus
-    corpus = filtered(given, corpus).without_idle()
+    corpus = filtered(given, corpus)
+    is_kept = occurring(corpus.events.items, len(corpus.items)) | [item in listed for item in corpus.items.ids]
+    corpus = corpus.without_idle_users().with_items(np.flatnonzero(is_kept))
     return corpus if given["eval_args"]["order"] == "FO" else corpus.grouped_by_user()
 
 

@@ -102,7 +102,9 @@ class Recommendations(BaseModel):
 class Receipt(BaseModel):
     stored: int = _about("Events that were new, and are now on the disk", ...)
     repeated: int = _about("Events whose id was stored before", ...)
-    dropped: int = _about("Events of weight 0, or from before their user was erased, if there were any", 0)
+    dropped: int = _about(
+        "Events of weight 0, of an id such as undefined, or from before their user was erased, if there were any", 0
+    )
 
 
 class Catalogue(BaseModel):

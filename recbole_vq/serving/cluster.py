@@ -7,6 +7,7 @@ task depends on no other, and Dask can run it again anywhere.
 import logging
 import pickle
 import threading
+import time
 import uuid
 from collections import deque
 from collections.abc import Iterator
@@ -26,6 +27,8 @@ logger = logging.getLogger(__name__)
 
 _LISTS_PER_TASK, _ROWS_PER_TASK = 2**10, 2**18
 _TASKS_PER_THREAD = 4
+_TRIES_TO_SEND = 10
+_SECONDS_BETWEEN_TRIES = 0.5
 _BYTES_PER_PLUGIN = 2**26
 """Dask cannot send a plugin of 2 GB."""
 
@@ -70,13 +73,25 @@ def _send(client: Client, lists: ListMaker) -> list[str]:
     try:
         client.register_plugin(_Forgetting(job, client.id, [*starts]))
         for name, start in starts.items():
-            client.register_plugin(_Piece(model[start : start + _BYTES_PER_PLUGIN]), name=name)
+            _send_piece(client, name, model[start : start + _BYTES_PER_PLUGIN])
     except ImportError as error:
         raise SettingsError(
             f"The cluster cannot load the model: {error}. Install this release of recbole-vq on the scheduler and on "
             "every worker."
         ) from error
     return [*starts]
+
+
+def _send_piece(client: Client, name: str, data: bytes) -> None:
+    """Dask fails the whole broadcast if one worker dies during it. The scheduler soon forgets that worker."""
+    for tries_left in reversed(range(_TRIES_TO_SEND)):
+        try:
+            client.register_plugin(_Piece(data), name=name)
+            return
+        except OSError:
+            if not tries_left or client.status != "running":
+                raise
+            time.sleep(_SECONDS_BETWEEN_TRIES)
 
 
 def _in_order(client: Client, pieces: list[str], k: int, asked: Asked) -> Iterator[Columns]:

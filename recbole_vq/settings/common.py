@@ -134,6 +134,7 @@ class SplitSettings(Settings):
     split_by: Literal["interaction", "basket", "time"]
     time_cutoffs: Annotated[list[Any], wanted("a list of shares, Unix times or ISO dates")]
     train_share: PositiveShare
+    held_out_share: PositiveShare
     exclude_seen: bool | None
     recbole_defaults: bool
 

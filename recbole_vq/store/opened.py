@@ -10,6 +10,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from recbole_vq.corpus.corpus import occurring
 from recbole_vq.corpus.erasure import newer_erasures
 from recbole_vq.store.change import Change
 from recbole_vq.store.content import ModelFolder
@@ -98,14 +101,21 @@ class Opened:
             self._apply(changes, place)
         return bool(changes)
 
-    def append(self, change: Change) -> None:
-        """On the disk first, and then in memory. An earlier format is migrated with it, and must be opened again."""
+    def append(self, change: Change, superseded: np.ndarray | None = None) -> None:
+        """On the disk first, and then in memory.
+
+        A journal takes neither a change to an earlier format nor one by which events are `superseded`. Those make a
+        new snapshot, which must be opened again.
+        """
         writer = self._own_name()
         change = replace(change, time=time.time(), writer=writer, write=self.writers.get(writer, 0) + 1)
-        if self.manifest.format_version < FORMAT_VERSION:
-            migrated = State(self.state.content())
-            migrated.apply([change])
-            self.rewrite(same_version(self.manifest, migrated.content()))
+        going = np.zeros(0, dtype=np.int64) if superseded is None else superseded
+        if len(going) or self.manifest.format_version < FORMAT_VERSION:
+            changed = State(self.state.content())
+            changed.apply([change])
+            content = changed.content()
+            corpus = content.corpus.take(~occurring(going, len(content.events)))
+            self.rewrite(same_version(self.manifest, ModelFolder(corpus, content.version)))
             return
         assert self.manifest.journal
         self._require_current()

@@ -13,6 +13,7 @@ from recbole_vq.corpus.corpus import REMEMBERED_EVENT_IDS, Corpus, Edit, descrip
 from recbole_vq.corpus.events import Events
 from recbole_vq.corpus.items import Items, missing_values
 from recbole_vq.corpus.names import Names
+from recbole_vq.corpus.pairing import Side
 from recbole_vq.store.change import Change, patched
 from recbole_vq.store.content import ModelFolder, Version, with_new_ties
 from recbole_vq.store.log import EventLog, padded
@@ -89,11 +90,14 @@ class State:
             return self.log.times[numbers]
         return np.full(len(numbers), np.nan) if self._loose_times is None else self._loose_times[numbers]
 
-    def events_of(self, users: np.ndarray) -> tuple[Events, np.ndarray]:
-        """These users' events, with times that are NaN where unknown, and their origins."""
+    def events_of(self, users: np.ndarray) -> np.ndarray:
+        """The numbers of these users' events, each user's oldest first."""
         known = np.unique(users[users < len(self.users)]).tolist()
-        numbers = np.concatenate([np.zeros(0, dtype=np.int64), *map(self.log.numbers_of, known)])
-        return replace(self.log.events(numbers), times=self.times_of(numbers)), self._origins[numbers]
+        return np.concatenate([np.zeros(0, dtype=np.int64), *map(self.log.numbers_of, known)])
+
+    def side_of(self, numbers: np.ndarray) -> Side:
+        """These events, with times that are NaN where unknown, to pair with others."""
+        return Side(replace(self.log.events(numbers), times=self.times_of(numbers)), self._origins[numbers])
 
     def edited_items(self) -> list[int]:
         return [*self._edits]

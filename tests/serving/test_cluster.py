@@ -108,6 +108,23 @@ def test_a_killed_worker_loses_and_repeats_no_user(shop, client, address):
     soon(lambda: len(client.nthreads().keys() - processes.keys()) == 2)
 
 
+def test_a_worker_that_dies_while_the_model_is_sent_fails_nothing(shop, client, address, monkeypatch):
+    scheduler, victims = client.cluster.scheduler, [*client.run(os.getpid).values()][:1]
+    broadcast = scheduler.broadcast
+
+    async def with_a_death(*, msg, **options):
+        if msg["op"] == "plugin-add" and victims:
+            psutil.Process(victims.pop()).kill()
+        return await broadcast(msg=msg, **options)
+
+    monkeypatch.setattr(scheduler, "broadcast", with_a_death)
+    model = recbole_vq.load(shop)
+    with dask.config.set({"distributed.comm.timeouts.connect": "1s"}):
+        assert_frame_equal(joined(model.recommend_all(scheduler=address)), joined(model.recommend_all()))
+    assert not victims
+    soon(lambda: len(client.nthreads()) == 2)
+
+
 def test_a_worker_loads_the_model_once_and_forgets_it_when_the_reader_leaves(shop, client, address):
     def loaded():
         gc.collect()

@@ -54,12 +54,10 @@ def write_dataset(
     attributes: pd.DataFrame | None = None,
     in_order: bool = False,
     options: Mapping[str, Any] | None = None,
-    items_only: bool = False,
 ) -> None:
     """Write `events`, whose columns are among `INTER_TYPES`, and the `texts` and `attributes` indexed by item id.
 
     Every item in `events` gets a row in the item file, with empty cells where nothing is known, and no other item does.
-    `items_only` leaves out the file of events.
     """
     if events.empty:
         raise DataError("No interactions are left to write. Loosen the filters.")
@@ -76,8 +74,7 @@ def write_dataset(
 
     with replacing_together(output) as draft:
         inter_types = {name: kind for name, kind in INTER_TYPES.items() if name in events}
-        if not items_only:
-            write_atomic(draft.file(inter_path.name), events, inter_types)
+        write_atomic(draft.file(inter_path.name), events, inter_types)
         if types:
             described = texts.join(attributes).assign(item_id=items)
             write_atomic(draft.file(item_path.name), described, {"item_id": "token"} | types)
@@ -89,9 +86,8 @@ def write_dataset(
         logger.warning(f"The item file already there belongs to other data, and is now {item_path}.old.")
     if len(texts.columns) and (without := int((texts == "").all(axis="columns").sum())):
         logger.warning(f"{without:,} items have no text. They are kept, with empty cells in {item_path}.")
-    if not items_only:
-        users = events["user_id"].nunique()
-        logger.info(f"Wrote {output}: {users:,} users, {len(items):,} items, {len(events):,} interactions.")
+    users = events["user_id"].nunique()
+    logger.info(f"Wrote {output}: {users:,} users, {len(items):,} items, {len(events):,} interactions.")
 
 
 def read_recipe(path: Path) -> dict[str, Any] | None:

@@ -67,7 +67,7 @@ def read_log(
     recipe = replace(Recipe.of(options), k_core=1)
     tables = open_tables(events, items, recipe)
     for table in filter(None, tables):
-        table.max_rows = max_rows
+        table.max_rows = max_rows or table.max_rows
     log = read_tables(*tables, recipe, later=True)
     texts = [name for name in log.events if name not in ("timestamp", "event_weight")]
     return replace(log, events=log.events.astype(dict.fromkeys(texts, object)).reset_index(drop=True))

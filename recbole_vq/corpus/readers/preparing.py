@@ -101,7 +101,7 @@ def prepare(
     """
     given = locals()
     log = read_to_prepare(events, output, {name: given[name] for name in OPTIONS}, to_serve=False)
-    write_prepared(Path(output).expanduser(), log)
+    _write_prepared(Path(output).expanduser(), log)
     return log.report
 
 
@@ -111,8 +111,8 @@ OPTIONS = frozenset(inspect.signature(prepare).parameters) - {"events", "output"
 def read_to_prepare(events: TableLike, output: str | Path, options: Mapping[str, Any], *, to_serve: bool = True) -> Log:
     """By the `options` of `prepare`. The log's `items` are those of its events, in the order of their first.
 
-    For a model `to_serve`, ratings are looked for and withdrawn likings dropped. A data set for experiments keeps
-    both as they are, as published protocols do.
+    For a model `to_serve`, ratings are looked for, withdrawn likings are dropped, and the listed items that have no
+    event follow the others. A data set for experiments does none of this, as published protocols do not.
     """
     items = options.get("items")
     recipe = Recipe.of({key: value for key, value in options.items() if key != "items"})
@@ -130,6 +130,8 @@ def read_to_prepare(events: TableLike, output: str | Path, options: Mapping[str,
     log = read_tables(table, listing, _with_item_columns(recipe, table, listing), later=False)
     ids = pd.Index(log.events["item_id"].unique(), dtype=object, name="item_id")
     _check_log(log, ids, table, listing)
+    if to_serve:
+        ids = ids.append(log.listed.difference(ids, sort=False))
     log = replace(log, items=log.items.reindex(ids).fillna(dict.fromkeys(log.text_fields, "")))
     if log.text_fields:
         log.report.items_without_text = int((log.items[log.text_fields] == "").all(axis="columns").sum())
@@ -154,7 +156,7 @@ def _roles(recipe: Recipe) -> list[str]:
     return [f"{name}: {meaning}." for name, meaning in meanings if name]
 
 
-def write_prepared(folder: Path, log: Log, *, items_only: bool = False) -> None:
+def _write_prepared(folder: Path, log: Log) -> None:
     recipe = log.recipe
     write_dataset(
         folder,
@@ -163,7 +165,6 @@ def write_prepared(folder: Path, log: Log, *, items_only: bool = False) -> None:
         attributes=log.attributes(),
         in_order=not recipe.time and bool(recipe.in_order or recipe.basket),
         options=recipe.to_json(),
-        items_only=items_only,
     )
 
 

@@ -38,7 +38,9 @@ class InteractionDataset(FilteredDataset):
         self.table = self.inter_feat
         self.order = self._order()
         users, items = (self.table[field].numpy() for field in (self.uid_field, self.iid_field))
-        self.split = Split.from_table(users, items, self._stages(), (self.user_num, self.item_num))
+        self.split = Split.from_table(
+            users, items, self._of_held_out_users(users, self._stages()), (self.user_num, self.item_num)
+        )
         if self.config["train_share"] < 1:
             self.split = self.split.with_training_share(self.config["train_share"], self.config["seed"])
         if not (self.split.stages == Stage.TRAIN).any():
@@ -127,6 +129,10 @@ class InteractionDataset(FilteredDataset):
         }
 
     def describe_split(self) -> str:
+        share = self.config["held_out_share"]
+        return self._kind_of_split() + (f", for {share:.0%} of the users" if share < 1 else "")
+
+    def _kind_of_split(self) -> str:
         if self.log_stages is not None:
             return "as in the files"
         if self.config["split_by"] == "basket":
@@ -214,6 +220,16 @@ class InteractionDataset(FilteredDataset):
         for part, stage in zip(parts[1:], (Stage.VALID, Stage.TEST), strict=True):
             stages[part.inter_feat["row"].numpy()] = stage
         return stages
+
+    def _of_held_out_users(self, users: np.ndarray, stages: np.ndarray) -> np.ndarray:
+        """`stages`, with all for training but those of a random `held_out_share` of the users."""
+        share = self.config["held_out_share"]
+        if share == 1:
+            return stages
+        if self.test_cutoffs or self.file_stages is not None:
+            raise SettingsError("held_out_share goes with neither a cut in time nor split files. Leave it out.")
+        is_held_out = np.random.default_rng([self.config["seed"], 1]).permutation(self.user_num) < share * self.user_num
+        return np.where(is_held_out[users], stages, Stage.TRAIN)
 
     def _places(self) -> np.ndarray:
         """Where the split's interactions are in `log`."""

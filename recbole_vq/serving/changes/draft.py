@@ -19,10 +19,14 @@ from recbole_vq.store.state import State
 
 
 class Draft:
-    """Only what differs from `state` enters `change`, so a draft that alters nothing is empty."""
+    """Only what differs from `state` enters `change`, so a draft that alters nothing is empty.
+
+    `superseded` holds the numbers of the events that the change takes the place of.
+    """
 
     def __init__(self, state: State) -> None:
         self.state, self.change = state, Change()
+        self.superseded = np.zeros(0, dtype=np.int64)
         self._new = {"item": Names("item", []), "user": Names("user", [])}
         self.change.new_items, self.change.new_users = self._new["item"].ids, self._new["user"].ids
 

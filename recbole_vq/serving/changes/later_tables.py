@@ -10,6 +10,7 @@ from recbole_vq.corpus.readers.recipe import ROLES, Recipe
 from recbole_vq.corpus.readers.table import Table
 from recbole_vq.corpus.readers.times import EARLIEST
 from recbole_vq.errors import DataError, SettingsError
+from recbole_vq.serving import limits
 from recbole_vq.serving.changes.intervals import read_within
 from recbole_vq.store.state import State
 
@@ -33,6 +34,7 @@ def read_events(state: State, events: TableLike, given: Mapping[str, Any]) -> Lo
     options = remembered
     if not state.provenance.options or (not table.present([recipe.user]) and table.present([atomic["user"]])):
         options = _atomic_options(state, table) | dict(given)
+    table.max_rows = limits.MAX_UPDATE_ROWS
     intervals = state.provenance.file_settings.get("val_interval")
     return read_within(table, options, intervals) if intervals else read_log(table, options)
 
@@ -58,7 +60,7 @@ def read_items(state: State, items: TableLike, given: Mapping[str, Any]) -> Log:
     if not (options["text"] or table.present(options["attributes"])) and (state.has_text or state.attributes):
         wanted = [*_described(state)["text"], *options["attributes"]]
         raise DataError(f"{table.name} has none of the columns {wanted}, only {table.listing()}. Set --text.")
-    return read_log(None, options, table)
+    return read_log(None, options, table, max_rows=limits.MAX_UPDATE_ROWS)
 
 
 def _has_usual_text(table: Table, recipe: Recipe) -> bool:

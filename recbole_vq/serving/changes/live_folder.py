@@ -84,7 +84,7 @@ class LiveFolder:
             draft = Draft(opened.state)
             drafted(draft)
             if draft.change:
-                opened.append(draft.change)
+                opened.append(draft.change, draft.superseded)
             return draft.change
 
         return self.as_only_writer(write)

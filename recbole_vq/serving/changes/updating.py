@@ -8,7 +8,7 @@ import numpy as np
 
 from recbole_vq.corpus.corpus import UPDATED, Corpus
 from recbole_vq.corpus.names import Names
-from recbole_vq.corpus.pairing import UNPAIRED, Side, first_of_their_kind, pair_events
+from recbole_vq.corpus.pairing import UNPAIRED, Side, first_of_their_kind, last_of_their_kind, pair_events
 from recbole_vq.corpus.readers.formats import TableLike
 from recbole_vq.corpus.readers.ids import respellings
 from recbole_vq.corpus.readers.logs import Log
@@ -71,8 +71,6 @@ def update(
 
 
 def _checked(log: Log, state: State) -> Log:
-    if max(len(log.events), len(log.items)) > limits.MAX_UPDATE_ROWS:
-        raise DataError(f"An update holds at most {limits.MAX_UPDATE_ROWS:,} rows. Split the table, or train again.")
     users = [*log.events["user_id"].unique()]
     items = [*dict.fromkeys([*log.events["item_id"].unique(), *log.items.index])]
     check_new_ids([*items, *users], "update")
@@ -105,9 +103,15 @@ def _new_rows(draft: Draft, rows: Corpus, duplicates: str) -> np.ndarray:
     """[events] of bool."""
     state = draft.state
     given = Side(draft.as_known(rows), rows.origins)
-    held = Side(*state.events_of(given.events.users))
-    if duplicates in ("first", "last") or state.provenance.file_settings.get("rm_dup_inter"):
+    numbers = state.events_of(given.events.users)
+    held = state.side_of(numbers)
+    kept = state.provenance.file_settings.get("rm_dup_inter") or duplicates
+    if kept == "first":
         return first_of_their_kind(held.events, given.events)
+    if kept == "last":
+        is_superseded, is_new = last_of_their_kind(held.events, given.events)
+        draft.superseded = numbers[is_superseded]
+        return is_new
     has_times = rows.events.times is not None
     is_new = pair_events(held, given, by_time=has_times) == UNPAIRED
     if has_times and not state.log.timed and is_new.any():
