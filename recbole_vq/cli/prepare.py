@@ -48,6 +48,11 @@ def add_options(parser: argparse.ArgumentParser, *, required: bool = True) -> No
     add = group("items")
     add("--text", metavar="COL,COL", help="the items' text, in --items or in EVENTS")
     add("--attributes", metavar="COL,COL", help="what lists can be filtered by, in --items or in EVENTS")
+    add(
+        "--attribute_types",
+        metavar="COL:TYPE,...",
+        help="text, number, date, boolean or list (default: as the values show)",
+    )
     add("--items", metavar="FILE", help="a table with a row per item")
     add("--items_id", metavar="COL", help="its id column (default: named like --item, or item_id, sku, id, ...)")
 

@@ -62,6 +62,11 @@ class Provenance:
         return cls(export=secrets.token_hex(8), imported_at=time.time(), **facts)
 
     @property
+    def exported_attributes(self) -> list[str]:
+        """Any others were added later."""
+        return (self.recipe or {}).get("attributes", [])
+
+    @property
     def options(self) -> dict[str, Any]:
         """The options of `prepare`, if it made the data."""
         return (self.recipe or {}).get("options") or {}
@@ -167,9 +172,12 @@ class Corpus:
         return self.with_users(_leading(self.user_ids, user_ids)).with_items(_leading(self.items.ids, item_ids))
 
 
-def description_number(texts: Sequence[str], attributes: Mapping[str, np.ndarray], item: int) -> int:
-    """Stands for an item's text and attributes."""
-    values = {name: column[item : item + 1].item() for name, column in attributes.items()}
+def description_number(
+    texts: Sequence[str], attributes: Mapping[str, np.ndarray], item: int, provenance: Provenance
+) -> int:
+    """Stands for an item's text, and those of its attributes that an export speaks of."""
+    names = [name for name in provenance.exported_attributes if name in attributes]
+    values = {name: attributes[name][item : item + 1].item() for name in names}
     return name_number(json.dumps([texts[item], values], sort_keys=True))
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from recbole_vq.corpus.attributes import BAR, empty_column, is_missing
 from recbole_vq.corpus.columns import KindUsage, with_columns
 from recbole_vq.corpus.corpus import (
     EXPORTED,
@@ -18,7 +19,7 @@ from recbole_vq.corpus.corpus import (
 )
 from recbole_vq.corpus.erasure import erase
 from recbole_vq.corpus.events import Events
-from recbole_vq.corpus.items import Items, is_missing
+from recbole_vq.corpus.items import Items
 from recbole_vq.corpus.names import Names
 from recbole_vq.corpus.pairing import UNPAIRED, Side, pair_events
 
@@ -56,10 +57,12 @@ def _with_items(base: Corpus, other: Corpus, needed: np.ndarray) -> tuple[Corpus
     """With the `needed` items of `other` and its edits. Also, by each item of `other`, its number there or -1."""
     numbers = Names("item", base.items.ids).find(other.items.ids)
     lacking = np.flatnonzero(needed & (numbers < 0)).tolist()
-    if not (lacking or other.edits):
+    later = [name for name in other.items.attributes if name not in other.provenance.exported_attributes]
+    if not (lacking or other.edits or later):
         return base, numbers
     numbers[lacking] = len(base.items) + np.arange(len(lacking))
     items = base.items.extended([other.items.ids[item] for item in lacking])
+    items = _with_later_attributes(items, other.items, later, numbers)
     for item in lacking:
         _describe(items, int(numbers[item]), other.items, item, only_gaps=False)
 
@@ -74,13 +77,29 @@ def _with_items(base: Corpus, other: Corpus, needed: np.ndarray) -> tuple[Corpus
     return replace(base, items=items, retired=retired, edits=edits), numbers
 
 
+def _with_later_attributes(items: Items, source: Items, later: list[str], numbers: np.ndarray) -> Items:
+    """With the attributes that were added to `source` after its export, and the lists that its texts became."""
+    attributes = dict(items.attributes)
+    types = dict(items.attribute_types)
+    is_shared = numbers >= 0
+    for name, kind in source.attribute_types.items():
+        if name in later and name not in attributes:
+            attributes[name] = empty_column(len(items), kind)
+            attributes[name][numbers[is_shared]] = source.attributes[name][is_shared]
+            types[name] = kind
+        # A text with bars in it was named a text, or it would be a list already.
+        elif kind == "list" and types.get(name) == "text" and BAR not in "".join(attributes[name].tolist()):
+            types[name] = kind
+    return replace(items, attributes=attributes, named_types=types)
+
+
 def _edit_wins(edit: Edit, base: Corpus, item: int) -> bool:
     """The later word on an item holds. An export that says what the one before it said is no later word."""
     if item in base.edits:
         return edit.time > base.edits[item].time
     if edit.time > base.provenance.imported_at:
         return True
-    return edit.before == description_number(base.items.texts, base.items.attributes, item)
+    return edit.before == description_number(base.items.texts, base.items.attributes, item, base.provenance)
 
 
 def _describe(items: Items, number: int, source: Items, item: int, *, only_gaps: bool) -> None:
@@ -88,9 +107,9 @@ def _describe(items: Items, number: int, source: Items, item: int, *, only_gaps:
     if source.texts[item] and not (only_gaps and items.texts[number]):
         items.texts[number] = source.texts[item]
     for name, column in source.attributes.items():
-        target = items.attributes.get(name)
-        if target is None or target.dtype != column.dtype or is_missing(column[item]):
+        if not items.can_hold(name, source.attribute_types[name]) or is_missing(column[item]):
             continue
+        target = items.attributes[name]
         if not only_gaps or is_missing(target[number]):
             target[number] = column[item]
 

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from recbole_vq.corpus.attributes import missing_values
 from recbole_vq.corpus.corpus import EXPORTED, Corpus, Provenance
 from recbole_vq.corpus.erasure import Erasures, erased_until, outlives_erasure
 from recbole_vq.corpus.events import Events
-from recbole_vq.corpus.items import Items, missing_values
+from recbole_vq.corpus.items import Items
 from recbole_vq.corpus.readers.ids import basket_numbers, is_no_id
 from recbole_vq.errors import DataError
 
@@ -130,7 +131,7 @@ def _items(log: "Log", ids: Sequence[str]) -> Items:
     for name, column in log.attributes().items():
         missing = missing_values(1, column.dtype)[0]
         attributes[str(name)] = column.reindex(ids, fill_value=missing).to_numpy()
-    return Items(list(ids), [texts.get(item, "") for item in ids], tuple(log.text_fields), attributes)
+    return Items(list(ids), [texts.get(item, "") for item in ids], tuple(log.text_fields), attributes, log.types)
 
 
 def _provenance(log: "Log") -> Provenance:

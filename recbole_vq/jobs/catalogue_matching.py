@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from recbole_vq.corpus.attributes import missing_values
 from recbole_vq.corpus.items import Items
 from recbole_vq.corpus.names import Names
 from recbole_vq.errors import DataError
@@ -95,9 +96,8 @@ def _encoded(stored: ScorerInputs, info: dict[str, Any], data: Any, items: Items
 def _joined(stored: Items, items: Items, new: np.ndarray) -> Items:
     attributes = {}
     for name, values in stored.attributes.items():
-        theirs = items.attributes.get(name)
-        if theirs is None or theirs.dtype != values.dtype:
-            theirs = np.full(len(items), "" if values.dtype == object else np.nan, dtype=values.dtype)
+        fits = name in items.attributes and stored.can_hold(name, items.attribute_types[name])
+        theirs = items.attributes[name] if fits else missing_values(len(items), values.dtype)
         attributes[name] = np.append(values, theirs[new])
     ids, texts = ([column[at] for at in new] for column in (items.ids, items.texts))
     return replace(stored, ids=stored.ids + ids, texts=stored.texts + texts, attributes=attributes)

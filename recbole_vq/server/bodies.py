@@ -4,10 +4,11 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, create_model, field_validator
 
+from recbole_vq.corpus.attributes import AttributeType
 from recbole_vq.server.limits import MAX_LIST_LENGTH, MAX_TEXT_LENGTH
 from recbole_vq.serving.changes.recording import Event
 from recbole_vq.serving.options import OPTIONS
-from recbole_vq.serving.options.json_types import Id, Value
+from recbole_vq.serving.options.json_types import Id, Value, or_else
 
 
 def _about(description: str, default: Any = None) -> Any:
@@ -54,10 +55,18 @@ class NewEvents(Body):
     events: list[Event] = Field(max_length=MAX_LIST_LENGTH, description="All are stored, or none")
 
 
+Values = Annotated[
+    Value | Annotated[list[Value], Field(max_length=MAX_LIST_LENGTH)],
+    or_else(f"Give text, a number, true or false, or a list of up to {MAX_LIST_LENGTH:,}"),
+]
+
+
 class Item(Body):
     item_id: Id = _about("An existing item is updated, and is on offer again", ...)
     text: str = Field("", max_length=MAX_TEXT_LENGTH, description="What its code is made from")
-    attributes: dict[str, Value] | None = _about("Values of the attributes in /info")
+    attributes: dict[str, Values] | None = _about(
+        "A new name adds an attribute. A known item needs no text beside them"
+    )
     vector: list[float] | None = _about("To encode in the place of the text, for every item or for none")
 
 
@@ -162,7 +171,7 @@ class Info(BaseModel):
     added_events: int = _about("Events that came after the training", ...)
     latest_time: float | None = _about("Unix seconds, if the events have times", ...)
     kinds: list[str] = _about("The kinds that an event may have", ...)
-    attributes: dict[str, Literal["text", "number"]]
+    attributes: dict[str, AttributeType]
     bytes_per_item: int | None
     text_encoder: dict[str, Any] | None
     recommend_seen: bool

@@ -65,7 +65,7 @@ def add_changes(app: FastAPI, worker: Worker) -> None:
         vectors = [item.vector for item in body.items if item.vector is not None] or None
         add = partial(service.add_items, texts, vectors=vectors, replace=body.replace, attributes=attributes)
         with worker.writer.place():
-            if vectors is None and (encoder := service.info()["text_encoder"]):
+            if vectors is None and any(texts.values()) and (encoder := service.info()["text_encoder"]):
                 await worker.encoder.read_ahead(encoder, [*texts.values()])
             await worker.writer.change(add)
         worker.follower.announce(None)

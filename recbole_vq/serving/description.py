@@ -21,7 +21,7 @@ def describe(state: State, version: int) -> dict[str, Any]:
         "added_events": state.added - info.get("added_before", 0),
         "latest_time": log.latest if log.timed and len(log) else None,
         "kinds": [*log.kind_names],
-        "attributes": {name: "text" if row.dtype == object else "number" for name, row in state.attributes.items()},
+        "attributes": dict(state.attribute_types),
         "bytes_per_item": family_of(info["kind"]).bytes_per_item(state.arrays),
         "text_encoder": copy.deepcopy(info["text_encoder"]),
         "recommend_seen": info["recommend_seen"],

@@ -13,7 +13,7 @@ from recbole_vq.families.counts.selling import selling_now
 from recbole_vq.families.query import NOBODY, Query
 from recbole_vq.families.scorer import DenseScores, Reason, Scores
 from recbole_vq.serving.rules import Rules
-from recbole_vq.serving.served import Served
+from recbole_vq.serving.served import Groups, Served
 
 NO_ITEMS = np.zeros(0, dtype=np.int64)
 _ROWS_PER_BATCH = 2**18
@@ -42,25 +42,27 @@ _EMPTY = RankedList(NO_ITEMS, np.zeros(0, dtype=np.float32))
 
 
 class _Cap:
-    """How many items of one list are in each group of an attribute. Group -1, of no value, has no cap."""
+    """How many items of one list have each value of an attribute. An item counts for each of its values."""
 
-    def __init__(self, groups: np.ndarray, most: int, listed: np.ndarray) -> None:
+    def __init__(self, groups: Groups, most: int, listed: np.ndarray) -> None:
         self._groups = groups
         self._most = most
-        self._counts = Counter(groups[listed].tolist())
+        self._counts = Counter(value for item in listed for value in self._values(item))
 
     def has_room_for(self, item: int) -> bool:
-        group = int(self._groups[item])
-        return group < 0 or self._counts[group] < self._most
+        return all(self._counts[value] < self._most for value in self._values(item))
 
     def count(self, item: int) -> None:
-        self._counts[int(self._groups[item])] += 1
+        self._counts.update(self._values(item))
 
     def without_full_groups(self, allowed: np.ndarray) -> np.ndarray:
-        full = [group for group, count in self._counts.items() if group >= 0 and count >= self._most]
+        full = [value for value, count in self._counts.items() if count >= self._most]
         if not full:
             return allowed
-        return allowed & ~np.isin(self._groups, full)
+        return allowed & ~self._groups.among(group for value in full for group in self._groups.by_value[value])
+
+    def _values(self, item: int) -> list[object]:
+        return self._groups.values[self._groups.numbers[item]]
 
 
 @dataclass(frozen=True)
@@ -147,7 +149,7 @@ class ListMaker:
 
     def _spread(self, scores: Scores, allowed: np.ndarray, hidden: np.ndarray, before: np.ndarray) -> RankedList:
         """One query's best items to follow `before`, passing over each whose group already has its share."""
-        caps = [_Cap(self.served.groups(name).numbers, most, before) for name, most in self.rules.caps.items()]
+        caps = [_Cap(self.served.groups(name), most, before) for name, most in self.rules.caps.items()]
         items = before.tolist()
         values = []
         depth = self.k * _DEPTH_UNDER_CAPS if caps else self.k

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 import recbole_vq
 from recbole_vq.errors import SettingsError
 from recbole_vq.serving.batches import Columns
+from recbole_vq.serving.changes.attribute_values import ItemAttributes
 from recbole_vq.serving.changes.items_and_users import NewItems
 from recbole_vq.serving.changes.publishing import list_versions
 from recbole_vq.serving.ids import Id, Ids
@@ -118,13 +119,21 @@ class Recommender:
             self.refresh()
         return counts
 
-    def add_items(self, items: NewItems, *, vectors: ArrayLike | None = None, replace: bool = False) -> None:
+    def add_items(
+        self,
+        items: NewItems,
+        *,
+        vectors: ArrayLike | None = None,
+        replace: bool = False,
+        attributes: ItemAttributes | None = None,
+    ) -> None:
         """Add or update `items`, given as a mapping from id to text, here and in the folder.
 
         With `vectors`, a row per item, those are encoded instead, and `items` may be the ids alone. `replace` retires
-        all other items, which turns a pre-trained model into one for a new catalogue.
+        all other items, which turns a pre-trained model into one for a new catalogue. `attributes` are by id, as in
+        `{"N1": {"price": 5}}`, and a known item needs no text to get them.
         """
-        self._service.add_items(items, vectors=vectors, replace=replace)
+        self._service.add_items(items, vectors=vectors, replace=replace, attributes=attributes)
 
     def remove_items(self, items: Ids, *, undo: bool = False, unknown: Unknown = "raise") -> None:
         """Retire `items`, here and in the folder: they still count in a history, but are never listed.

@@ -44,16 +44,19 @@ class Rules:
 
 
 def attribute_name(state: "State", given: object, argument: str) -> str:
-    """The attribute that the caller means, whose name `prepare` may have spelt more plainly."""
-    if isinstance(given, str) and given in state.attributes:
-        return given
-    for name in state.attributes:
-        if _plain(name) == _plain(str(given)):
-            return name
+    if name := known_attribute(list(state.attributes), given):
+        return name
     cure = "Train it on data with --attributes."
     if state.attributes:
         cure = f"Use one of {some(list(state.attributes))}."
     raise SettingsError(f"{argument}: the model has no attribute {given!r:.60}. {cure}")
+
+
+def known_attribute(names: list[str], given: object) -> str | None:
+    """The attribute that the caller means, whose name `prepare` may have spelt more plainly."""
+    if isinstance(given, str) and given in names:
+        return given
+    return next((name for name in names if _plain(name) == _plain(str(given))), None)
 
 
 def _plain(name: str) -> str:

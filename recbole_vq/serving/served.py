@@ -1,9 +1,11 @@
 """One opened folder, with what is derived from its items to answer requests."""
 
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from recbole_vq.corpus.attributes import AttributeType, seconds_of, truth_of, values_in
 from recbole_vq.families.query import Query
 from recbole_vq.families.scorer import Scorer
 from recbole_vq.serving.scoring import checked, current_inputs, full_scorer
@@ -11,10 +13,42 @@ from recbole_vq.store.opened import Opened
 
 
 class Groups(NamedTuple):
-    """The items by their value of an attribute. `numbers` [items] is -1 where there is none."""
+    """The items by their cell of an attribute, which in a list has several values.
+
+    `numbers` [items] is each item's group, `values` each group's values, and `by_value` the groups that have a value.
+    """
 
     numbers: np.ndarray
-    by_value: dict[Any, int]
+    values: list[list[Any]]
+    by_value: dict[Any, list[int]]
+
+    def among(self, groups: Iterable[int]) -> np.ndarray:
+        """[items] of bool."""
+        chosen = np.zeros(len(self.values), dtype=bool)
+        chosen[list(groups)] = True
+        return chosen[self.numbers]
+
+
+def _grouped(column: np.ndarray, kind: AttributeType) -> Groups:
+    """Text that differs only in case is one value."""
+    cells: dict[Any, int] = {}
+    numbers = [cells.setdefault("" if cell != cell else cell, len(cells)) for cell in column.tolist()]
+    values = [_values(cell, kind) for cell in cells]
+    by_value: dict[Any, list[int]] = {}
+    for group, own in enumerate(values):
+        for value in own:
+            by_value.setdefault(value, []).append(group)
+    return Groups(np.array(numbers, dtype=np.int32), values, by_value)
+
+
+def _values(cell: Any, kind: AttributeType) -> list[Any]:
+    if cell == "":
+        return []
+    if kind == "list":
+        return [*dict.fromkeys(values_in(cell.casefold()))]
+    if kind == "boolean":
+        return [truth_of(cell)]
+    return [cell if kind == "number" else cell.casefold()]
 
 
 class Served:
@@ -52,12 +86,13 @@ class Served:
                 scores.top(1, state.offered, nothing)
 
     def groups(self, attribute: str) -> Groups:
-        """Text that differs only in case is one value."""
         if (Groups, attribute) not in self.derived:
-            by_value: dict[Any, int] = {}
-            values = (value.casefold() if type(value) is str else value for value in self.state.attributes[attribute])
-            numbers = [
-                -1 if each == "" or each != each else by_value.setdefault(each, len(by_value)) for each in values
-            ]
-            self.derived[Groups, attribute] = Groups(np.array(numbers, dtype=np.int32), by_value)
+            kind = self.state.attribute_types[attribute]
+            self.derived[Groups, attribute] = _grouped(self.state.attributes[attribute], kind)
         return self.derived[Groups, attribute]
+
+    def seconds(self, attribute: str) -> np.ndarray:
+        """[items]: an attribute of dates as Unix seconds."""
+        if (seconds_of, attribute) not in self.derived:
+            self.derived[seconds_of, attribute] = seconds_of(self.state.attributes[attribute])
+        return self.derived[seconds_of, attribute]

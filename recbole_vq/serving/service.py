@@ -11,6 +11,7 @@ from recbole_vq.errors import DataError, RecboleVQError, SettingsError
 from recbole_vq.families.query import NOBODY
 from recbole_vq.serving import lookup
 from recbole_vq.serving.changes import items_and_users as changes
+from recbole_vq.serving.changes.attribute_values import ItemAttributes
 from recbole_vq.serving.changes.draft import Draft
 from recbole_vq.serving.changes.publishing import roll_back
 from recbole_vq.serving.changes.recording import Batch, Recorded, record
@@ -108,7 +109,7 @@ class Service:
         *,
         vectors: ArrayLike | None = None,
         replace: bool = False,
-        attributes: changes.ItemAttributes | None = None,
+        attributes: ItemAttributes | None = None,
     ) -> None:
         changes.add_items(self.source, items, vectors, replace, attributes)
 

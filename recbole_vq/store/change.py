@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 import safetensors.numpy
 
+from recbole_vq.corpus.attributes import AttributeType
 from recbole_vq.corpus.corpus import LIVE
 from recbole_vq.store.content import Arrays
 from recbole_vq.store.log import padded
@@ -22,6 +23,7 @@ class Change:
 
     `texts` and each of `attributes` are pairs of an item and its value. `events` holds columns of `Events`, whose kinds
     are places in `kind_names`. `patch` is from `patch_between`, and gives the items in `encoded` their codes.
+    `attribute_types` has the attributes that are new, or whose text becomes a list.
     `erased` holds pairs of a `user_number` and a time, for users of whom the folder has nothing.
 
     `origin` is the door by which the events came. The change was made at `time`, as the `write`-th of its `writer`.
@@ -31,6 +33,7 @@ class Change:
     new_users: list[str] = field(default_factory=list)
     texts: list[tuple[int, str]] = field(default_factory=list)
     attributes: dict[str, list[tuple[int, Any]]] = field(default_factory=dict)
+    attribute_types: dict[str, AttributeType] = field(default_factory=dict)
     encoded: list[int] = field(default_factory=list)
     retired: list[int] = field(default_factory=list)
     restored: list[int] = field(default_factory=list)

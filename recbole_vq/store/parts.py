@@ -39,7 +39,12 @@ def corpus_parts(corpus: Corpus) -> dict[str, Any]:
         "event_ids": corpus.event_ids,
     }
     attributes = [
-        {"name": name, "numeric": values.dtype != object, "values": _without_nan(values)}
+        {
+            "name": name,
+            "numeric": values.dtype != object,
+            "type": items.attribute_types[name],
+            "values": _without_nan(values),
+        }
         for name, values in items.attributes.items()
     ]
     return {
@@ -58,6 +63,7 @@ def corpus_from(stored: StoredCorpus, parts: Mapping[str, Any]) -> Corpus:
         column["name"]: np.array(column["values"], dtype=np.float64 if column["numeric"] else object)
         for column in parts["item_attributes.json"]
     }
+    types = {column["name"]: column["type"] for column in parts["item_attributes.json"] if "type" in column}
     kind_names = tuple(stored.kind_names)
     if heads := parts.get(HEADS_PART + _ARRAYS):
         events = stored_events(heads, parts, kind_names)
@@ -67,7 +73,7 @@ def corpus_from(stored: StoredCorpus, parts: Mapping[str, Any]) -> Corpus:
     edits = map(Edit, ledger["edited_at"].tolist(), ledger["edited_from"].tolist())
     corpus = Corpus(
         user_ids=parts["user_ids.json"],
-        items=Items(parts["item_ids.json"], parts["item_texts.json"], tuple(stored.text_fields), attributes),
+        items=Items(parts["item_ids.json"], parts["item_texts.json"], tuple(stored.text_fields), attributes, types),
         events=events,
         provenance=Provenance(**stored.provenance),
         added=stored.added,

@@ -8,10 +8,11 @@ from itertools import chain
 
 import numpy as np
 
+from recbole_vq.corpus.attributes import empty_column, missing_values
 from recbole_vq.corpus.columns import KindUsage, with_columns
 from recbole_vq.corpus.corpus import REMEMBERED_EVENT_IDS, Corpus, Edit, description_number
 from recbole_vq.corpus.events import Events
-from recbole_vq.corpus.items import Items, missing_values
+from recbole_vq.corpus.items import Items
 from recbole_vq.corpus.names import Names
 from recbole_vq.corpus.pairing import Side
 from recbole_vq.store.change import Change, patched
@@ -37,6 +38,7 @@ class State:
         self.text_fields = corpus.items.text_fields
         self.has_text = any(self.texts)
         self.attributes = dict(corpus.items.attributes)
+        self.attribute_types = dict(corpus.items.attribute_types)
         self.offered = ~corpus.retired
         self.erasures = dict(corpus.erasures)
         self.added = corpus.added
@@ -52,7 +54,8 @@ class State:
         self._new_event_ids: dict[int, None] = {}
 
     def described_items(self) -> Items:
-        return Items(list(self.items.ids), list(self.texts), self.text_fields, dict(self.attributes))
+        ids = list(self.items.ids)
+        return Items(ids, list(self.texts), self.text_fields, dict(self.attributes), dict(self.attribute_types))
 
     def content(self) -> ModelFolder:
         size = len(self.log)
@@ -140,11 +143,16 @@ class State:
         for name, values in self.attributes.items():
             if added or name in change.attributes:
                 self.attributes[name] = np.append(values, missing_values(added, values.dtype))
+        for name, kind in change.attribute_types.items():
+            self.attribute_types[name] = kind
+            self.attributes.setdefault(name, empty_column(len(self.items), kind))
 
         described = (item for pairs in (change.texts, *change.attributes.values()) for item, _ in pairs)
         for item in chain(described, change.encoded, range(len(self.items) - added, len(self.items))):
             earlier = self._edits.get(item)
-            before = earlier.before if earlier else description_number(self.texts, self.attributes, item)
+            before = (
+                earlier.before if earlier else description_number(self.texts, self.attributes, item, self.provenance)
+            )
             self._edits[item] = Edit(change.time, before)
 
         for item, text in change.texts:

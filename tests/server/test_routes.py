@@ -96,6 +96,17 @@ def test_items_are_added_with_their_vectors_and_attributes():
         assert client.put("/items", json={"items": [item], "replace": True}).json() == {"items": 1}
 
 
+def test_attributes_of_every_type_are_set_alone_and_filtered_by(folder):
+    values = {"in_stock": True, "tags": ["red", "wool"], "since": "2024-06-07T23:30:00-02:00"}
+    with serving(folder) as server, server.client() as client:
+        assert client.put("/items", json={"items": [{"item_id": "p3", "attributes": values}]}).status_code == 200
+        types = client.get("/info").json()["attributes"]
+        assert [types[name] for name in values] == ["boolean", "list", "date"]
+        assert listed(client, where={"in_stock": True, "tags": "wool", "since": ["2024-06-08", None]}) == ["p3"]
+        assert listed(client, where={"in_stock": False}) == []
+        assert client.get("/items", params={"q": "p3"}).json()["items"][0]["text"] == "thing 3"
+
+
 BAD = [
     ("POST /recommend", {"k": 0}, "k"),
     ("POST /recommend", {"k": "5"}, "k"),

@@ -52,6 +52,7 @@ def write_dataset(
     texts: pd.DataFrame | None = None,
     *,
     attributes: pd.DataFrame | None = None,
+    attribute_types: Mapping[str, str] | None = None,
     in_order: bool = False,
     options: Mapping[str, Any] | None = None,
 ) -> None:
@@ -69,6 +70,8 @@ def write_dataset(
     types = dict.fromkeys(texts, "token_seq")
     types |= {name: "float" if attributes[name].dtype == float else "token" for name in attributes}
     recipe = {"options": options, "text_fields": list(texts), "attributes": list(attributes), "in_order": in_order}
+    if attribute_types:
+        recipe["attribute_types"] = attribute_types
     finish_replacing(output)
     set_aside = not types and item_path.exists()
 

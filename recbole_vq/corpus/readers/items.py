@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from recbole_vq.corpus.readers.atomic import AtomicTable
+from recbole_vq.corpus.readers.attributes import Column, read_attribute
 from recbole_vq.corpus.readers.formats import TableLike, open_table
-from recbole_vq.corpus.readers.ids import NO_IDS, SHEET_ERRORS
-from recbole_vq.corpus.readers.numbers import holds_numbers, parse_numbers
+from recbole_vq.corpus.readers.ids import NO_IDS
 from recbole_vq.corpus.readers.recipe import ROLES, Recipe
 from recbole_vq.corpus.readers.table import Table
 from recbole_vq.corpus.readers.text import UNICODE, tidy
@@ -102,25 +102,19 @@ def usual_texts(ids: pd.Series, fields: pd.DataFrame) -> pd.DataFrame:
 
 def item_fields(
     rows: pd.DataFrame, ids: str, columns: Mapping[str, str], table: Table, recipe: Recipe
-) -> tuple[pd.DataFrame, dict[str, str]]:
-    """A row per item, and the options that are settled. `columns` map the recipe's names to the table's."""
+) -> tuple[pd.DataFrame, dict[str, Column]]:
+    """A row per item, and how each attribute was read. `columns` map the recipe's names to the table's."""
     texts, attributes = field_names(recipe)
     words = {field: rows[columns[name]] for name, field in texts.items() if name in columns}
     usual = usual_texts(rows[ids], pd.DataFrame(words))
-    settled: dict[str, str] = {}
+    read = {}
     for name in filter(columns.__contains__, attributes):
         places, distinct = _distinct(rows[columns[name]])
-        distinct = distinct.mask(distinct.str.lower().isin(SHEET_ERRORS), "")
-        is_numeric = holds_numbers(distinct, table) if recipe.numeric is None else name in recipe.numeric
-        if is_numeric:
-            values = parse_numbers(distinct, table, decimal=recipe.decimal)
-            settled |= values.attrs
-        else:
-            values = [tidy(text) or None for text in distinct]
-        votes = _votes(rows[ids], places, values)
+        read[name] = read_attribute(name, distinct, table, recipe)
+        votes = _votes(rows[ids], places, read[name].values)
         best = votes[~votes.index.duplicated()].reindex(usual.index)
-        usual[attributes[name]] = best.astype(float) if is_numeric else best.where(best.notna(), "")
-    return usual, settled
+        usual[attributes[name]] = best.astype(float) if read[name].type == "number" else best.where(best.notna(), "")
+    return usual, read
 
 
 def _distinct(cells: pd.Series) -> tuple[np.ndarray, pd.Series]:

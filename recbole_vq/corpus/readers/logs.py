@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from recbole_vq.corpus.attributes import AttributeType
+from recbole_vq.corpus.readers.attributes import Column
 from recbole_vq.corpus.readers.coded import among
 from recbole_vq.corpus.readers.events import PAIR, EventReader
 from recbole_vq.corpus.readers.formats import TableLike, open_table
@@ -43,6 +45,8 @@ class Log:
     recipe: Recipe
     listed: pd.Index
     """The ids in the table of items."""
+    types: Mapping[str, AttributeType]
+    """Of the attributes, by their names in `items`."""
 
     @property
     def text_fields(self) -> list[str]:
@@ -107,10 +111,10 @@ def read_tables(events: Table | None, items: Table | None, recipe: Recipe, *, la
         logger.warning(f"There is no column {lacking[0]!r}, so these items' text goes without it.")
 
     parts = []
-    settled: dict[str, Any] = {}
+    attributes: dict[str, Column] = {}
     if items is not None:
         ids = id_column(items, "--items_id", [recipe.items_id or recipe.item, recipe.item])
-        part, settled = item_fields(item_rows(items, ids, list(listed.values())), ids, listed, items, recipe)
+        part, attributes = item_fields(item_rows(items, ids, list(listed.values())), ids, listed, items, recipe)
         parts.append(part)
     rows = pd.DataFrame(columns=PAIR)
     report = Report(read=0)
@@ -122,7 +126,10 @@ def read_tables(events: Table | None, items: Table | None, recipe: Recipe, *, la
             describing = _describing_rows(reader, texts or inline.values())
             part, of_events = item_fields(describing, reader.columns["item_id"], inline, reader.table, recipe)
             parts.append(part)
-            settled |= of_events
+            attributes |= of_events
+    marks = [column.decimal for column in attributes.values() if column.decimal]
+    settled: dict[str, Any] = {"decimal": marks[-1]} if marks else {}
+    if reader is not None:
         settled |= reader.settled
     listed_ids = pd.Index([], dtype=object) if items is None else parts[0].index
     described = pd.concat(parts, axis="columns") if parts else pd.DataFrame(index=listed_ids)
@@ -132,9 +139,17 @@ def read_tables(events: Table | None, items: Table | None, recipe: Recipe, *, la
     if recipe.rating == "auto":
         learnt["rating"] = settled.get("rating")
     if recipe.numeric is None:
-        numbers = described.select_dtypes(float)
-        learnt["numeric"] = tuple(name for name, field in field_names(recipe)[1].items() if field in numbers)
-    return Log(rows, described, report, replace(recipe, **learnt), listed_ids)
+        learnt |= _learnt_of_attributes(attributes)
+    fields = field_names(recipe)[1]
+    types = {fields[name]: column.type for name, column in attributes.items()}
+    return Log(rows, described, report, replace(recipe, **learnt), listed_ids, types)
+
+
+def _learnt_of_attributes(attributes: Mapping[str, Column]) -> dict[str, Any]:
+    return {
+        "numeric": tuple(name for name, column in attributes.items() if column.type == "number"),
+        "spellings": {name: column.spelling for name, column in attributes.items() if column.spelling},
+    }
 
 
 def _describing_rows(reader: EventReader, texts: Iterable[str]) -> pd.DataFrame:

@@ -27,6 +27,13 @@ _TIMES = {
     "unix": "Unix times",
     "positions": "only as an order",
 }
+_ATTRIBUTES = {
+    "text": "a text",
+    "number": "a number",
+    "date": "a date",
+    "boolean": "true or false",
+    "list": "several values",
+}
 
 
 def prepare(
@@ -46,6 +53,7 @@ def prepare(
     in_order: bool = False,
     text: Names = None,
     attributes: Names = None,
+    attribute_types: str | Mapping[str, str] | None = None,
     items: TableLike | None = None,
     items_id: str | None = None,
     at_least: Numbers = None,
@@ -82,6 +90,8 @@ def prepare(
         in_order: For a table with no times, that each user's rows are oldest first. `basket` implies it.
         text: The columns of the items' text, in `items` or in `events`.
         attributes: The columns by which lists can be filtered, such as brand and price, in `items` or in `events`.
+        attribute_types: Where a column's values would mislead, its type, as {"size": "text"}. The others are "number",
+            "date", "boolean" and "list".
         items: A DataFrame or a path, with a row per item.
         items_id: Its id column. By default it is named like `item`, or item_id, sku, id and the like.
         at_least: Keep the rows in which each of these columns reaches its number, as {"Quantity": 1}.
@@ -136,12 +146,13 @@ def read_to_prepare(events: TableLike, output: str | Path, options: Mapping[str,
     if log.text_fields:
         log.report.items_without_text = int((log.items[log.text_fields] == "").all(axis="columns").sum())
     if to_serve:
-        log.report.notes[:0] = _roles(log.recipe)
+        log.report.notes[:0] = _roles(log)
     return log
 
 
-def _roles(recipe: Recipe) -> list[str]:
+def _roles(log: Log) -> list[str]:
     """A line for each column that an option names."""
+    recipe = log.recipe
     meanings = [
         (recipe.user, "the users"),
         (recipe.item, "the items"),
@@ -150,8 +161,7 @@ def _roles(recipe: Recipe) -> list[str]:
         (recipe.kind, "what was done"),
         (recipe.weight, "the events' weights"),
         *((name, "the items' text") for name in recipe.text),
-        *((name, "a number to filter by") for name in recipe.numeric or ()),
-        *((name, "a text to filter by") for name in recipe.attributes if name not in (recipe.numeric or ())),
+        *((name, f"{_ATTRIBUTES[kind]} to filter by") for name, kind in log.types.items()),
     ]
     return [f"{name}: {meaning}." for name, meaning in meanings if name]
 
@@ -163,6 +173,7 @@ def _write_prepared(folder: Path, log: Log) -> None:
         log.events,
         log.items[log.text_fields] if log.text_fields else None,
         attributes=log.attributes(),
+        attribute_types=log.types,
         in_order=not recipe.time and bool(recipe.in_order or recipe.basket),
         options=recipe.to_json(),
     )

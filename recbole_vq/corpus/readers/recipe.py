@@ -6,6 +6,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
+from recbole_vq.corpus.attributes import TYPES, AttributeType
 from recbole_vq.errors import SettingsError
 
 CHOICES = {
@@ -23,7 +24,7 @@ ROLES = {
     "weight": "event_weight",
 }
 """Each option that names a column of events, and the field that the column becomes."""
-_NEEDS = {"weights": "kind", "date_order": "time", "time_format": "time", "time_unit": "time"}
+_NEEDS = {"weights": "kind", "time_format": "time", "time_unit": "time"}
 _RIVALS = (("weight", "weights"), ("time_format", "time_unit"), ("time", "in_order"))
 
 
@@ -44,6 +45,7 @@ class Recipe:
     in_order: bool = False
     text: tuple[str, ...] = ()
     attributes: tuple[str, ...] = ()
+    attribute_types: dict[str, AttributeType] = field(default_factory=dict)
     items_id: str | None = None
     at_least: tuple[tuple[str, float], ...] = ()
     at_most: tuple[tuple[str, float], ...] = ()
@@ -67,6 +69,8 @@ class Recipe:
     """The text and attribute columns that came with the events."""
     numeric: tuple[str, ...] | None = None
     """The attributes that are numbers."""
+    spellings: dict[str, str] = field(default_factory=dict)
+    """By attribute, the order of a date's parts, or what stands between a list's values."""
     order_cells: tuple[str, ...] | None = None
     """The columns that are named once for each basket."""
     unrated: float | None = None
@@ -85,6 +89,10 @@ class Recipe:
         for key, needed in _NEEDS.items():
             if values.get(key) and not values.get(needed):
                 raise SettingsError(f"--{key} describes the --{needed} column. Name that column too.")
+        if values.get("date_order") and not (values.get("time") or values.get("attributes")):
+            raise SettingsError("--date_order describes the --time column. Name that column too.")
+        if strays := [name for name in values.get("attribute_types", ()) if name not in values.get("attributes", ())]:
+            raise SettingsError(f"--attribute_types names {strays[0]!r}. Name it in --attributes too, spelt alike.")
         for one, other in _RIVALS:
             if values.get(one) and values.get(other):
                 raise SettingsError(f"--{one} and --{other} do one job. Leave one of them out.")
@@ -108,6 +116,10 @@ def _value(key: str, value: Any) -> Any:
             return _pairs(key, [value] if isinstance(value, str) else value, "Quantity:1")
         case "weights":
             return _weights(value)
+        case "attribute_types":
+            return _types(value)
+        case "spellings":
+            return dict(value)
         case "k_core" if isinstance(value, bool) or not (str(value).isdecimal() and int(value) > 0):
             raise SettingsError(f"--k_core cannot be {value!r}. Use a whole number from 1 up.")
         case "k_core":
@@ -162,6 +174,15 @@ def _weights(value: Any) -> dict[str, float]:
     if len({kind.casefold() for kind, _ in pairs}) < len(pairs):
         raise SettingsError("--weights names a kind twice. Give each one weight.")
     return dict(pairs)
+
+
+def _types(value: Any) -> dict[str, Any]:
+    if not isinstance(value, Mapping):
+        value = dict(entry.rpartition(":")[::2] for entry in _names("attribute_types", value))
+    types = {str(name).strip(): kind for name, kind in value.items()}
+    if wrong := [f"{name}:{kind}" for name, kind in types.items() if not name or kind not in TYPES]:
+        raise SettingsError(f"--attribute_types cannot be {wrong[0]!r}. Give COL:TYPE, with one of {', '.join(TYPES)}.")
+    return types
 
 
 def _separator(text: str) -> str:

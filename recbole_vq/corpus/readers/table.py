@@ -19,6 +19,8 @@ from recbole_vq.errors import DataError
 from recbole_vq.progress import with_progress
 
 ROWS_PER_BATCH = 250_000
+BETWEEN_VALUES = "\x1f"
+"""Joins the values of a list in a cell. In an item's text it becomes a space, as any control character does."""
 A_LIST = "holds a list. Give each of its values a row of its own, as DataFrame.explode does."
 _AN_OBJECT = "holds an object. Move the value you want to a column of its own."
 _ROUNDED = "is a float32, which has lost its last digits. Export it from its source again, as text or as integers."
@@ -170,7 +172,7 @@ class Table(ABC):
             case list() | tuple() | set() | np.ndarray():
                 if len(value) > 1:
                     self.unfit.setdefault(column, (number, A_LIST))
-                return " ".join(filter(None, (self._text(part, column, number) for part in value)))
+                return BETWEEN_VALUES.join(filter(None, (self._text(part, column, number) for part in value)))
             case dict():
                 self.unfit[column] = number, _AN_OBJECT
                 return ""

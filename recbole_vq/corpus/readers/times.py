@@ -72,7 +72,7 @@ def parse_times(
     if time_format:
         seconds, settled = _by_format(cells, time_format)
     elif cells.share(_NUMBER) <= 0.5:
-        seconds, settled = _from_dates(cells, date_order)
+        seconds, settled = from_dates(cells, date_order)
     elif not time_unit and times_are != "positions" and (layout := _digit_layout(cells, times_are)):
         seconds, settled = _from_spelled(cells, date_order, layout)
     else:
@@ -141,11 +141,11 @@ def _by_format(cells: Cells, time_format: str) -> Reading:
         raise SettingsError(f"--time_format={time_format} is not a strptime format: {error}") from error
     # Times that a DataFrame or a sheet has already read arrive as ISO 8601.
     if np.isnan(seconds).all() and cells.share(r"\d{4}-.*"):
-        return _from_dates(cells, None)
+        return from_dates(cells, None)
     return seconds, {}
 
 
-def _from_dates(cells: Cells, date_order: str | None) -> Reading:
+def from_dates(cells: Cells, date_order: str | None) -> Reading:
     def from_iso(texts: pa.Array, zone: str | None) -> np.ndarray:
         return texts.cast(pa.timestamp("us", zone)).cast(pa.int64()).to_numpy() / 1e6
 

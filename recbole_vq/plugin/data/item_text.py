@@ -41,7 +41,12 @@ def item_table(dataset: AtomicDataset) -> pd.DataFrame | None:
 def read_items(dataset: AtomicDataset, ids: list[str]) -> Items:
     table = item_table(dataset)
     fields = () if table is None else tuple(table.columns)
-    return Items(ids, _joined(table, ids), fields, _attributes(dataset, ids))
+    attributes = _attributes(dataset, ids)
+    named = (dataset.recipe() or {}).get("attribute_types", {})
+    # The file may have been edited since, and then its header holds.
+    types = {name: kind for name, kind in named.items() if name in attributes and attributes[name].dtype == object}
+    types = {name: kind for name, kind in types.items() if kind != "number"}
+    return Items(ids, _joined(table, ids), fields, attributes, types)
 
 
 def item_texts(dataset: "InteractionDataset", *, required: bool) -> list[str]:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from recbole_vq.corpus.attributes import AttributeType, is_missing
 from recbole_vq.corpus.corpus import Corpus
 from recbole_vq.corpus.events import Events
-from recbole_vq.corpus.items import is_missing
 from recbole_vq.corpus.names import Names
 from recbole_vq.families.registry import family_of
 from recbole_vq.serving.changes.encoding import text_vectors
@@ -53,13 +53,15 @@ class Draft:
         self.change.texts += differing.items()
         return differing
 
-    def set_attribute(self, name: str, values: Mapping[int, Any], *, only_missing: bool = False) -> None:
-        """A missing value leaves the stored one."""
-        stored = self.state.attributes[name]
+    def set_attribute(self, name: str, kind: AttributeType, values: Mapping[int, Any], *, only_missing: bool) -> None:
+        """`values` are as `kind` holds them. A missing one leaves the stored one."""
+        stored = self.state.attributes.get(name, ())
         for item, value in values.items():
             old = stored[item] if item < len(stored) else ""
             if not is_missing(value) and value != old and (is_missing(old) or not only_missing):
                 self.change.attributes.setdefault(name, []).append((item, value))
+                if kind != self.state.attribute_types.get(name):
+                    self.change.attribute_types[name] = kind
 
     def encode(self, items: np.ndarray, ids: Sequence[str], texts: Sequence[str], vectors: ArrayLike | None) -> None:
         """Give `items` their codes, once in a draft. Raises `SettingsError` if the model cannot."""

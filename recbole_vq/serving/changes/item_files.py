@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from recbole_vq.corpus.attributes import values_in
 from recbole_vq.corpus.readers.items import join_text
 from recbole_vq.corpus.readers.logs import Log, read_log
 from recbole_vq.errors import DataError
@@ -40,4 +41,5 @@ def read_new_items(state: State, path: Path, vectors: Path | None, given: Mappin
 
 def _attributes(log: Log) -> dict[str, dict[str, Any]]:
     table = log.attributes()
+    table = table.assign(**{name: table[name].map(values_in) for name, kind in log.types.items() if kind == "list"})
     return table.astype(object).where(table.notna(), None).to_dict("index") if len(table.columns) else {}

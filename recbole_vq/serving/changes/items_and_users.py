@@ -5,7 +5,6 @@ import math
 import re
 from collections import Counter
 from collections.abc import Mapping
-from numbers import Real
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
@@ -15,10 +14,10 @@ from recbole_vq.corpus.erasure import erase, user_number
 from recbole_vq.corpus.names import Names
 from recbole_vq.corpus.readers.text import tidy
 from recbole_vq.errors import DataError, ModelFolderError, SettingsError
+from recbole_vq.serving.changes.attribute_values import ItemAttributes, set_attributes
 from recbole_vq.serving.changes.draft import Draft
 from recbole_vq.serving.ids import Finder, Id, Ids, check_new_ids, id_list, is_pandas, some
 from recbole_vq.serving.limits import MAX_TEXT_LENGTH
-from recbole_vq.serving.rules import attribute_name
 from recbole_vq.serving.served_folder import ServedFolder
 from recbole_vq.store.change import Change
 from recbole_vq.store.content import ModelFolder
@@ -34,15 +33,20 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 NewItems: TypeAlias = "Mapping[Id, str] | Mapping[str, str] | pd.Series | Ids"
-ItemAttributes = Mapping[Any, Mapping[str, Any]]
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def add_items(
     source: ServedFolder, items: NewItems, vectors: ArrayLike | None, replace: bool, attributes: ItemAttributes | None
 ) -> None:
-    """Give each of `items` a code and put it on offer. With `replace`, retire every other item."""
+    """Give each of `items` a code and put it on offer. With `replace`, retire every other item.
+
+    A known item that comes with attributes alone keeps its code, and stays retired if it was.
+    """
     ids, texts = _checked(items)
+    if not isinstance(attributes, Mapping | None):
+        raise SettingsError('attributes must be a mapping by id, as in {"N1": {"price": 5}}.')
+    with_attributes = set(id_list([item for item, values in (attributes or {}).items() if values], "attributes"))
     if vectors is None:
         source.read_ahead(texts)
 
@@ -51,10 +55,16 @@ def add_items(
         numbers = draft.numbered(state.items, ids)
         if len(np.unique(numbers)) < len(ids):
             raise DataError("items names one item both with and without its .0. Give each once.")
-        draft.encode(numbers, ids, texts, vectors)
+        only_attributes = [
+            vectors is None and not text and item in with_attributes and number < len(state.items)
+            for item, text, number in zip(ids, texts, numbers.tolist(), strict=True)
+        ]
+        whole = np.flatnonzero(np.logical_not(only_attributes))
+        if len(whole):
+            draft.encode(numbers[whole], [ids[at] for at in whole], [texts[at] for at in whole], vectors)
         draft.set_texts(dict(zip(numbers.tolist(), texts, strict=True)))
-        _set_attributes(draft, attributes or {})
-        draft.set_offered(numbers, True)
+        set_attributes(draft, attributes or {})
+        draft.set_offered(numbers if replace else numbers[whole], True)
         if replace:
             draft.set_offered(np.setdiff1d(np.arange(len(state.items)), numbers), False)
 
@@ -117,24 +127,6 @@ def _on_offer(source: ServedFolder) -> int:
     return int(np.count_nonzero(source.served.state.offered))
 
 
-def _set_attributes(draft: Draft, attributes: ItemAttributes) -> None:
-    state, ids = draft.state, id_list(list(attributes), "attributes")
-    for each, number, values in zip(ids, draft.known(state.items, ids).tolist(), attributes.values(), strict=True):
-        if number < 0:
-            raise DataError(f"attributes: the model has no item {each!r}. Give it among the items too.")
-        for given, value in values.items():
-            name = attribute_name(state, given, "attributes")
-            is_number = isinstance(value, Real) and not isinstance(value, bool) and not math.isinf(value)
-            if value is None:
-                continue
-            if state.attributes[name].dtype != object:
-                if not is_number:
-                    raise DataError(f"attributes: the {name} of the item {each!r} is {value!r:.60}. Give a number.")
-                draft.set_attribute(name, {number: float(value)})
-            else:
-                draft.set_attribute(name, {number: _text(str(value) if is_number else value, each, name)})
-
-
 def _checked(items: Any) -> tuple[list[str], list[str]]:
     """The ids, and each one's text with its white space tidied."""
     if is_pandas(items, "DataFrame"):
@@ -147,13 +139,12 @@ def _checked(items: Any) -> tuple[list[str], list[str]]:
     check_new_ids(ids, "items")
     if len(set(ids)) < len(ids):
         raise DataError(f"items repeats {some([each for each, n in Counter(ids).items() if n > 1])}. Give each once.")
-    return ids, [_text(text, each, "text") for each, text in zip(ids, texts, strict=True)]
+    return ids, [_text(text, each) for each, text in zip(ids, texts, strict=True)]
 
 
-def _text(value: Any, item: str, role: str) -> str:
+def _text(value: Any, item: str) -> str:
     if isinstance(value, str) and len(value) > MAX_TEXT_LENGTH:
-        raise DataError(f"The {role} of the item {item!r} is longer than {MAX_TEXT_LENGTH:,} characters. Cut it.")
+        raise DataError(f"The text of the item {item!r} is longer than {MAX_TEXT_LENGTH:,} characters. Cut it.")
     if not isinstance(value, str) or _SURROGATE.search(value):
-        hint = "; vectors go in vectors=" if role == "text" else ""
-        raise DataError(f"The item {item!r} has {value!r:.60} as its {role}. Give text{hint}.")
+        raise DataError(f"The item {item!r} has {value!r:.60} as its text. Give text; vectors go in vectors=.")
     return tidy(value)

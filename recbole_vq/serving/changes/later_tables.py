@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from recbole_vq.corpus.readers.formats import TableLike, open_table
-from recbole_vq.corpus.readers.items import ID_COLUMNS, TEXT_COLUMNS, id_column, text_columns
+from recbole_vq.corpus.readers.items import ID_COLUMNS, TEXT_COLUMNS, field_names, id_column, text_columns
 from recbole_vq.corpus.readers.logs import Log, read_log
 from recbole_vq.corpus.readers.recipe import ROLES, Recipe
 from recbole_vq.corpus.readers.table import Table
@@ -22,7 +22,7 @@ _FIELD_SETTINGS = {
     "kind": "KIND_FIELD",
     "weight": "WEIGHT_FIELD",
 }
-_FIXED = ("k_core", "inline", "numeric", "times_are", "in_order")
+_FIXED = ("k_core", "inline", "numeric", "times_are", "in_order", "attributes", "attribute_types", "spellings")
 
 
 def read_events(state: State, events: TableLike, given: Mapping[str, Any]) -> Log:
@@ -73,7 +73,7 @@ def _has_usual_text(table: Table, recipe: Recipe) -> bool:
 
 
 def _remembered(state: State, given: Mapping[str, Any]) -> dict[str, Any]:
-    if fixed := [name for name in (*_FIXED, "attributes") if name in given]:
+    if fixed := [name for name in _FIXED if name in given]:
         raise SettingsError(f"{fixed[0]} is fixed by the model's data. Leave it out, or train again.")
     atomic = _atomic_names(state)
     options = state.provenance.options or {"user": atomic["user"], "item": atomic["item"]}
@@ -86,10 +86,21 @@ def _described(state: State) -> dict[str, Any]:
     columns = dict(zip(recipe.get("text_fields", ()), prepared.get("text", ()), strict=False))
     fields = state.text_fields or state.provenance.file_settings.get("text_fields") or ()
     options: dict[str, Any] = {"text": [columns.get(field, field) for field in fields]}
-    if not prepared:
-        options["attributes"] = [*state.attributes]
-        options["numeric"] = [name for name, values in state.attributes.items() if values.dtype != object]
-    return options
+    return options | _attributes(state)
+
+
+def _attributes(state: State) -> dict[str, Any]:
+    """Each is read as the type that it has. One that only looks like text may yet get several values."""
+    prepared = state.provenance.options
+    fields = field_names(Recipe.of(prepared))[1] if prepared else {}
+    columns = {field: column for column, field in fields.items()}
+    types = {columns.get(name, name): kind for name, kind in state.attribute_types.items()}
+    named = prepared.get("attribute_types", {})
+    return {
+        "attributes": [*types],
+        "numeric": [name for name, kind in types.items() if kind == "number"],
+        "attribute_types": {name: kind for name, kind in types.items() if kind != "text" or name in named},
+    }
 
 
 def _atomic_names(state: State) -> dict[str, str]:
@@ -107,7 +118,7 @@ def _atomic_options(state: State, table: Table) -> dict[str, Any]:
     if state.log.latest > 1000 * EARLIEST:
         # Training took the atomic file's numbers as they were, milliseconds or whatever else.
         options["time_unit"] = "s"
-    kept = {name: prepared[name] for name in ("duplicates", "attributes", "numeric") if name in prepared}
+    kept = {name: prepared[name] for name in ("duplicates", "spellings") if name in prepared}
     return options | kept | _described(state)
 
 

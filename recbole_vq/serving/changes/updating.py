@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from recbole_vq.corpus.attributes import is_missing
 from recbole_vq.corpus.corpus import UPDATED, Corpus
 from recbole_vq.corpus.names import Names
 from recbole_vq.corpus.pairing import UNPAIRED, Side, first_of_their_kind, last_of_their_kind, pair_events
@@ -15,6 +16,7 @@ from recbole_vq.corpus.readers.logs import Log
 from recbole_vq.corpus.rows import corpus_of_table
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.serving import limits
+from recbole_vq.serving.changes.attribute_values import set_column
 from recbole_vq.serving.changes.draft import Draft
 from recbole_vq.serving.changes.later_tables import read_events, read_items
 from recbole_vq.serving.ids import check_new_ids
@@ -146,6 +148,7 @@ def _describe(draft: Draft, log: Log | None, listing: Log | None) -> None:
                 texts[numbers[item]] = text
         for name, column in table.attributes().items():
             if name in state.attributes:
-                values = {numbers[item]: value for item, value in column.to_dict().items() if item in numbers}
-                draft.set_attribute(name, values, only_missing=only_missing)
+                known = {item: value for item, value in column.to_dict().items() if not is_missing(value)}
+                values = {numbers[item]: (item, value) for item, value in known.items() if item in numbers}
+                set_column(draft, name, values, only_missing=only_missing, listed=table.types[name] == "list")
     draft.encode_if_possible(draft.set_texts(texts))

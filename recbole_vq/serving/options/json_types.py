@@ -14,7 +14,10 @@ def or_else(message: str) -> GetPydanticSchema:
 
 
 Id = Annotated[str | int | float, or_else("Give an id as text or as a whole number")]
-Value = Annotated[str | Annotated[int, Field(ge=-(2**63), le=2**63)] | float | None, or_else("Give text or a number")]
+Value = Annotated[
+    str | bool | Annotated[int, Field(ge=-(2**63), le=2**63)] | float | None,
+    or_else("Give text, a number, true or false"),
+]
 
 
 def whole_number(least: int, most: int) -> Any:
