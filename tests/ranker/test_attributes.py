@@ -21,7 +21,7 @@ def test_shared_values_and_later_dates():
     }
     _, inputs, spec = made(full=True)
     items = replace(inputs.items, attributes={name: np.array(cells, dtype=object) for name, cells in columns.items()})
-    counters = Counters(replace(inputs, items=items), spec._replace(attributes=tuple(columns)))
+    counters = Counters(replace(inputs, items=items), spec.model_copy(update={"attributes": tuple(columns)}))
     for query in queries(inputs.log):
         evidence = Evidence(counters, query)
         latest = evidence.latest
