@@ -1,4 +1,5 @@
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -265,21 +266,21 @@ def test_a_damaged_model_can_be_trained_over_and_its_files_are_kept(shop, caplog
 
 
 @pytest.mark.parametrize(
-    ("role", "sent", "warning"),
+    ("role", "sent", "refusal"),
     [
-        ("user", ["17,850"], "The user '17,850' is added as a new one, though the model has '17850'"),
-        ("item", ["7"], "The item '7' is added as a new one, though the model has '007'"),
-        ("item", ["7.0"], "The item '7.0' is added as a new one, though the model has '007'"),
+        ("user", ["17,850"], "the user '17,850' may be the model's '17850'"),
+        ("item", ["7"], "the item '7' may be the model's '007'"),
+        ("item", ["7.0"], "the item '7.0' may be the model's '007'"),
         ("item", ["7", "007"], ""),
         ("user", ["17850.0", "17,851"], ""),
     ],
 )
-def test_an_id_that_a_spreadsheet_has_respelt_gets_a_warning(role, sent, warning, caplog):
+def test_an_id_that_a_spreadsheet_has_respelt_is_refused(role, sent, refusal):
     rows = pd.DataFrame({"user": ["17850", "b"] * 5, "item": ["007", "b", "c", "d", "e"] * 2, "time": range(10)})
     model = recbole_vq.load(folder_of("MostPop", rows, options={name: name for name in rows}))
-    caplog.clear()
-    model.update(pd.DataFrame({"user": "b", "item": "b", "time": 10, role: sent}))
-    assert warning in caplog.text and ("respelt" in caplog.text) == bool(warning)
+    with pytest.raises(DataError, match=refusal) if refusal else nullcontext():
+        model.update(pd.DataFrame({"user": "b", "item": "b", "time": 10, role: sent}))
+    assert model.info()["events"] == 10 + (0 if refusal else len(sent))
 
 
 def test_a_spreadsheets_day_numbers_after_dates_are_refused_with_the_option_that_reads_them(shop):

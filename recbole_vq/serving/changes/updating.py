@@ -76,23 +76,22 @@ def _checked(log: Log, state: State) -> Log:
     users = [*log.events["user_id"].unique()]
     items = [*dict.fromkeys([*log.events["item_id"].unique(), *log.items.index])]
     check_new_ids([*items, *users], "update")
-    _warn_of_respelt(state.users, users)
-    _warn_of_respelt(state.items, items)
+    _refuse_respelt(state.users, users)
+    _refuse_respelt(state.items, items)
     for reason, count in log.report.dropped.items():
         logger.info(f"Dropped {count:,} rows: {reason}")
     return log
 
 
-def _warn_of_respelt(names: Names, ids: Sequence[str]) -> None:
+def _refuse_respelt(names: Names, ids: Sequence[str]) -> None:
     """A table that went through a spreadsheet would else give known users or items a second id, unnoticed."""
     given = set(ids)
     for place in np.flatnonzero(names.find(ids) < 0)[:_IDS_LOOKED_AT]:
         if known := [other for other in respellings(ids[place]) if other in names.places and other not in given]:
-            logger.warning(
-                f"The {names.kind} {ids[place]!r} is added as a new one, though the model has {known[0]!r}. If a "
-                f"spreadsheet has respelt the ids, undo this with remove-{names.kind}s and export them as text."
+            raise DataError(
+                f"update: the {names.kind} {ids[place]!r} may be the model's {known[0]!r}, as a spreadsheet respells it. "
+                "Export the ids as text. If it is another one, send a row of each in one table."
             )
-            return
 
 
 def _in_order_of_time(rows: Corpus) -> Corpus:
