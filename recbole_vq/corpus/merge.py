@@ -67,10 +67,15 @@ def _with_items(base: Corpus, other: Corpus, needed: np.ndarray) -> tuple[Corpus
         _describe(items, int(numbers[item]), other.items, item, only_gaps=False)
 
     edits = dict(base.edits)
+    blank = other.items.take(np.zeros(0, dtype=np.int64)).extended([""])
+    unknown = description_number(blank.texts, blank.attributes, 0, other.provenance)
     for item, edit in other.edits.items():
         number = int(numbers[item])
         wins = number >= len(base.items) or _edit_wins(edit, base, number)
-        if wins:
+        if wins and number < len(base.items) and number not in edits and edit.before == unknown:
+            # The item came live, and here is an export's first word on it. A later one is compared with that.
+            edits[number] = Edit(edit.time, _description(base, number))
+        elif wins:
             edits[number] = edit
         _describe(items, number, other.items, item, only_gaps=not wins)
     retired = np.append(base.retired, np.zeros(len(lacking), dtype=bool))
@@ -99,7 +104,11 @@ def _edit_wins(edit: Edit, base: Corpus, item: int) -> bool:
         return edit.time > base.edits[item].time
     if edit.time > base.provenance.imported_at:
         return True
-    return edit.before == description_number(base.items.texts, base.items.attributes, item, base.provenance)
+    return edit.before == _description(base, item)
+
+
+def _description(corpus: Corpus, item: int) -> int:
+    return description_number(corpus.items.texts, corpus.items.attributes, item, corpus.provenance)
 
 
 def _describe(items: Items, number: int, source: Items, item: int, *, only_gaps: bool) -> None:

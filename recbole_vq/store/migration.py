@@ -24,6 +24,10 @@ LONG_AGO = 1.0
 """The time of an edit or a retirement that those formats hold, which record none."""
 Parts = dict[str, Any]
 
+_NOTHING_LATER = {
+    **dict.fromkeys(("event_ids", "edited_items", "edited_from", "erased_users"), np.zeros(0, dtype=np.int64)),
+    **dict.fromkeys(("times", "erased_until"), np.zeros(0)),
+}
 _CORPUS_PARTS = ("item_ids", "item_texts", "item_attributes", "user_ids", "events", "log", "later", "catalogue")
 
 
@@ -86,7 +90,7 @@ def migrated_parts(manifest: Manifest, corpus: Parts, version: Parts) -> tuple[M
     """The parts of the corpus and of the version as format 3 has them, and the manifest with what they show."""
     if manifest.format_version == 1:
         _first_to_second(manifest, corpus, version)
-    later = corpus.pop("later.safetensors")
+    later = _NOTHING_LATER | corpus.pop("later.safetensors", {})
     catalogue = corpus.pop("catalogue.safetensors")
     events = corpus.get("events.safetensors")
     count = len(events["items"]) if events else int(corpus["log.safetensors"]["size"][0])
@@ -101,7 +105,7 @@ def migrated_parts(manifest: Manifest, corpus: Parts, version: Parts) -> tuple[M
 
     trained_items = manifest.versions[0].info["dataset"]["items"]
     edits = dict.fromkeys(range(trained_items, len(catalogue["retired"])), 0)
-    edits |= dict(zip(later["edited_items"].tolist(), later["edited_from"].tolist(), strict=True))
+    edits |= dict(zip(later["edited_items"].tolist(), later["edited_from"].tolist(), strict=False))
     retired = np.flatnonzero(catalogue["retired"])
     corpus["ledger.safetensors"] = {
         "retired": catalogue["retired"],
@@ -156,8 +160,6 @@ def _first_to_second(manifest: Manifest, corpus: Parts, version: Parts) -> None:
     retired = items.pop("retired", np.zeros(item_count, dtype=bool))
     corpus["catalogue.safetensors"] = {"tie_order": items.pop("tie_order"), "retired": retired}
     corpus["item_attributes.json"] = []
-    numbers = dict.fromkeys(("event_ids", "edited_items", "edited_from", "erased_users"), np.zeros(0, dtype=np.int64))
-    corpus["later.safetensors"] = numbers | dict.fromkeys(("times", "erased_until"), np.zeros(0))
 
 
 def _is_of_corpus(part: str) -> bool:

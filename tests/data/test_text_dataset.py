@@ -26,7 +26,7 @@ def test_text_is_the_fields_with_words_whatever_the_files_order(tmp_path, caplog
 
 
 def test_no_text_names_the_remedies(tmp_path):
-    with pytest.raises(DataError, match="d.item does not exist.*--text_fields.*--item_vectors"):
+    with pytest.raises(DataError, match="Add their text to .*d.item.*--text_fields.*--item_vectors"):
         load(**write_files(tmp_path, "d", inter=INTER)).item_codes()
 
 

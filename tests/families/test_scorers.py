@@ -35,16 +35,16 @@ CASES = {
     ],
 )
 def test_scores_are_those_of_the_torch_network(kind, settings):
-    inputs, network, inputs = sequence(kind, **settings)
+    inputs, network, item_rows = sequence(kind, **settings)
     family_of(inputs.family).check(inputs)
     random = np.random.default_rng(0)
     histories = [random.integers(12, size=length) for length in [1, 30, 2, 7, 8, *range(1, 15)]]
-    expected = torch_scores(inputs, network, inputs, histories)
+    expected = torch_scores(inputs, network, item_rows, histories)
     scorer = build_scorer(inputs)
     np.testing.assert_allclose(scorer.score([*map(query, histories)]).dense(), expected, atol=2e-4)
     np.testing.assert_allclose(scorer.score([query(histories[1])]).dense(), expected[1:2], atol=2e-4)
 
-    units = torch.nn.functional.normalize(network.items(inputs)).numpy()
+    units = torch.nn.functional.normalize(network.items(item_rows)).numpy()
     np.testing.assert_allclose(scorer.similar(np.array([3, 5])).dense(), units[[3, 5]] @ units.T, atol=1e-5)
 
 
@@ -116,7 +116,7 @@ def test_a_trained_user_has_the_stored_code_and_any_other_gets_the_historys():
 
 @pytest.mark.parametrize(("kind", "items"), [("codes", 60), ("codes", MANY), ("linear", 60), ("mixture", 60)])
 def test_new_items_score_as_if_they_had_been_there_in_training(kind, items):
-    inputs, network, inputs = sequence(kind, items, uncoded=3, **PLUS)
+    inputs, network, item_rows = sequence(kind, items, uncoded=3, **PLUS)
     family, numbers = family_of(inputs.family), np.array([items + 1, 7])
     inputs = replace(inputs, arrays=family.with_derived(inputs))
     before = build_scorer(inputs).score([query([7])]).dense()
@@ -125,13 +125,13 @@ def test_new_items_score_as_if_they_had_been_there_in_training(kind, items):
     changed = replace(inputs, arrays=family.with_items(inputs, numbers, vectors))
     family.check(changed)
 
-    inputs = torch.cat([inputs, inputs[:2]])
+    item_rows = torch.cat([item_rows, item_rows[:2]])
     if kind == "codes":
         quantiser = inputs.arrays["quantiser"]
         parts = (vectors @ quantiser["transform"] - quantiser["offset"]).reshape(2, 2, 1, 2)
         vectors = np.linalg.norm(parts - quantiser["centroids"], axis=3).argmin(2).astype(np.uint8)
-    inputs[numbers] = torch.from_numpy(vectors)
-    expected = np.pad(torch_scores(changed, network, inputs, [numbers]), ((0, 0), (0, 1)))
+    item_rows[numbers] = torch.from_numpy(vectors)
+    expected = np.pad(torch_scores(changed, network, item_rows, [numbers]), ((0, 0), (0, 1)))
     expected[:, [items, items + 2]] = -np.inf
     np.testing.assert_allclose(build_scorer(changed).score([query(numbers)]).dense(), expected, atol=2e-4)
     counts = inputs.arrays["items"]["training_counts"]

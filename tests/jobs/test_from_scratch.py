@@ -20,7 +20,7 @@ def sources(ring, tmp_path_factory):
 
 
 def test_a_harmful_start_gives_way_to_the_model_from_scratch(ring, sources, caplog):
-    settings = {**ring, **QUICK, "epochs": 3}
+    settings = {**ring, **QUICK, "epochs": 3, "exclude_seen": False}
     scratch = recbole_vq.train("VQRecPlus", **SMALL | settings)
     tuned = recbole_vq.train(**settings, pretrained=sources["harmful"], also_from_scratch=False)
     assert tuned.valid["ndcg@10"] < scratch.valid["ndcg@10"]
@@ -41,7 +41,7 @@ def test_a_harmful_start_gives_way_to_the_model_from_scratch(ring, sources, capl
 
 
 def test_the_refitted_model_starts_as_the_kept_one_did(ring, sources):
-    settings = {**ring, **QUICK, "epochs": 2, "refit": True}
+    settings = {**ring, **QUICK, "epochs": 2, "refit": True, "exclude_seen": False}
     scratch = recbole_vq.train("VQRecPlus", **SMALL | settings)
     run = recbole_vq.train(**settings, pretrained=sources["harmful"])
     expected, found = (read_folder(each.output / "model").arrays["weights"] for each in (scratch, run))

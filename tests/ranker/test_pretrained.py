@@ -143,15 +143,16 @@ def test_a_source_that_is_no_ranker_is_refused_before_training(logs, own, tmp_pa
         recbole_vq.Config("VQRank", config_dict={"pretrained_ranker": None, "fit_ranker": False})
 
 
-def test_a_run_and_a_pretrained_ranker_replace_each_other_only_when_told_to(logs, own, tmp_path):
+def test_a_run_replaces_a_pretrained_ranker_when_told_to_and_never_the_reverse(logs, own, tmp_path):
     output = str(shutil.copytree(own.output, tmp_path / "run"))
     with pytest.raises(recbole_vq.SettingsError, match="already holds a run"):
         recbole_vq.train("MostPop", dataset="ones", output=output, **logs)
     recbole_vq.train("MostPop", dataset="ones", output=output, overwrite=True, **logs)
     assert recbole_vq.load(f"{output}/model").info()["model"] == "MostPop"
     assert not (tmp_path / "run/model/ranker.safetensors").exists()
-    recbole_vq.pretrain("MostPop", datasets=["ones"], ranker=True, output=output, overwrite=True, **logs)
-    assert [path.name for path in (tmp_path / "run/model").iterdir()] == ["ranker.safetensors"]
+    with pytest.raises(recbole_vq.SettingsError, match="leaves none to take its place"):
+        recbole_vq.pretrain("MostPop", datasets=["ones"], ranker=True, output=output, overwrite=True, **logs)
+    assert recbole_vq.load(f"{output}/model").info()["model"] == "MostPop"
 
 
 @pytest.mark.parametrize("known", ["own.any", "log.density"])

@@ -37,7 +37,13 @@ def test_a_failed_write_has_its_status(folder, monkeypatch, error, status):
 
 def test_behind_a_slow_disk_lists_go_on_and_writes_queue_up_to_a_limit(folder, monkeypatch):
     disk, append, writes = threading.Event(), opened.append_change, []
-    monkeypatch.setattr(opened, "append_change", lambda *change: disk.wait(60) and writes.append(append(*change)))
+
+    def slowly(*change):
+        disk.wait(60)
+        writes.append(append(*change))
+        return writes[-1]
+
+    monkeypatch.setattr(opened, "append_change", slowly)
     monkeypatch.setattr(limits, "MAX_WAITING_WRITES", 5)
 
     async def use(client):

@@ -137,7 +137,7 @@ def test_vqrecplus_keeps_all_but_the_centroids_and_their_tables(ring, tmp_path):
     assert differences(reuse_quantiser=True) == set()
     tables = build(None, **ring, pretrained=folder)[2].model.network.items.table
     assert tables.std().item() == pytest.approx(0.02, rel=0.02)
-    assert source["weights.safetensors"]["items.table"].std() != pytest.approx(0.02, rel=0.02)
+    assert source["weights"]["items.table"].std() != pytest.approx(0.02, rel=0.02)
 
 
 def test_tables_from_the_centroids_start_with_the_similarities_of_the_quantised_text(ring):

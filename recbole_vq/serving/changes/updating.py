@@ -89,7 +89,7 @@ def _refuse_respelt(names: Names, ids: Sequence[str]) -> None:
     for place in np.flatnonzero(names.find(ids) < 0)[:_IDS_LOOKED_AT]:
         if known := [other for other in respellings(ids[place]) if other in names.places and other not in given]:
             raise DataError(
-                f"update: the {names.kind} {ids[place]!r} may be the model's {known[0]!r}, as a spreadsheet respells it. "
+                f"update: the {names.kind} {ids[place]!r} may be the model's {known[0]!r}, respelt by a spreadsheet. "
                 "Export the ids as text. If it is another one, send a row of each in one table."
             )
 

@@ -85,7 +85,7 @@ class Group:
     @property
     def warnings(self) -> list[str]:
         """What the runs found wrong with the split."""
-        return [*dict.fromkeys(warning for result in self.results for warning in result.get("warnings", ()))]
+        return [*dict.fromkeys(warning for result in self.results for warning in result["warnings"] or ())]
 
     @property
     def results(self) -> list[dict[str, Any]]:
@@ -136,7 +136,7 @@ def _row(label: str, entries: list[Entry]) -> Row:
         if finished := is_finished(entry.folder):
             result, costs = (json.loads((entry.folder / name).read_bytes()) for name in ("result.json", COSTS))
             row.finished.append(entry)
-            row.results.append(costs | result)
+            row.results.append(result | {key: cost for key, cost in costs.items() if result.get(key) is None})
         if (entry.folder / FAILURE).is_file() and (entry.config["overwrite"] or not finished):
             message = (entry.folder / FAILURE).read_text(encoding="utf-8")
             row.failures.append((entry, f"{message} Its earlier result is shown." if finished else message))
@@ -156,7 +156,7 @@ def _numbers(result: dict[str, Any]) -> dict[str, float | None]:
         "cpu_seconds": result["cpu_seconds"],
         "threads": result["threads"],
         "peak_memory_mb": result["peak_memory_mb"],
-        "bytes_per_item": result.get("bytes_per_item"),
+        "bytes_per_item": result["bytes_per_item"],
         "query_ms": 1000 * test / result["protocol"]["test_users"],
     }
 
