@@ -136,3 +136,12 @@ def test_a_file_that_pandas_wrote(tmp_path, quoting, title):
 def test_titles_in_quotes_read_back(tmp_path, titles):
     write_atomic(tmp_path / "a.item", pd.DataFrame({"id": ["a", "b"], "t": titles}), {"id": "token", "t": "token_seq"})
     assert read_atomic(tmp_path / "a.item")["t"].tolist() == titles
+
+
+@pytest.mark.parametrize("kind", [object, "string[pyarrow]", "category"])
+def test_tokens_are_written_alike_from_any_type_of_column(tmp_path, kind):
+    frame = pd.DataFrame({"id": ["007", "书", None], "none": [None] * 3}, dtype=kind)
+    frame = frame.assign(count=[1, 2, 2**60], mixed=[1, "x", 1.5])
+    write_atomic(tmp_path / "a.item", frame, dict.fromkeys(frame, "token"))
+    lines = (tmp_path / "a.item").read_text("utf-8").splitlines()
+    assert lines[1:] == ["007\t\t1\t1", "书\t\t2\tx", f"\t\t{2**60}\t1.5"]

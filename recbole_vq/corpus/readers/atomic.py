@@ -20,7 +20,7 @@ from recbole_vq.files import replacing
 logger = logging.getLogger(__name__)
 
 FIELD_TYPES = ("token", "token_seq", "float", "float_seq")
-ROWS_PER_WRITE = 100_000
+ROWS_PER_WRITE = 25_000
 _CSV_QUOTED = r'^"[^"]*(""[^"]*)+"$'  # How pandas and spreadsheets write a cell that holds a quote.
 
 
@@ -128,8 +128,9 @@ def write_atomic(path: Path, frame: pd.DataFrame, types: Mapping[str, str]) -> N
                 part = frame.iloc[start : start + ROWS_PER_WRITE]
                 columns = [_spell(part[name], kind, path) for name, kind in types.items()]
                 if quoting:
-                    columns = [[*map(_quoted, cells)] for cells in columns]
-                file.write("\n".join(map("\t".join, zip(*columns, strict=True))) + "\n")
+                    columns = [*map(_quoted, columns)]
+                rows = pc.binary_join_element_wise(*columns, pa.scalar("\t", pa.large_string()))
+                file.write("\n".join(np.asarray(rows)) + "\n")
 
     with replacing(path) as draft:
         write(draft, quoting=False)
@@ -137,8 +138,8 @@ def write_atomic(path: Path, frame: pd.DataFrame, types: Mapping[str, str]) -> N
             write(draft, quoting=True)
 
 
-def _quoted(cell: str) -> str:
-    return '"' + cell.replace('"', '""') + '"' if '"' in cell else cell
+def _quoted(cells: pa.Array) -> pa.Array:
+    return pc.replace_substring_regex(pc.replace_substring(cells, '"', '""'), '^.*".*$', r'"\0"')
 
 
 def _parse_header(cells: list[str], where: str, separator: str) -> dict[str, str]:
@@ -163,18 +164,18 @@ def _parse_header(cells: list[str], where: str, separator: str) -> dict[str, str
     return types
 
 
-def _spell(column: pd.Series, kind: str, path: Path) -> list[str]:
+def _spell(column: pd.Series, kind: str, path: Path) -> pa.Array:
     if kind == "float":
         values = column.astype(float).to_numpy()
         if (np.abs(values) < 1e15).all() and (values == np.floor(values)).all():
-            return list(map(str, values.astype(np.int64).tolist()))
+            return pa.array(values.astype(np.int64)).cast(pa.large_string())
         # repr is the shortest spelling that reads back to the same float.
-        return [repr(value).removesuffix(".0").replace("nan", "") for value in values.tolist()]
-    cells = [str(value) for value in column.astype(object).where(column.notna(), "").tolist()]
-    joined = "".join(cells)
-    if any(mark in joined for mark in "\t\r\n\0"):
-        cell = next(cell for cell in cells if any(mark in cell for mark in "\t\r\n\0"))
-        raise DataError(
-            f"{path.name}: the {column.name} {cell[:80]!r} holds a tab, a line break or a NUL. Replace it with a space."
-        )
+        shortest = [repr(value).removesuffix(".0").replace("nan", "") for value in values.tolist()]
+        return pa.array(shortest, pa.large_string())
+    if column.dtype != "category":
+        column = column.astype("string[pyarrow]")
+    cells = pa.array(column).cast(pa.large_string()).fill_null("")
+    if broken := cells.filter(pc.match_substring_regex(cells, r"[\t\r\n\x00]")):
+        problem = "holds a tab, a line break or a NUL. Replace it with a space."
+        raise DataError(f"{path.name}: the {column.name} {broken[0].as_py()[:80]!r} {problem}")
     return cells
