@@ -85,16 +85,16 @@ class Splitter:
         cell = rf" *(?:{QUOTED_CELL}|{plain})"
         rows = rf"\A(?:{cell}(?:{self._escaped}{cell})*\n)*"
         rest = ""
-        line = self._header + 1
-        for _, block in self._blocks():
+        for first, block in self._blocks():
+            line = first - rest.count("\n")
             text = rest + block
             rest = pc.replace_substring_regex(text, rows, "").as_py() if '"' in text else ""
             if whole := text[: len(text) - len(rest)]:
                 yield line, whole
-                line += whole.count("\n")
             if len(rest) > MAX_LINE_LENGTH:
                 break
         if rest:
+            line += whole.count("\n")
             raise _BadQuotes(
                 f"{self._source}, line {line}: this row cannot be read. "
                 "A cell that opens with a quote must end with one, and a quote inside it is written twice."
@@ -112,7 +112,7 @@ class Splitter:
         places = np.array([row.number - 1 for row in uneven], dtype=int)
         even = np.delete(np.arange(len(cells) + len(places)), places)
         heights = np.ones(len(cells) + len(places), dtype=int)
-        if len(heights) < text.count("\n"):
+        if '"' in text and len(heights) < text.count("\n"):
             heights[even] += sum(pc.count_substring(column, "\n").to_numpy() for column in cells.columns)
             heights[places] = [row.text.count("\n") + 1 for row in uneven]
         lines = first + np.cumsum(heights) - heights
