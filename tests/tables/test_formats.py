@@ -191,3 +191,10 @@ def test_reading_stops_at_the_limit_of_rows(name, header, row, monkeypatch):
     Path(name).write_text(header + row * 11_000 + "too,many,cells\tand\tno\tJSON\n")
     with pytest.raises(DataError, match="at most 100 rows"):
         read_log(name, IDS, max_rows=100)
+
+
+@pytest.mark.parametrize("layout", ['{"u": 1}\n{"u": "café"}', '[{"u": 1},\n{"u": "café"}]'])
+def test_json_in_another_encoding_is_refused_on_its_line(layout):
+    Path("a.json").write_text(layout, encoding="cp1252")
+    with pytest.raises(DataError, match="a.json, line 2: not utf-8 text.*--encoding=cp1252"):
+        cells("a.json")

@@ -19,26 +19,9 @@ _GROUPED = re.compile(r"[1-9][0-9]{0,2}([,.'’ \u00a0\u202f])[0-9]{3}(?:\1[0-9]
 _LONGEST_NUMBER = 20
 
 SHEET_ERRORS = ("#n/a", "#ref!", "#value!", "#div/0!", "#name?", "#null!", "#num!")
-NO_IDS = frozenset(
-    {
-        "",
-        "-",
-        "null",
-        "(null)",
-        "<null>",
-        "[null]",
-        "none",
-        "(none)",
-        "nil",
-        "<nil>",
-        "nan",
-        "nat",
-        "<na>",
-        "n/a",
-        "\\n",
-    }
-    | {"undefined", "[object object]", "(not set)", "(not provided)", "(unknown)", "(blank)", "(empty)", *SHEET_ERRORS}
-)
+_NULLS = ("null", "(null)", "<null>", "[null]", "none", "(none)", "nil", "<nil>", "nan", "nat", "<na>", "n/a", "\\n")
+_UNSET = ("undefined", "[object object]", "(not set)", "(not provided)", "(unknown)", "(blank)", "(empty)")
+NO_IDS = frozenset({"", "-", *_NULLS, *_UNSET, *SHEET_ERRORS})
 """In lower case, what databases, scripts and trackers write where there is no id. NA may be someone's initials."""
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from recbole_vq.corpus.readers.source import Source
 from recbole_vq.corpus.readers.table import Batch, Table
-from recbole_vq.corpus.readers.text import open_text, read_lines
+from recbole_vq.corpus.readers.text import check_decoded, open_text, read_lines
 from recbole_vq.errors import DataError
 
 KEY_OBJECTS = 10_000
@@ -30,12 +30,15 @@ class JsonTable(Table):
 
     def __init__(self, source: Source, encoding: str) -> None:
         super().__init__(source)
-        self._source, self._encoding = source, encoding
+        self._source = source
+        self._encoding = encoding
         self._array: list[Any] | None = None
         with open_text(source, encoding) as file:
             opening = file.read(1000)
             if opening.lstrip().startswith("["):
-                self._array = self._decode(opening + file.read(), 1)
+                whole = opening + file.read()
+                check_decoded(whole, source, 1, encoding)
+                self._array = self._decode(whole, 1)
                 self.unit = "object"
         self.columns = list({key: None for _, record in islice(self._objects(), KEY_OBJECTS) for key in record})
         if not self.columns:
@@ -43,11 +46,7 @@ class JsonTable(Table):
 
     def _decode(self, text: str, line: int) -> Any:
         try:
-            text.encode()
             return _DECODER.decode(text)
-        except UnicodeError as error:
-            line += text.count("\n", 0, getattr(error, "start", 0))
-            raise self.refuse(line, "not Unicode. Name the file's encoding, such as --encoding=cp1252.") from error
         except (ValueError, RecursionError) as error:
             line += getattr(error, "lineno", 1) - 1
             raise self.refuse(line, f"not JSON ({getattr(error, 'msg', error)}). {_CURE}") from error

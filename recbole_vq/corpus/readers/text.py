@@ -56,7 +56,7 @@ def read_blocks(path: Path | Source, encoding: str | None) -> Iterator[tuple[int
                     f"{source}, line {line}: longer than the limit of {MAX_LINE_LENGTH:,} characters. "
                     "Put each record on a line of its own."
                 )
-            _check_decoded(block, source, number, encoding)
+            check_decoded(block, source, number, encoding)
             # Files that were joined each bring a byte order mark.
             yield number, block.removeprefix("\ufeff").replace("\n\ufeff", "\n") + "\n"
             number += block.count("\n") + 1
@@ -68,7 +68,8 @@ def read_lines(path: Path | Source, encoding: str | None) -> Iterator[tuple[int,
         yield from enumerate(block.split("\n")[:-1], first)
 
 
-def _check_decoded(block: str, path: Source, number: int, encoding: str | None) -> None:
+def check_decoded(block: str, path: Source, number: int, encoding: str | None) -> None:
+    """Refuse what `open_text` could not decode, in text that begins on the line `number`."""
     cure = "Save the file as UTF-8"
     if encoding:
         cure += ", or name its encoding, such as --encoding=cp1252 or --encoding=utf-16-le"
