@@ -85,7 +85,8 @@ def test_the_guide(export, serve):
     assert answer["items"][0]["reasons"]
     info = recbole_vq.load("shop/model").info()
     assert (info["users"], info["retired_items"]) == (119, 3)
-    assert info["dataset"]["interactions"] == (export["CustomerID"] != 13047).sum()
+    assert info["events"] == (export["CustomerID"] != 13047).sum()
+    assert (info["version"], len(recbole_vq.load("shop/model").versions())) == (1, 2)
 
 
 def test_the_guides_python(export, monkeypatch, capsys):

@@ -248,11 +248,16 @@ def test_an_input_is_never_overwritten(prepare, tmp_path, capsys):
     assert "would overwrite" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize(("user", "doubt"), [("NA", "a missing value"), ("1.23E+11", "rounded")])
-def test_ids_that_look_damaged_are_kept_with_a_warning(prepare, capsys, user, doubt):
-    _, files = prepare(f"u,i\n7,x\n{user},x\n", "--user=u", "--item=i")
-    assert files["shop.inter"].endswith(f"\n7\tx\n{user}\tx\n")
-    assert doubt in capsys.readouterr().err
+def test_an_id_that_may_be_missing_is_kept_with_a_warning(prepare, capsys):
+    _, files = prepare("u,i\n7,x\nNA,x\n", "--user=u", "--item=i")
+    assert files["shop.inter"].endswith("\n7\tx\nNA\tx\n")
+    assert "a missing value" in capsys.readouterr().err
+
+
+def test_an_id_that_a_spreadsheet_has_rounded_is_refused(capsys):
+    Path("log.csv").write_text("u,i\n7,x\n1.23E+11,x\n")
+    assert main(["prepare", "log.csv", "--user=u", "--item=i", "--output=data/shop"]) != 0
+    assert "line 3: the u '1.23E+11' has been rounded" in capsys.readouterr().err
 
 
 def test_help_needs_no_heavy_library():

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import torch
 from lifecycle.life import DAY, MODEL, NOW, files_naming, fit, log, refit, rows_of, stored_rows
 from serving.folders import forked, forks
 
@@ -165,6 +166,8 @@ class Shop:
                     os.kill(os.getpid(), signal.SIGKILL)
 
             sys.addaudithook(watch)
+            # OpenMP's threads do not survive a fork, and a child that waited for them would hang.
+            torch.set_num_threads(1)
             on_folder()
 
         status = os.waitpid(forked(dying), 0)[1]

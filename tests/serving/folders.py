@@ -1,5 +1,6 @@
 """The kept model folders of the ring data set: 40 items i0 to i39, 60 users, and vectors of width 16."""
 
+import faulthandler
 import os
 import secrets
 import shutil
@@ -67,6 +68,7 @@ def forked(work):
     """The child's exit status is 0 if `work` returns."""
     if not (child := os.fork()):
         try:
+            faulthandler.register(signal.SIGALRM, file=2, chain=True)
             signal.alarm(60)
             work()
             os._exit(0)

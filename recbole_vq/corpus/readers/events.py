@@ -240,7 +240,7 @@ class EventReader:
             self.rows[name] = respelt(self.rows[name], pd.Series(pd.arrays.ArrowStringArray(spellings)))
 
     def _ids(self, name: str, *, needed: bool) -> pd.Categorical:
-        """Ids stay as typed, so point out those that look damaged by an export."""
+        """Ids stay as typed, so refuse those that an export has damaged."""
         table = self.table
         if needed:
             self._drop(self.rows[name] == "", f"no {name}")
@@ -250,11 +250,12 @@ class EventReader:
             raise table.refuse(line, f"the {name} {ids[line][:80]!r} holds a tab or a line break. Take it out.")
         if (listed := ids.str.fullmatch(r"""\[.*,.*\]|\['.*' '.*'\]""")).any():
             raise table.refuse(listed.idxmax(), f"{name!r} {A_LIST}")
-        doubts = {"NA": "may stand for a missing value", r"\d([.,]\d+)?[eE]\+\d+": "may have been rounded as a number"}
-        for pattern, doubt in doubts.items():
-            for line, found in ids[ids.str.fullmatch(pattern)].head(1).items():
-                cure = "It is kept as an id of its own; correct the file if that is wrong."
-                logger.warning(table.refuse(line, f"the {name} {found!r} {doubt}. {cure}"))
+        for line, found in ids[ids.str.fullmatch(r"\d([.,]\d+)?[eE]\+\d+")].head(1).items():
+            cure = "Different ids then look alike. Export the column as text, from its source."
+            raise table.refuse(line, f"the {name} {found!r} has been rounded as a number. {cure}")
+        for line in ids.index[ids == "NA"]:
+            cure = "It is kept as an id of its own; correct the file if that is wrong."
+            logger.warning(table.refuse(line, f"the {name} 'NA' may stand for a missing value. {cure}"))
         return self.rows[name].array
 
     def _kinds(self, name: str) -> pd.Categorical:
