@@ -91,21 +91,6 @@ def count_liked(nodes: np.ndarray, weights: np.ndarray, user_counts: np.ndarray,
 
 
 @kernel
-def count_buyers(nodes: np.ndarray, weights: np.ndarray, last: np.ndarray, items: int) -> np.ndarray:
-    """[items]: how many users have a liked event with each."""
-    counts = np.zeros(items, dtype=np.int32)
-    latest_buyer = np.full(items, NONE, dtype=np.int32)
-    for user, event in enumerate(last):
-        while event != NONE:
-            item = nodes[event, ITEM]
-            if weights[event] >= 0 and latest_buyer[item] != user:
-                latest_buyer[item] = user
-                counts[item] += 1
-            event = nodes[event, BEFORE]
-    return counts
-
-
-@kernel
 def events_up_to(nodes: np.ndarray, last: int) -> np.ndarray:
     """A user's events, oldest first, given the last."""
     count = 0

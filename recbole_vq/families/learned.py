@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from recbole_vq.families.counts.selling import selling_now
+from recbole_vq.families.counts.wording import selling
 from recbole_vq.families.query import Query
 from recbole_vq.families.scorer import DenseScores, Reason, Scorer, Scores
 from recbole_vq.families.scorer_inputs import ScorerInputs
@@ -43,9 +44,8 @@ class LearnedScorer(Scorer):
             scores = self._widened(self._score([histories[row] for row in read], users))
         if scores is not None and len(read) == len(queries):
             return scores
-        selling = selling_now(self._log)[: len(self.encoded)]
-        reason = Reason("selling fast" if self._log.timed else "popular")
-        return _WithFallback(scores, read, len(queries), _Fallback(selling, self._tie_order, reason))
+        sales = selling_now(self._log)[: len(self.encoded)]
+        return _WithFallback(scores, read, len(queries), _Fallback(sales, self._tie_order, selling(self._log)))
 
     def similar(self, items: np.ndarray) -> Scores:
         read = np.flatnonzero(self.encoded[items])
@@ -145,12 +145,13 @@ class _Widened(Scores):
 class _Fallback(DenseScores):
     """One row of sales. `reason` is given for items that sell above the mean."""
 
-    def __init__(self, selling: np.ndarray, priority: np.ndarray, reason: Reason) -> None:
-        super().__init__(selling[None], priority)
-        self._selling, self._reason = selling, reason
+    def __init__(self, sales: np.ndarray, priority: np.ndarray, reason: Reason) -> None:
+        super().__init__(sales[None], priority)
+        self._sales = sales
+        self._reason = reason
 
     def reasons(self, row: int, items: np.ndarray) -> list[list[Reason]]:
-        return [[self._reason] if above else [] for above in self._selling[items] > self._selling.mean()]
+        return [[self._reason] if above else [] for above in self._sales[items] > self._sales.mean()]
 
 
 class _WithFallback(Scores):

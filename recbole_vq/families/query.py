@@ -11,9 +11,11 @@ NOBODY = -1
 class Query:
     """`history` holds one user's events, oldest first, dislikes included. It may be empty.
 
-    `user` is that user's number, or `NOBODY`. `time` is that of the request; None stands for the log's latest.
+    `user` is that user's number, or `NOBODY`. `time` is that of the request; None stands for the present.
+    The history's last `passed_in` events are items that came with the request, and nothing is known of them.
     """
 
     history: Events
     user: int = NOBODY
     time: float | None = None
+    passed_in: int = 0

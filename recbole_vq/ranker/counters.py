@@ -23,7 +23,7 @@ class Counters:
         self.log = inputs.log
         self.spec = spec
         self.clock = self.log.view(Clock, spec.span * HALF_LIVES[-1])
-        self.decays = profiles_of(self.log, TIFUKNNSettings.of(spec.rules)).decays
+        self.decays = profiles_of(self.log, TIFUKNNSettings.of(spec.rules_by_people())).decays
         self.groups = {name: group(inputs, spec) for name, group in GROUPS.items() if name in spec.groups}
         """Those that are left out too, since another group may read their counts."""
         self.in_use = [group for name, group in self.groups.items() if name not in spec.without]
@@ -50,7 +50,8 @@ class Counters:
         if sizes == self._sizes:
             return
         reader = log.view(Reader)
-        self.postings = reader.postings()
+        self.chains = reader.chains(by_people=True)
+        self.postings = reader.postings(by_people=True)
         self.scratch = reader.scratch()
         for group in self.groups.values():
             group.refresh()

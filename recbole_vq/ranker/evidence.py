@@ -59,6 +59,7 @@ class Evidence:
         counters.refresh()
         self.counters = counters
         self.slots = counters.scratch.slots
+        self.query = query
         self.user = int(query.user)
         self.time = query.time
         self.first_stage = first_stage
@@ -87,7 +88,7 @@ class Evidence:
         counters = self.counters
         now = self.time
         if now is None:
-            now = counters.log.latest
+            now = counters.clock.present()
         times = self.history.times
         if times is None:
             times = np.full(len(self.events), now)

@@ -37,6 +37,10 @@ class RankerSpec(BaseModel):
     def from_array(cls, array: np.ndarray) -> Self:
         return cls.model_validate_json(array.tobytes())
 
+    def rules_by_people(self) -> dict[str, Any]:
+        """Features count people, whichever release fitted the ranker."""
+        return self.rules | {"count_people": True}
+
     def leaving_out(self, *groups: str) -> Self:
         without = dict.fromkeys((*self.without, *groups))
         return self.model_copy(update={"without": tuple(without)})

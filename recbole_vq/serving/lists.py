@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from recbole_vq.corpus.events import Events
-from recbole_vq.families.counts.rule import best_seller
-from recbole_vq.families.counts.selling import selling_now
+from recbole_vq.families.counts.selling import present, selling_now
+from recbole_vq.families.counts.wording import best_seller
 from recbole_vq.families.query import NOBODY, Query
 from recbole_vq.families.scorer import DenseScores, Reason, Scores
 from recbole_vq.serving.rules import Rules
@@ -18,6 +18,8 @@ from recbole_vq.serving.served import Served
 NO_ITEMS = np.zeros(0, dtype=np.int64)
 _ROWS_PER_BATCH = 2**18
 _LONGEST_NAME = 80
+_RETIRED = "an earlier choice"
+"""What a reason calls an item of the history that is no longer offered."""
 _DEPTH_UNDER_CAPS = 4
 """How many times a list's length to fetch at once, since caps pass over some."""
 
@@ -104,15 +106,18 @@ class ListMaker:
         count = len(request.fresh)
         history = state.log.events(NO_ITEMS) if request.user == NOBODY else state.log.history(request.user)
         if count:
-            # One basket, at the log's latest moment.
-            times = np.full(count, state.log.latest if len(state.log) else 0.0)
+            # One basket, at the present moment, and no earlier than the user's own events.
+            now = present(state.log)
+            if history.times is not None:
+                now = history.times.max(initial=now)
+            times = np.full(count, now)
             fresh = state.with_own_columns(Events(np.full(count, request.user), request.fresh, times))
             joined: dict = {
                 name: np.concatenate([column, getattr(fresh, name)], dtype=column.dtype)
                 for name, column in history.columns().items()
             }
             history = replace(history, **joined)
-        return Query(history, request.user)
+        return Query(history, request.user, passed_in=count)
 
     def _hidden(self, history: Events, request: Request) -> np.ndarray:
         exclude_seen = self.rules.exclude_seen
@@ -174,6 +179,8 @@ class ListMaker:
         if item is None:
             return ""
         state = self.served.state
+        if not state.offered[item]:
+            return _RETIRED
         name = state.texts[item] or state.items.ids[item]
         if len(name) <= _LONGEST_NAME:
             return name

@@ -40,6 +40,7 @@ class EventLog:
 
     def __init__(self, events: Events, users: int, items: int) -> None:
         self.timed = events.times is not None
+        self.weighted = events.weights is not None
         self.kind_names = events.kind_names
         self.latest = -np.inf
         """The latest time of any event."""
@@ -84,6 +85,12 @@ class EventLog:
         if "baskets" in self._given:
             return self._columns["baskets"][: self._size]
         return self.times.view(np.int64)[: self._size if self.timed else 0]
+
+    def kinds_of(self, numbers: np.ndarray) -> np.ndarray:
+        """The kinds of these events. Where the log has none, all are of kind 0."""
+        if "kinds" in self._given:
+            return self._columns["kinds"][numbers]
+        return np.zeros(len(numbers), dtype=COLUMN_TYPES["kinds"])
 
     def grow(self, users: int, items: int) -> None:
         """Make room for this many users and items in all."""

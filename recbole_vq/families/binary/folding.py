@@ -7,15 +7,17 @@ of the code's scores nearer to that list. Every step has a bound, so the cost do
 import numpy as np
 
 from recbole_vq.codes.bits import pack, unpack
-from recbole_vq.corpus.links import BEFORE, ITEM, OLDER, USER
 from recbole_vq.families.binary.bit_index import BitIndex
-from recbole_vq.families.binary.kernels.neighbours import distinct_along, subtract_fit
+from recbole_vq.families.binary.kernels.neighbours import latest_items, subtract_fit, users_in
+from recbole_vq.families.counts.people import people_in
+from recbole_vq.families.counts.reading import Reader
 from recbole_vq.families.search.index import Shifts
 from recbole_vq.families.search.ranks import top_k
 from recbole_vq.store.log import EventLog
 
 _LATEST_ITEMS = 128
-_EVENTS_PER_CHAIN = 256
+_USERS_PER_ITEM = 256
+_EVENTS_PER_USER = 256
 _NEIGHBOURS = 100
 _PENALTY = 4.0
 
@@ -38,31 +40,28 @@ def taught_items(log: EventLog, history: np.ndarray, user: int, limit: int, *, r
         """To the power -1/4, which stops bestsellers and heavy users from making everything alike."""
         return 1 / np.sqrt(np.sqrt(np.maximum(counts, 1).astype(np.float32)))
 
-    def along(heads: np.ndarray, link: int, field: int, size: int) -> tuple[np.ndarray, np.ndarray]:
-        met = np.zeros(size, dtype=np.int32)
-        starts, values = distinct_along(log.nodes, log.weights, heads, link, field, _EVENTS_PER_CHAIN, met)
-        return starts, values
-
+    people = people_in(log)
     latest = history[::-1][np.sort(np.unique(history[::-1], return_index=True)[1])[:_LATEST_ITEMS]]
-    starts, buyers = along(log.newest_of_item[latest], OLDER, USER, len(log.user_counts))
-    users, places = np.unique(buyers, return_inverse=True)
-    shared = np.bincount(places, (damped(log.item_counts[latest]) ** 2).repeat(np.diff(starts)))
-    overlaps = shared * damped(log.user_counts[users]) * (users != user)
+    entries, firsts = log.view(Reader).newest(latest.astype(np.int64), _USERS_PER_ITEM, by_people=True)
+    sizes = np.minimum(people.of_item[latest], _USERS_PER_ITEM)
+    users, places = np.unique(users_in(entries, firsts, sizes), return_inverse=True)
+    shared = np.bincount(places, (damped(people.of_item[latest]) ** 2).repeat(sizes))
+    overlaps = shared * damped(people.items_of_user[users]) * (users != user)
     nearest = top_k(overlaps, _NEIGHBOURS, users)
     neighbours = users[nearest[overlaps[nearest] > 0]]
 
-    starts, items = along(log.last_of_user[neighbours], BEFORE, ITEM, len(log.item_counts))
-    values = damped(log.user_counts[neighbours]).repeat(np.diff(starts)) * damped(log.item_counts[items])
+    starts, items = latest_items(log.nodes, people.marks, log.last_of_user[neighbours], _EVENTS_PER_USER)
+    values = damped(people.items_of_user[neighbours]).repeat(np.diff(starts)) * damped(people.of_item[items])
     rest = np.zeros(len(log.item_counts), dtype=np.float32)
     own, times = np.unique(history, return_counts=True)
-    rest[own] = damped(log.item_counts[own])
+    rest[own] = damped(people.of_item[own])
     subtract_fit(starts, items, values, _PENALTY, rest)
     # What is left unexplained is the least for the items that the neighbours share.
     favourites = own[np.lexsort((rest[own], -times))] if repeats else own[:0]
     rest[own] = 0
     items = _distinct(items[(rest[items] < 0) & (items < limit)])
     # Half of the damping is undone, as in `kernels.teacher`.
-    scores = -rest[items] / np.sqrt(damped(log.item_counts[items]))
+    scores = -rest[items] / np.sqrt(damped(people.of_item[items]))
     return np.append(favourites, items[top_k(scores, _TAUGHT_ITEMS, items)])[:_TAUGHT_ITEMS]
 
 

@@ -1,28 +1,55 @@
-"""A clock that stands still while the log is silent."""
+"""The time by which counts fade. It moves with the log's users, and no one of them can move it far."""
 
 import numpy as np
 
+from recbole_vq.corpus.links import NONE, USER
+from recbole_vq.families.counts.people import users_since
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.store.log import EventLog
+
+_CROWD = 5
+"""The present is the latest time that this many users have reached, and a little more."""
+_LEAD = 1 / 256
+"""That little, as a share of the longest silence."""
+_PERIOD = 1 / 32
+"""Events are summed up in periods of this share of the longest silence, so that the log need not be sorted."""
+_UNUSUAL = 8
+_EVENTS_PER_BLOCK = 2**22
+_FIRST, _LAST, _LOWEST_USER, _HIGHEST_USER = range(4)
+"""What is kept of a period's events."""
 
 
 class Clock:
-    """Skips every silence longer than `longest`, such as that between an old export and the first live event."""
+    """A view of a log with two defences, for a live event on top of an old export and for one that is dated ahead.
+
+    It stands still during a silence: a stretch in which one user acts at most, and which is longer than `longest`, or
+    both an eighth of that and eight times the log's usual gap. And its present waits for several users.
+    """
 
     def __init__(self, log: EventLog, longest: float) -> None:
         self._log = log
         self._longest = longest
         self._counted = 0
-        self._range = np.inf, -np.inf
+        self._periods = np.zeros(0)
+        self._summaries = np.zeros((0, 4))
         self._edges = self._skipped = np.zeros(0)
+        self._latest_users = np.zeros(0, dtype=np.int32)
+        self._ahead = self._latest_users
+        self._present = 0.0
+
+    def present(self) -> float:
+        """In the log's own time. An event that is later counts as if it happened now."""
+        self._catch_up()
+        return self._present
+
+    def users_ahead(self) -> np.ndarray:
+        """The few users who have an event after the present."""
+        self._catch_up()
+        return self._ahead
 
     def pauses(self) -> np.ndarray:
-        """The start and end of each silence in turn. It is the same object for as long as they are the same."""
-        log = self._log
-        if self._counted < len(log) and self._longest < np.inf:
-            if not self._leaves_pauses(log.times[self._counted :]):
-                self._find_pauses(np.sort(log.times))
-            self._range = min(self._range[0], log.times[self._counted :].min()), log.latest
-            self._counted = len(log)
+        """The start and end of each silence in turn."""
+        self._catch_up()
         return self._edges
 
     def read(self, times: np.ndarray) -> np.ndarray:
@@ -32,16 +59,72 @@ class Clock:
     def at(self, time: float) -> float:
         return float(self.read(np.array([time]))[0]) if len(self.pauses()) else time
 
-    def _leaves_pauses(self, times: np.ndarray) -> bool:
-        first, last = self._range
-        if times.min() < first or (self._edges.searchsorted(times) % 2).any():
-            return False
-        return bool((np.diff(np.sort(times[times > last]), prepend=last) <= self._longest).all())
+    def _catch_up(self) -> None:
+        log = self._log
+        if self._counted == len(log) or not log.timed:
+            return
+        for start in range(self._counted, len(log), _EVENTS_PER_BLOCK):
+            self._sum_up(slice(start, start + _EVENTS_PER_BLOCK))
+        self._edges, self._skipped = _silences(self._summaries, self._longest)
+        self._find_present()
+        self._counted = len(log)
 
-    def _find_pauses(self, times: np.ndarray) -> None:
-        silent = np.flatnonzero(np.diff(times) > self._longest)
-        edges = np.column_stack([times[silent], times[silent + 1]]).ravel()
-        if not np.array_equal(edges, self._edges):
-            totals = np.cumsum(np.append(0, edges[1::2] - edges[::2]))
-            self._edges = edges
-            self._skipped = totals.repeat(2)[1:-1]
+    def _sum_up(self, events: slice) -> None:
+        times = self._log.times[events]
+        periods = np.floor(times / (_PERIOD * self._longest))
+        new = _unknown(periods, self._periods)
+        if len(new):
+            new = np.unique(new)
+            places = self._periods.searchsorted(new)
+            self._periods = np.insert(self._periods, places, new)
+            self._summaries = np.insert(self._summaries, places, [np.inf, -np.inf, np.inf, -np.inf], axis=0)
+        _extend(self._summaries, self._periods.searchsorted(periods), times, self._log.nodes[events])
+
+    def _find_present(self) -> None:
+        log = self._log
+        users = users_since(log, self._counted)
+        if self._counted:
+            users = np.union1d(users, self._latest_users)
+        users = users[log.last_of_user[users] != NONE]
+        times = log.times[log.last_of_user[users]]
+        latest = times.argsort()[-_CROWD:]
+        self._latest_users = users[latest]
+        self._present = min(log.latest, float(times[latest[0]]) + _LEAD * self._longest)
+        self._ahead = self._latest_users[times[latest] > self._present]
+
+
+@kernel
+def _unknown(periods: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """Those of `periods` that the sorted `known` lacks."""
+    lacking = np.empty(len(periods))
+    size = 0
+    for period in periods:
+        place = np.searchsorted(known, period)
+        lacking[size] = period
+        size += place == len(known) or known[place] != period
+    return lacking[:size]
+
+
+@kernel
+def _extend(summaries: np.ndarray, rows: np.ndarray, times: np.ndarray, nodes: np.ndarray) -> None:
+    for event, row in enumerate(rows):
+        summaries[row, _FIRST] = min(summaries[row, _FIRST], times[event])
+        summaries[row, _LAST] = max(summaries[row, _LAST], times[event])
+        summaries[row, _LOWEST_USER] = min(summaries[row, _LOWEST_USER], nodes[event, USER])
+        summaries[row, _HIGHEST_USER] = max(summaries[row, _HIGHEST_USER], nodes[event, USER])
+
+
+def _silences(summaries: np.ndarray, longest: float) -> tuple[np.ndarray, np.ndarray]:
+    """The start and end of each in turn, and the time that has been skipped by then."""
+    lowest = summaries[:, _LOWEST_USER]
+    alone = lowest == summaries[:, _HIGHEST_USER]
+    # A user who goes on alone does not end a silence. The log's last period does, for that user's own history.
+    counts = np.ones(len(summaries), dtype=bool)
+    counts[1:-1] = ~(alone[1:] & alone[:-1] & (lowest[1:] == lowest[:-1]))[:-1]
+    starts = summaries[counts, _LAST][:-1]
+    ends = summaries[counts, _FIRST][1:]
+    gaps = ends - starts
+    usual = np.sort(gaps)[(len(gaps) - 1) // 2] if len(gaps) else 0
+    silent = gaps > min(max(_UNUSUAL * usual, longest / _UNUSUAL), longest)
+    edges = np.column_stack([starts[silent], ends[silent]]).ravel()
+    return edges, np.append(0, gaps[silent].cumsum()).repeat(2)[1:-1]

@@ -9,11 +9,11 @@ from pydantic import Field
 
 from recbole_vq.families.counts.kernels.rows import Matrix, sum_of_rows
 from recbole_vq.families.counts.reading import Reader, dense, read_only
-from recbole_vq.families.counts.rule import ItemRule, best_seller
+from recbole_vq.families.counts.rule import CountingSettings, ItemRule
 from recbole_vq.families.counts.selling import selling_now
+from recbole_vq.families.counts.wording import best_seller
 from recbole_vq.families.query import Query
 from recbole_vq.families.scorer import Reason
-from recbole_vq.settings.declaring import Settings
 from recbole_vq.store.content import Arrays
 from recbole_vq.store.log import EventLog
 
@@ -21,7 +21,7 @@ GOES_WITH = "goes with {}"
 _MOST_WEIGHTS = 2**25  # 256 MB. A larger catalogue gets fewer neighbours an item.
 
 
-class SparseEASESettings(Settings):
+class SparseEASESettings(CountingSettings):
     ease_neighbours: int = Field(ge=1, le=100_000)
     ease_regularization: float = Field(gt=0, le=1e9)
     ease_damping: float = Field(ge=0, le=1)

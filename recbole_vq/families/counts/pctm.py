@@ -6,18 +6,18 @@ from pydantic import Field
 from recbole_vq.families.counts.kernels.sparse_counts import SparseCounts
 from recbole_vq.families.counts.kernels.transitions import transitions
 from recbole_vq.families.counts.reading import Reader, dense
-from recbole_vq.families.counts.rule import ItemRule, best_seller
+from recbole_vq.families.counts.rule import CountingSettings, ItemRule
 from recbole_vq.families.counts.selling import selling_now
+from recbole_vq.families.counts.wording import best_seller
 from recbole_vq.families.query import Query
 from recbole_vq.families.scorer import Reason
-from recbole_vq.settings.declaring import Settings
 
 FOLLOWS = "often follows {}"
 _LEAST_SHARE = 1e-7  # Older items of a history would not change a float32 sum.
 _EXPLAINED = 50  # A reason names one of this many latest items.
 
 
-class PCTMSettings(Settings):
+class PCTMSettings(CountingSettings):
     transition_window: int = Field(ge=1, le=1000)
     lag_power: float = Field(ge=0, le=10)
     transition_gain: float = Field(gt=0, le=1e6)
@@ -35,7 +35,7 @@ class PCTM(ItemRule):
         if not len(query.history):
             return selling_now(self.log)
         items, counts = self._walk(*self._sources(query))
-        scores = np.log(np.maximum(self.log.item_counts, 1), dtype=np.float32)
+        scores = np.log(np.maximum(self.popularity(), 1), dtype=np.float32)
         scores *= self.settings.popularity_power
         scores[items] += counts
         return scores
@@ -62,8 +62,10 @@ class PCTM(ItemRule):
         lag_weights = settings.transition_gain * lags**-settings.lag_power
         limit = settings.events_per_item
         _, *sums = reader.scratch()
-        arrays = log.nodes, log.weights, log.item_counts
-        return transitions(arrays, reader.newest(sources, limit), sources, limit, shares, lag_weights, *sums)
+        chains = reader.chains(by_people=settings.count_people)
+        newest = reader.newest(sources, limit, by_people=settings.count_people)
+        arrays = log.nodes, log.weights, chains.counts, chains.marks
+        return transitions(arrays, newest, sources, limit, shares, lag_weights, *sums)
 
 
 def strongest(phrase: str, sources: np.ndarray, counts: np.ndarray, items: np.ndarray) -> list[Reason | None]:

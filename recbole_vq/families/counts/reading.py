@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recbole_vq.families.counts.kernels.postings import Postings, newest_of
+from recbole_vq.families.counts.kernels.people import EVERY_EVENT
+from recbole_vq.families.counts.kernels.postings import Chains, Postings, newest_of
 from recbole_vq.families.counts.kernels.sparse_counts import SparseCounts
+from recbole_vq.families.counts.people import people_in
 from recbole_vq.store.log import EventLog
 
 
@@ -23,7 +25,7 @@ class Reader:
     def __init__(self, log: EventLog) -> None:
         self._log = log
         self._scratch = _scratch(0)
-        self._postings = _postings(0, 0)
+        self._postings = {by_people: _postings(0, 0) for by_people in (False, True)}
 
     def scratch(self) -> Scratch:
         size = max(len(self._log.item_counts), len(self._log.user_counts))
@@ -31,17 +33,24 @@ class Reader:
             self._scratch = _scratch(_with_room(size))
         return self._scratch
 
-    def postings(self) -> Postings:
-        spans, entries = self._postings
+    def postings(self, *, by_people: bool) -> Postings:
+        spans, entries = self._postings[by_people]
         items = len(self._log.item_counts)
         events = len(self._log)
         if len(spans) <= items or len(entries) < events + events // 8:
-            self._postings = _postings(_with_room(items), _with_room(events))
-        return self._postings
+            self._postings[by_people] = _postings(_with_room(items), _with_room(events))
+        return self._postings[by_people]
 
-    def newest(self, items: np.ndarray, depth: int) -> tuple[np.ndarray, np.ndarray]:
+    def chains(self, *, by_people: bool) -> Chains:
         log = self._log
-        return newest_of(items, depth, log.nodes, log.newest_of_item, log.item_counts, self.postings())
+        if not by_people:
+            return Chains(log.nodes, log.newest_of_item, log.item_counts, log.item_counts, EVERY_EVENT)
+        people = people_in(log)
+        return Chains(log.nodes, log.newest_of_item, log.item_counts, people.of_item, people.marks)
+
+    def newest(self, items: np.ndarray, depth: int, *, by_people: bool) -> tuple[np.ndarray, np.ndarray]:
+        """`newest_of`. By people, an item has one entry for each user, so no one can crowd the others out."""
+        return newest_of(items, depth, self.chains(by_people=by_people), self.postings(by_people=by_people))
 
 
 def dense(counts: SparseCounts, size: int) -> np.ndarray:

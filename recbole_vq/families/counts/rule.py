@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from recbole_vq.corpus.events import Events
+from recbole_vq.families.counts.people import popularity
 from recbole_vq.families.query import NOBODY, Query
 from recbole_vq.families.scorer import DenseScores, Reason, Scorer, Scores
 from recbole_vq.families.scorer_inputs import ScorerInputs
@@ -17,10 +18,15 @@ from recbole_vq.store.log import EventLog
 _SCORES_PER_BATCH = 2**22
 
 
+class CountingSettings(Settings):
+    count_people: bool = False
+    """Whether a user counts once for an item. A stored model that lacks the setting counts events."""
+
+
 class Rule(Scorer):
     """A subclass supplies `row`, and names the class of its settings."""
 
-    settings_class: ClassVar[type[Settings]] = Settings
+    settings_class: ClassVar[type[CountingSettings]] = CountingSettings
 
     def __init__(self, inputs: ScorerInputs) -> None:
         self.inputs = inputs
@@ -41,11 +47,14 @@ class Rule(Scorer):
         return [[] for _ in items]
 
     def score(self, queries: Sequence[Query]) -> Scores:
-        liked = [Query(query.history.liked(), query.user, query.time) for query in queries]
+        liked = [Query(query.history.liked(), query.user, query.time, query.passed_in) for query in queries]
         matrix = np.empty((len(liked), len(self.inputs.items)), dtype=np.float32)
         for row, query in zip(matrix, liked, strict=True):
             row[:] = self.row(query)[: len(row)]
         return _RuleScores(self, liked, matrix)
+
+    def popularity(self) -> np.ndarray:
+        return popularity(self.log, by_people=self.settings.count_people)
 
     def zeros(self) -> np.ndarray:
         return np.zeros(len(self.log.item_counts), dtype=np.float32)
@@ -67,16 +76,3 @@ class _RuleScores(DenseScores):
 
     def reasons(self, row: int, items: np.ndarray) -> list[list[Reason]]:
         return self._rule.why(self._queries[row], items)
-
-
-SELLING = Reason("selling fast")
-POPULAR = Reason("popular")
-
-
-def bought(times: int) -> Reason:
-    return Reason("bought before" if times == 1 else f"bought {times} times")
-
-
-def best_seller(log: EventLog, item: int) -> list[Reason]:
-    """Why an item that nothing in the history speaks for is listed."""
-    return [SELLING if log.timed else POPULAR] if log.item_counts[item] else []

@@ -8,72 +8,153 @@ import numpy as np
 from recbole_vq.corpus.links import ITEM, in_chain_order
 from recbole_vq.families.counts.clock import Clock
 from recbole_vq.families.counts.kernels.fading import advance
+from recbole_vq.families.counts.kernels.people import gains_of
+from recbole_vq.families.counts.people import WeightLimits, histories_of, limited_weights, people_in, users_since
+from recbole_vq.families.counts.reading import Reader
 from recbole_vq.store.log import EventLog, padded
 
 DAY = 86_400.0
 _USUAL_HALF_LIFE = 14 * DAY
+_SILENT_HALF_LIVES = 4
+"""Counts never fade through a silence of more half-lives."""
 _ALL_TIME_SHARE = np.float32(1e-9)
 _MOST_SAVED_COUNTS = 2**27  # 512 MB. A larger log gets longer blocks.
 
-EventWeights = Callable[[EventLog, int], tuple[np.ndarray | slice, np.ndarray]]
-"""Says what each event counts for. Given an earlier length of the log, it returns the numbers of the events whose
-weight has changed since, and the float32 changes. A new event's change is its whole weight."""
-
-
-def logged_weights(log: EventLog, start: int) -> tuple[slice, np.ndarray]:
-    return slice(start, None), log.weights[start:].clip(0)
+EventWeights = Callable[[EventLog, np.ndarray], np.ndarray]
+"""The float32 weights of the events of these numbers, which are whole histories, by user and then oldest first."""
 
 
 def selling_now(log: EventLog) -> np.ndarray:
-    """float32 [items]. Items whose sales have all faded keep their order of old. Without times, nothing fades."""
-    return log.view(Sales, _USUAL_HALF_LIFE).at(None) + _ALL_TIME_SHARE * log.item_counts.astype(np.float32)
+    """float32 [items], by people. Items whose sales have faded keep their order of old. Without times, none fade."""
+    of_old = _ALL_TIME_SHARE * people_in(log).of_item.astype(np.float32)
+    return sales_by_people(log, _USUAL_HALF_LIFE).at(None) + of_old
+
+
+def sales_by_people(log: EventLog, half_life: float) -> "SalesByPeople":
+    return log.view(SalesByPeople, half_life, _SILENT_HALF_LIVES * half_life)
+
+
+def present(log: EventLog) -> float:
+    """The time at which `selling_now` stands."""
+    return log.view(Clock, _SILENT_HALF_LIVES * _USUAL_HALF_LIFE).present()
 
 
 class Sales:
-    """Each item's events, weighted by `weigh` and halved every `half_life` seconds. Dislikes do not count."""
+    """Each item's events, by weight, and halved every `half_life` seconds. Dislikes do not count."""
 
-    _past: "_Past | None"
-
-    def __init__(
-        self, log: EventLog, half_life: float, longest_silence: float = np.inf, weigh: EventWeights = logged_weights
-    ) -> None:
+    def __init__(self, log: EventLog, half_life: float) -> None:
         self._log = log
         self._half_life = half_life
-        self._weigh = weigh
-        self._clock = log.view(Clock, longest_silence)
+        self._past: _Past | None = None
         self._start_again()
 
     def at(self, time: float | None) -> np.ndarray:
-        """float32 [items], not to be changed. Time stops at the log's latest event: it says nothing of later ones."""
+        """float32 [items], not to be changed. Time stops at the log's end: it says nothing of later events."""
         log = self._log
-        if self._clock.pauses() is not self._pauses:
-            self._start_again()
         if time is None or time >= log.latest or not log.timed:
-            return self._now()
+            if self._counted < len(log):
+                self._catch_up()
+                self._counted = len(log)
+            self._counts = padded(self._counts, len(log.item_counts), 0)
+            return self._counts
         if self._past is None or self._past.shape != (len(log), len(log.item_counts)):
-            self._past = _Past(log, self._half_life, self._clock, self._weigh)
-        return self._past.at(self._clock.at(time))
+            self._past = self._replayed()
+        return self._past.at(self._reading(time))
 
     def _start_again(self) -> None:
-        self._pauses = self._clock.pauses()
         self._counted = 0
         self._since = -np.inf
         self._counts = np.zeros(0, dtype=np.float32)
-        self._past = None
 
-    def _now(self) -> np.ndarray:
+    def _catch_up(self) -> None:
         log = self._log
-        start = self._counted
-        self._counts = padded(self._counts, len(log.item_counts), 0)
-        if start < len(log):
-            events, gains = self._weigh(log, start)
-            times = self._clock.read(log.times[events])
-            now = float(times.max(initial=self._clock.at(log.latest)))  # The clock's rounding may put an event last.
-            new = log.nodes[events, ITEM].copy(), times, gains
-            self._counts = advance(self._counts, self._since, now, self._half_life, *new, 0)
-            self._counted = len(log)
-            self._since = now
-        return self._counts
+        new = slice(self._counted, None)
+        self._add(log.latest, log.nodes[new, ITEM].copy(), log.times[new], log.weights[new].clip(0))
+
+    def _add(self, now: float, items: np.ndarray, times: np.ndarray, gains: np.ndarray) -> None:
+        counts = padded(self._counts, len(self._log.item_counts), 0)
+        self._counts = advance(counts, self._since, now, self._half_life, items, times, gains, 0)
+        self._since = now
+
+    def _replayed(self) -> "_Past":
+        items, times, order = self._log.view(_InTime).columns()
+        return _Past(self._log, self._half_life, (items, times, self._log.weights[order].clip(0)))
+
+    def _reading(self, time: float) -> float:
+        return time
+
+
+class SalesByPeople(Sales):
+    """Each user counts once for an item, by the strongest of their events with it, once these have faded.
+
+    Events are weighted by `weigh`, and fade by a `Clock` with this `longest_silence`.
+    """
+
+    def __init__(
+        self, log: EventLog, half_life: float, longest_silence: float, weigh: EventWeights = limited_weights
+    ) -> None:
+        super().__init__(log, half_life)
+        self._weigh = weigh
+        self._clock = log.view(Clock, longest_silence)
+        self._pauses = self._limits = self._ahead = np.zeros(0)
+
+    def _catch_up(self) -> None:
+        log = self._log
+        clock = self._clock
+        now = clock.at(clock.present())
+        pauses = clock.pauses()
+        pauses = pauses[: pauses.searchsorted(clock.present())]
+        limits = log.view(WeightLimits).by_kind()
+        if now < self._since or limits is not self._limits or not np.array_equal(pauses, self._pauses):
+            self._start_again()
+        users = users_since(log, self._counted)
+        if self._counted and len(self._ahead):
+            # Their events were counted as if at the present, which has moved on.
+            users = np.union1d(users, self._ahead)
+        then = self._since
+        for events in histories_of(log, users):
+            self._add(now, *self._changes(events, then, now))
+        self._pauses = pauses
+        self._limits = limits
+        self._ahead = clock.users_ahead()
+
+    def _changes(self, events: np.ndarray, then: float, now: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Items, times and gains that turn what these histories counted for `then` into what they count for `now`."""
+        log = self._log
+        times = self._clock.read(log.times[events])
+        new_times = np.minimum(times, now)
+        gains = self._gains(events, new_times)
+        old = np.flatnonzero(events < self._counted)
+        if not len(old):
+            return log.nodes[events, ITEM], new_times, gains
+        # A new event can change what its user's others add, as by coming before them or enlarging their basket.
+        old_times = np.minimum(times[old], then)
+        old_gains = self._gains(events[old], old_times)
+        differs = (old_gains != gains[old]) | (old_times != new_times[old])
+        added = np.ones(len(events), dtype=bool)
+        added[old] = differs
+        return (
+            log.nodes[np.concatenate([events[added], events[old[differs]]]), ITEM],
+            np.concatenate([new_times[added], old_times[differs]]),
+            np.concatenate([gains[added], -old_gains[differs]]),
+        )
+
+    def _gains(self, events: np.ndarray, times: np.ndarray) -> np.ndarray:
+        log = self._log
+        slots = log.view(Reader).scratch().slots
+        return gains_of(log.nodes, events, times, self._weigh(log, events), self._half_life, slots)
+
+    def _replayed(self) -> "_Past":
+        log = self._log
+        gains = np.zeros(len(log), dtype=np.float32)
+        for events in histories_of(log, users_since(log, 0)):
+            gains[events] = self._gains(events, self._clock.read(log.times[events]))
+        items, _, order = log.view(_InTime).columns()
+        times = log.view(_InTime).read_by(self._clock)
+        return _Past(log, self._half_life, (items, times, gains[order]))
+
+    def _reading(self, time: float) -> float:
+        return self._clock.at(time)
 
 
 class _InTime:
@@ -82,6 +163,7 @@ class _InTime:
     def __init__(self, log: EventLog) -> None:
         self._log = log
         self._columns: tuple[np.ndarray, ...] = (np.zeros(0),) * 3
+        self._readings: dict[Clock, np.ndarray] = {}
 
     def columns(self) -> tuple[np.ndarray, ...]:
         log = self._log
@@ -91,22 +173,27 @@ class _InTime:
             periods = np.interp(times, [times.min(), log.latest], [0, len(log) // 100]).astype(np.int32)
             order = in_chain_order(periods, times, np.arange(len(log), dtype=np.int32))
             self._columns = log.nodes[order, ITEM], times[order], order
+            self._readings = {}
         return self._columns
+
+    def read_by(self, clock: Clock) -> np.ndarray:
+        """The times of `columns`, on this clock."""
+        times = self.columns()[1]
+        if clock not in self._readings:
+            self._readings[clock] = clock.read(times)
+        return self._readings[clock]
 
 
 class _Past:
     """The counts before every block of events in time order, so that a moment costs one pass over the items."""
 
-    def __init__(self, log: EventLog, half_life: float, clock: Clock, weigh: EventWeights) -> None:
+    def __init__(self, log: EventLog, half_life: float, events: tuple[np.ndarray, np.ndarray, np.ndarray]) -> None:
+        """`events` are the items, times and gains of all the log's events, oldest first."""
         items = len(log.item_counts)
         self.shape = len(log), items
         self._half_life = half_life
         self._block = max(256, items // 4, len(log) * items // _MOST_SAVED_COUNTS)
-        in_time, times, order = log.view(_InTime).columns()
-        events, gains = weigh(log, 0)
-        weights = np.zeros(len(log), dtype=np.float32)
-        weights[events] = gains
-        self._events = in_time, clock.read(times), weights[order]
+        self._events = events
         self._times = [-np.inf]
         self._counts = [np.zeros(items, dtype=np.float32)]
         for stop in range(self._block, len(log) + 1, self._block):

@@ -3,23 +3,23 @@
 import numpy as np
 from pydantic import Field
 
-from recbole_vq.families.counts.rule import POPULAR, Rule, best_seller, bought
-from recbole_vq.families.counts.selling import DAY, Sales
+from recbole_vq.families.counts.rule import CountingSettings, Rule
+from recbole_vq.families.counts.selling import DAY, Sales, sales_by_people
+from recbole_vq.families.counts.wording import POPULAR, best_seller, had_before
 from recbole_vq.families.query import Query
 from recbole_vq.families.scorer import Reason
 from recbole_vq.families.scorer_inputs import ScorerInputs
-from recbole_vq.settings.declaring import Settings
 
 
 class MostPop(Rule):
     def row(self, query: Query) -> np.ndarray:
-        return self.log.item_counts
+        return self.popularity()
 
     def why(self, query: Query, items: np.ndarray) -> list[list[Reason]]:
         return [[POPULAR] if count else [] for count in self.log.item_counts[items]]
 
 
-class TrendingSettings(Settings):
+class TrendingSettings(CountingSettings):
     half_life_days: float = Field(gt=0, le=1e9)
 
 
@@ -27,13 +27,16 @@ class Trending(Rule):
     settings_class = TrendingSettings
 
     def row(self, query: Query) -> np.ndarray:
-        return self.log.view(Sales, self.settings.half_life_days * DAY).at(query.time)
+        half_life = self.settings.half_life_days * DAY
+        if self.settings.count_people:
+            return sales_by_people(self.log, half_life).at(query.time)
+        return self.log.view(Sales, half_life).at(query.time)
 
     def why(self, query: Query, items: np.ndarray) -> list[list[Reason]]:
         return [best_seller(self.log, item) for item in items]
 
 
-class BuyAgainSettings(Settings):
+class BuyAgainSettings(CountingSettings):
     repeat_decay: float = Field(gt=0, le=1)
     repeat_half_life_days: float | None = Field(gt=0, le=1e9)
 
@@ -62,13 +65,12 @@ class BuyAgain(Rule):
         return scores
 
     def why(self, query: Query, items: np.ndarray) -> list[list[Reason]]:
-        own = [int((query.history.items == item).sum()) for item in items]
-        return [[bought(times) if times else POPULAR] for times in own]
+        return [[own or POPULAR] for own in had_before(query, items)]
 
     def _best_sellers(self) -> np.ndarray:
         """From -1 to below 0."""
         log = self.log
         if self._popularity[0] != len(log):
-            counts = log.item_counts.astype(np.float32)
+            counts = self.popularity().astype(np.float32)
             self._popularity = len(log), counts / (counts.max() + 1) - 1
         return self._popularity[1]

@@ -4,21 +4,19 @@ Recommendation", SIGIR 2020."""
 import numpy as np
 from pydantic import Field
 
-from recbole_vq.corpus.links import USER
 from recbole_vq.families.counts.kernels.profiles import basket_shares, products_with, sum_of_vectors, weigh_users
 from recbole_vq.families.counts.kernels.sparse_counts import SparseCounts
+from recbole_vq.families.counts.people import popularity, users_since
 from recbole_vq.families.counts.reading import Reader, dense
-from recbole_vq.families.counts.rule import Rule, best_seller, bought
+from recbole_vq.families.counts.rule import CountingSettings, Rule
 from recbole_vq.families.counts.selling import selling_now
+from recbole_vq.families.counts.wording import alike, best_seller, had_before
 from recbole_vq.families.query import NOBODY, Query
 from recbole_vq.families.scorer import Reason
-from recbole_vq.settings.declaring import Settings
 from recbole_vq.store.log import EventLog, padded
 
-ALIKE = Reason("bought by similar customers")
 
-
-class TIFUKNNSettings(Settings):
+class TIFUKNNSettings(CountingSettings):
     basket_groups: int = Field(ge=1, le=10_000)
     basket_decay: float = Field(gt=0, le=1)
     group_decay: float = Field(gt=0, le=1)
@@ -30,8 +28,9 @@ class TIFUKNNSettings(Settings):
 class Profiles:
     """Every user's vector: the mean over groups of baskets, in which older baskets and older groups weigh less."""
 
-    def __init__(self, log: EventLog, groups: int, basket_decay: float, group_decay: float) -> None:
+    def __init__(self, log: EventLog, groups: int, basket_decay: float, group_decay: float, by_people: bool) -> None:
         self._log = log
+        self._by_people = by_people
         self.decays = groups, float(basket_decay), float(group_decay)
         self._reader = log.view(Reader)
         self._counted = 0
@@ -48,8 +47,8 @@ class Profiles:
 
     def products(self, items: np.ndarray, values: np.ndarray, limit: int) -> SparseCounts:
         """By user: the product with the vector (`items`, `values`), over each item's newest `limit` events."""
-        counts = self._current().item_counts
-        newest = self._reader.newest(items, limit)
+        counts = popularity(self._current(), by_people=self._by_people)
+        newest = self._reader.newest(items, limit, by_people=self._by_people)
         return products_with(newest, counts, self._shares, items, values, limit, self._reader.scratch().sums)
 
     def mixed(self, users: np.ndarray, factors: np.ndarray, limit: int) -> SparseCounts:
@@ -64,16 +63,18 @@ class Profiles:
         self._squares = padded(self._squares, len(log.last_of_user), 0)
         if self._counted < len(log):
             self._shares = padded(self._shares, log.capacity, 0)
-            new = log.nodes[self._counted :, USER]
-            users = np.unique(new) if self._counted else np.arange(len(log.last_of_user), dtype=new.dtype)
+            users = users_since(log, self._counted)
+            slots, sums, _ = self._reader.scratch()
             arrays = log.nodes, log.baskets, log.weights, log.last_of_user
-            weigh_users(arrays, users, self.decays, self._shares, self._squares, self._reader.scratch().sums)
+            weigh_users(arrays, users, self.decays, self._by_people, self._shares, self._squares, slots, sums)
             self._counted = len(log)
         return log
 
 
 def profiles_of(log: EventLog, settings: TIFUKNNSettings) -> Profiles:
-    return log.view(Profiles, settings.basket_groups, settings.basket_decay, settings.group_decay)
+    return log.view(
+        Profiles, settings.basket_groups, settings.basket_decay, settings.group_decay, settings.count_people
+    )
 
 
 class TIFUKNN(Rule):
@@ -104,9 +105,8 @@ class TIFUKNN(Rule):
     def why(self, query: Query, items: np.ndarray) -> list[list[Reason]]:
         if not len(query.history):
             return [best_seller(self.log, item) for item in items]
-        own = [int((query.history.items == item).sum()) for item in items]
-        scored = self.row(query)[items] > 0
-        return [[bought(times)] if times else [ALIKE] * int(any_) for times, any_ in zip(own, scored, strict=True)]
+        from_others = [[alike(self.log)] if score > 0 else [] for score in self.row(query)[items]]
+        return [[own] if own else others for own, others in zip(had_before(query, items), from_others, strict=True)]
 
 
 def smallest(values: np.ndarray, count: int) -> np.ndarray:

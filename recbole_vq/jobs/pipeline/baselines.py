@@ -20,17 +20,17 @@ logger = logging.getLogger(__name__)
 
 @cache
 def rule_settings() -> dict[str, Any]:
-    """The defaults of all the counting models."""
-    settings: dict[str, Any] = {}
+    """The defaults of all the counting models, as a ranker uses them: by people."""
+    settings: dict[str, Any] = {"count_people": True}
     for name, rule in RULES.items():
-        if keys := rule.settings_class.model_fields:
+        if keys := rule.settings_class.model_fields.keys() - {"count_people"}:
             defaults = read_settings(props_folder() / f"{name}.yaml")
-            settings |= {key: defaults[key] for key in keys}
+            settings |= {key: defaults[key] for key in sorted(keys)}
     return settings
 
 
-def rule_scorer(name: str, inputs: ScorerInputs) -> Scorer:
-    return RULES[name](replace(inputs, settings=rule_settings()))
+def rule_scorer(name: str, inputs: ScorerInputs, *, by_people: bool = True) -> Scorer:
+    return RULES[name](replace(inputs, settings=rule_settings() | {"count_people": by_people}))
 
 
 def merit(config: Any, metrics: dict[str, float]) -> float:
@@ -45,7 +45,9 @@ def best_baseline(loader: RankingLoader, own: dict[str, float]) -> dict[str, Any
     inputs = ScorerInputs("counts", "", {}, {}, Items([""] * count, [""] * count), np.arange(count), log)
     # Without times, or with earlier items hidden, these two rank as MostPop does.
     names = ["MostPop", *["Trending"] * log.timed, *["BuyAgain"] * (not config["exclude_seen"])]
-    results = {name: rank_with(loader, rule_scorer(name, inputs))[0] for name in names}
+    # They keep their published formulas, unless the run's own model is one of them that counts people.
+    by_people = bool(config.settings.get("count_people"))
+    results = {name: rank_with(loader, rule_scorer(name, inputs, by_people=by_people))[0] for name in names}
     best = max(names, key=lambda name: merit(config, results[name]))
     if merit(config, results[best]) > merit(config, own):
         metric = config["valid_metric"].lower()

@@ -7,7 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recbole_vq.families.counts.ease import SparseEASE
+from recbole_vq.families.counts.kernels.people import PASSED_OVER
 from recbole_vq.families.counts.kernels.sparse_counts import among
+from recbole_vq.families.counts.people import people_in
 from recbole_vq.families.registry import build_scorer
 from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.jobs.pipeline.baselines import rule_settings
@@ -74,7 +76,8 @@ def plan_for(inputs: ScorerInputs, loader: RankingLoader) -> RankerSpec:
     """The spec of a new ranker for the lists of `loader`. Its features are known only once those are gathered."""
     settings = RankerSettings.of(loader.config.final_config_dict)
     log = inputs.log
-    first, last = np.quantile(log.times, [0.05, 0.95])
+    counted = people_in(log).marks[: len(log)] != PASSED_OVER
+    first, last = np.quantile(log.times[counted], [0.05, 0.95])
     unsuited = [name for name, group in GROUPS.items() if not group.suits(log)]
     return RankerSpec(
         candidates=settings.ranker_candidates,
@@ -101,7 +104,7 @@ def traits_of(config: Any, inputs: ScorerInputs, spec: RankerSpec, dataset: Any)
         ordered=dataset.order != "RO",
         trained=config["epochs"] > 0 or not getattr(config.model_class, "reads_text", False),
         targets=float(np.log(spec.targets)),
-        density=float(np.log(len(log) / np.count_nonzero(log.item_counts))),
+        density=float(np.log(people_in(log).of_item.sum() / np.count_nonzero(log.item_counts))),
     )
 
 

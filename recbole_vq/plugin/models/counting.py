@@ -11,7 +11,7 @@ from torch import Tensor
 
 from recbole_vq.corpus.items import Items
 from recbole_vq.families.counts import ease, pctm, simple, tifuknn
-from recbole_vq.families.counts.rule import Rule
+from recbole_vq.families.counts.rule import CountingSettings, Rule
 from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.plugin.config import require_our_config
 from recbole_vq.plugin.data.histories import Histories
@@ -70,6 +70,7 @@ class MostPop(CountingRecommender):
     """An item's number of training interactions. RecBole's `Pop` counts once per batch, and counts negatives too."""
 
     rule = simple.MostPop
+    declared_settings = (CountingSettings,)
 
 
 class Trending(CountingRecommender):

@@ -10,8 +10,8 @@ import numpy as np
 
 from recbole_vq.families.counts.kernels.sparse_counts import EVERY_KEY, NO_COUNTS, SparseCounts, any_key, leaders
 from recbole_vq.families.counts.reading import Reader
-from recbole_vq.families.counts.rule import POPULAR, SELLING
-from recbole_vq.families.counts.selling import Sales
+from recbole_vq.families.counts.selling import Sales, SalesByPeople
+from recbole_vq.families.counts.wording import selling
 from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.kernels.jit import kernel
 from recbole_vq.ranker.evidence import HALF_LIVES, Evidence, Times
@@ -33,7 +33,7 @@ class Timing(FeatureGroup):
         super().__init__(inputs, spec)
         shares = HALF_LIVES if self.log.timed else HALF_LIVES[:1]
         longest_silence = spec.span * HALF_LIVES[-1]
-        self._sales = [self.log.view(Sales, spec.span * share, longest_silence) for share in shares]
+        self._sales = [self.log.view(SalesByPeople, spec.span * share, longest_silence) for share in shares]
 
     def refresh(self) -> None:
         self._now: _Moment | None = None
@@ -54,7 +54,7 @@ class Timing(FeatureGroup):
     def reasons(self, evidence: Evidence, items: np.ndarray) -> Reasons:
         """Only for an item that sells better than the average one, at the middle half-life."""
         sales = self._moment(evidence).sales[len(self._sales) // 2]
-        reason = SELLING if self.log.timed else POPULAR
+        reason = selling(self.log)
         return [reason if above else None for above in sales[items] > sales.mean()]
 
     def _moment(self, evidence: Evidence) -> "_Moment":

@@ -3,15 +3,16 @@
 import numpy as np
 
 from recbole_vq.corpus.links import BEFORE, ITEM, NONE
+from recbole_vq.families.counts.kernels.people import PASSED_OVER, RETURNED
 from recbole_vq.families.counts.kernels.sparse_counts import mark, unmark
+from recbole_vq.families.counts.people import people_in
 from recbole_vq.kernels.jit import kernel
-from recbole_vq.ranker.buyers import Buyers
 from recbole_vq.ranker.evidence import Evidence
 from recbole_vq.ranker.fast_math import fill_row, log1p
 from recbole_vq.ranker.group import FeatureGroup, Names, named
 
 POPULARITY = "context.popularity"
-"""It counts other users' events alone."""
+"""It counts other users alone."""
 
 
 class Context(FeatureGroup):
@@ -21,7 +22,8 @@ class Context(FeatureGroup):
 
     def refresh(self) -> None:
         log = self.log
-        self._arrays = log.nodes, log.weights, log.item_counts, log.view(Buyers).counts(), log.last_of_user
+        people = people_in(log)
+        self._arrays = log.nodes, people.marks, people.of_item, people.returned, log.last_of_user
 
     def fill(self, evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
         distinct = len(evidence.profile[0])
@@ -41,23 +43,24 @@ def _fill(
     out: np.ndarray,
 ) -> None:
     """The log may hold more or fewer of this user's events than the history does, so it is read without them."""
-    nodes, weights, item_counts, buyers, last_of_user = log
-    own = np.zeros(len(items) + 1, np.int32)  # Entry 0 takes the items that are no candidates.
+    nodes, marks, people, returned, last_of_user = log
+    own = np.zeros(len(items) + 1, np.int32)  # The marks. Entry 0 takes the items that are no candidates.
     event = last_of_user[user] if 0 <= user < len(last_of_user) else NONE
     mark(slots, items)
     while event != NONE:
-        own[slots[nodes[event, ITEM]]] += weights[event] >= 0
+        own[slots[nodes[event, ITEM]]] += marks[event]
         event = nodes[event, BEFORE]
     unmark(slots, items)
     for column in range(len(items)):
-        count = item_counts[items[column]] - own[column + 1]
-        other_buyers = buyers[items[column]] - (own[column + 1] > 0)
-        out[0, column] = log1p(count)
-        out[1, column] = np.log(np.float32((count + 2) / (other_buyers + 2)))
+        others = people[items[column]] - (own[column + 1] != PASSED_OVER)
+        came_back = returned[items[column]] - (own[column + 1] == RETURNED)
+        out[0, column] = log1p(others)
+        # A buyer's expected number of purchases, if each is followed by another as often as a first one was.
+        out[1, column] = np.log(np.float32((others + 2) / (others - came_back + 2)))
     in_last = 0
     for age in ages:
         in_last += age == 0
-    fill_row(out, 2, log1p(item_counts[events[-1]]))
+    fill_row(out, 2, log1p(people[events[-1]]))
     fill_row(out, 3, log1p(len(ages)))
     fill_row(out, 4, log1p(ages[0]))
     fill_row(out, 5, log1p(in_last))

@@ -1,6 +1,6 @@
 """Who buys a candidate of late: new buyers, returning ones, or those with small baskets.
 
-Its reason is that of `clock`.
+A user counts once in each of these counts. Its reason is that of `clock`.
 """
 
 from collections.abc import Sequence
@@ -10,17 +10,15 @@ from itertools import product
 import numpy as np
 
 from recbole_vq.corpus.corpus import LARGE_LOG_ABOVE
-from recbole_vq.corpus.links import ITEM, USER, events_up_to
+from recbole_vq.corpus.links import ITEM, USER
+from recbole_vq.families.counts.people import people_in
 from recbole_vq.families.counts.reading import Reader
-from recbole_vq.families.counts.selling import Sales
+from recbole_vq.families.counts.selling import Sales, SalesByPeople
 from recbole_vq.kernels.jit import kernel
-from recbole_vq.ranker.buyers import Buyers
 from recbole_vq.ranker.evidence import HALF_LIVES, Evidence
 from recbole_vq.ranker.group import FeatureGroup, Names, named
 from recbole_vq.store.log import EventLog
 
-_FIRST, _AGAIN, _SMALL = range(3)
-"""Ways to weight an event: 1 for a user's first with an item; 1 for any later one; and 1/√(the size of its basket)."""
 _LASTING = 16
 """At a half-life of this many spans, first purchases hardly fade, and so count an item's buyers."""
 _FEWEST_REPEATS = 0.1
@@ -40,7 +38,7 @@ class Demand(FeatureGroup):
         """Whether enough of the events are repeats to tell new buyers from returning ones."""
         if not log.timed or len(log) > _MOST_EVENTS:
             return False
-        first_purchases = log.view(Buyers).counts().sum()
+        first_purchases = people_in(log).of_item.sum()
         return bool(first_purchases <= (1 - _FEWEST_REPEATS) * log.item_counts.sum())
 
     def refresh(self) -> None:
@@ -68,8 +66,8 @@ class Demand(FeatureGroup):
         """Each weighting at each half-life, and then the buyers."""
         log = self.log
         span = self.spec.span
-        counts = [*product((_FIRST, _AGAIN, _SMALL), HALF_LIVES), (_FIRST, _LASTING)]
-        return [log.view(Sales, span * share, span * HALF_LIVES[-1], log.view(_Weights, way)) for way, share in counts]
+        counts = [*product((_first, _again, _small), HALF_LIVES), (_first, _LASTING)]
+        return [log.view(SalesByPeople, span * share, span * HALF_LIVES[-1], weigh) for weigh, share in counts]
 
     def _moment(self, time: float | None) -> "_Moment":
         if time is not None and time < self.log.latest:
@@ -93,57 +91,44 @@ def _with_sum(counts: np.ndarray) -> np.ndarray:
     return np.concatenate([counts, counts[:3] + counts[3:6]])
 
 
-class _Weights:
-    """A `selling.EventWeights` for one way to weight. Every half-life asks the same, so it keeps its last answer."""
+def _first(log: EventLog, events: np.ndarray) -> np.ndarray:
+    """1 for the events in a user's first basket with an item."""
+    return 1 - _again(log, events)
 
-    def __init__(self, log: EventLog, way: int) -> None:
-        self._way = way
-        self._answers: dict[tuple[int, int], tuple[np.ndarray, np.ndarray]] = {}
 
-    def __call__(self, log: EventLog, start: int) -> tuple[np.ndarray, np.ndarray]:
-        if (start, len(log)) not in self._answers:
-            self._answers = {(start, len(log)): self._gains(log, start)}
-        return self._answers[start, len(log)]
+def _again(log: EventLog, events: np.ndarray) -> np.ndarray:
+    """1 for those in any other basket."""
+    return _in_later_baskets(log.nodes, log.baskets, events, log.view(Reader).scratch().slots)
 
-    def _gains(self, log: EventLog, start: int) -> tuple[np.ndarray, np.ndarray]:
-        arrays = log.nodes, log.baskets, log.weights
-        slots = log.view(Reader).scratch().slots
-        if not start:
-            return _weigh(arrays, log.last_of_user, len(log), self._way, slots)
-        # A new event can change the weights of its user's others, as by enlarging a basket. They gain the difference.
-        lasts = log.last_of_user[np.unique(log.nodes[start:, USER])]
-        events, weights = _weigh(arrays, lasts, len(log), self._way, slots)
-        _, old_weights = _weigh(arrays, lasts, start, self._way, slots)
-        weights[events < start] -= old_weights
-        return events, weights
+
+def _small(log: EventLog, events: np.ndarray) -> np.ndarray:
+    """1/√(the size of the event's basket)."""
+    return _by_basket_size(log.nodes, log.baskets, events)
 
 
 @kernel(error_model="numpy")
-def _weigh(
-    log: tuple[np.ndarray, np.ndarray, np.ndarray], lasts: np.ndarray, below: int, way: int, slots: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The liked events numbered under `below` of the users whose last events are `lasts`, and the weight of each."""
-    nodes, baskets, logged_weights = log
-    events = np.empty(1024, np.int32)
-    weights = np.empty(1024, np.float32)
-    size = 0
-    for last in lasts:
-        own = events_up_to(nodes, last)
-        own = own[(own < below) & (logged_weights[own] >= 0)]
-        if size + len(own) > len(events):
-            events = np.resize(events, 2 * (size + len(own)))
-            weights = np.resize(weights, len(events))
-        basket_start = 0
-        for place, event in enumerate(own):
-            events[size + place] = event
-            if way != _SMALL:
-                is_repeat = slots[nodes[event, ITEM]] > 0
-                weights[size + place] = is_repeat == (way == _AGAIN)
-                slots[nodes[event, ITEM]] = 1
-            elif place + 1 == len(own) or baskets[own[place + 1]] != baskets[event]:
-                weights[size + basket_start : size + place + 1] = (place + 1 - basket_start) ** -0.5
-                basket_start = place + 1
-        for event in own:
-            slots[nodes[event, ITEM]] = 0
-        size += len(own)
-    return events[:size], weights[:size]
+def _in_later_baskets(nodes: np.ndarray, baskets: np.ndarray, events: np.ndarray, slots: np.ndarray) -> np.ndarray:
+    later = np.zeros(len(events), np.float32)
+    for place, event in enumerate(events):
+        first = slots[nodes[event, ITEM]] - 1
+        if first < 0 or nodes[first, USER] != nodes[event, USER]:
+            slots[nodes[event, ITEM]] = event + 1
+        else:
+            later[place] = baskets[event] != baskets[first]
+    for event in events:
+        slots[nodes[event, ITEM]] = 0
+    return later
+
+
+@kernel(error_model="numpy")
+def _by_basket_size(nodes: np.ndarray, baskets: np.ndarray, events: np.ndarray) -> np.ndarray:
+    weights = np.empty(len(events), np.float32)
+    start = 0
+    for stop in range(1, len(events) + 1):
+        first = events[start]
+        following = events[min(stop, len(events) - 1)]
+        if stop == len(events) or baskets[following] != baskets[first] or nodes[following, USER] != nodes[first, USER]:
+            for place in range(start, stop):
+                weights[place] = 1 / np.sqrt(stop - start)
+            start = stop
+    return weights

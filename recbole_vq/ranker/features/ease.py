@@ -52,7 +52,7 @@ class Ease(FeatureGroup):
         strengths = counters.group(Pairs).counts(evidence).strengths
         seen = evidence.profile[0]
         slots, sums, _ = counters.scratch
-        _fill(self._weights, self.log.item_counts, scores, strengths, seen, items, slots, sums, out)
+        _fill(self._weights, counters.chains.counts, scores, strengths, seen, items, slots, sums, out)
         return self.features
 
     def _scores(self, evidence: Evidence) -> tuple[SparseCounts, SparseCounts]:
@@ -82,7 +82,7 @@ def _score(
 @kernel(error_model="numpy")
 def _fill(
     weights: Matrix,
-    item_counts: np.ndarray,
+    people: np.ndarray,
     scores: tuple[SparseCounts, SparseCounts],
     pair_strengths: SparseCounts,
     seen: np.ndarray,
@@ -93,7 +93,7 @@ def _fill(
 ) -> None:
     # The second hop starts from the unseen items that the pairs most speak for.
     mark(slots, seen)
-    suggested = leaders(damped(pair_strengths, item_counts), np.int64(_HOP_SOURCES), any_key(), slots)
+    suggested = leaders(damped(pair_strengths, people), np.int64(_HOP_SOURCES), any_key(), slots)
     unmark(slots, seen)
     hop = sum_of_rows(weights, suggested, _ones(len(suggested)), sums)
     for row, counts in enumerate((scores[0], scores[1], hop)):

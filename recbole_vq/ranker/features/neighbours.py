@@ -2,11 +2,12 @@
 
 import numpy as np
 
-from recbole_vq.families.counts.kernels.postings import Postings, newest_of
+from recbole_vq.families.counts.kernels.postings import Chains, Postings, newest_of
 from recbole_vq.families.counts.kernels.profiles import products_with, sum_of_vectors
 from recbole_vq.families.counts.kernels.sparse_counts import SparseCounts, any_key, damped, leaders, values_of
 from recbole_vq.families.counts.reading import dense
-from recbole_vq.families.counts.tifuknn import ALIKE, TIFUKNNSettings, profiles_of
+from recbole_vq.families.counts.tifuknn import TIFUKNNSettings, profiles_of
+from recbole_vq.families.counts.wording import alike
 from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.kernels.jit import kernel
 from recbole_vq.ranker.evidence import Evidence
@@ -16,8 +17,8 @@ from recbole_vq.ranker.spec import RankerSpec
 
 _NEIGHBOURS = 100
 _EVENTS_PER_NEIGHBOUR = 200
-_SEARCHED_EVENTS = 12_000
-"""The search for neighbours reads about this many events, shared among the history's items."""
+_SEARCHED_USERS = 12_000
+"""The search for neighbours reads about this many users, shared among the history's items."""
 _TINY = np.float32(1e-12)
 
 
@@ -29,11 +30,10 @@ class Neighbours(FeatureGroup):
 
     def __init__(self, inputs: ScorerInputs, spec: RankerSpec) -> None:
         super().__init__(inputs, spec)
-        self._profiles = profiles_of(self.log, TIFUKNNSettings.of(spec.rules))
+        self._profiles = profiles_of(self.log, TIFUKNNSettings.of(spec.rules_by_people()))
 
     def refresh(self) -> None:
-        log = self.log
-        self._arrays = log.nodes, log.item_counts, log.newest_of_item, log.last_of_user, *self._profiles.weighed()
+        self._arrays = self.log.last_of_user, *self._profiles.weighed()
 
     def propose(self, evidence: Evidence, barred: int) -> tuple[SparseCounts, ...]:
         return (self._means(evidence),)
@@ -44,13 +44,15 @@ class Neighbours(FeatureGroup):
 
     def reasons(self, evidence: Evidence, items: np.ndarray) -> Reasons:
         means = dense(self._means(evidence), len(self.log.item_counts))
-        return [ALIKE if mean > 0 else None for mean in means[items]]
+        return [alike(self.log) if mean > 0 else None for mean in means[items]]
 
     def _means(self, evidence: Evidence) -> SparseCounts:
         if self.name not in evidence.counted:
             counters = evidence.counters
             slots, sums, _ = counters.scratch
-            means = _mean_of_nearest(self._arrays, counters.postings, evidence.profile, evidence.user, slots, sums)
+            means = _mean_of_nearest(
+                self._arrays, counters.chains, counters.postings, evidence.profile, evidence.user, slots, sums
+            )
             evidence.counted[self.name] = means
         return evidence.counted[self.name]
 
@@ -58,6 +60,7 @@ class Neighbours(FeatureGroup):
 @kernel(error_model="numpy")
 def _mean_of_nearest(
     log: tuple[np.ndarray, ...],
+    chains: Chains,
     postings: Postings,
     profile: SparseCounts,
     user: int,
@@ -65,11 +68,11 @@ def _mean_of_nearest(
     sums: np.ndarray,
 ) -> SparseCounts:
     """By item: the mean of the nearest other users' unit vectors, weighted by their cosines."""
-    nodes, item_counts, heads, last_of_user, shares, squares = log
-    items, values = damped(profile, item_counts)
-    limit = min(max(_SEARCHED_EVENTS // len(items), 10), 500)
-    newest = newest_of(items, limit, nodes, heads, item_counts, postings)
-    users, cosines = products_with(newest, item_counts, shares, items, values, limit, sums)
+    last_of_user, shares, squares = log
+    items, values = damped(profile, chains.counts)
+    limit = min(max(_SEARCHED_USERS // len(items), 10), 500)
+    newest = newest_of(items, limit, chains, postings)
+    users, cosines = products_with(newest, chains.counts, shares, items, values, limit, sums)
     for at in range(len(users)):
         length = np.sqrt(squares[np.uint64(users[at])] + _TINY)
         cosines[at] = cosines[at] / length if users[at] != user else 0
@@ -81,7 +84,7 @@ def _mean_of_nearest(
     divisor = max(np.float32(total), _TINY)
     for at in range(len(nearest)):
         factors[at] = factors[at] / np.sqrt(squares[nearest[at]] + _TINY) / divisor
-    return sum_of_vectors(nodes, last_of_user, shares, nearest, factors, np.int64(_EVENTS_PER_NEIGHBOUR), sums)
+    return sum_of_vectors(chains.nodes, last_of_user, shares, nearest, factors, np.int64(_EVENTS_PER_NEIGHBOUR), sums)
 
 
 @kernel(error_model="numpy")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from recbole_vq.families.counts.kernels.sparse_counts import SparseCounts, mark, unmark
-from recbole_vq.families.counts.rule import bought
+from recbole_vq.families.counts.wording import had_before
 from recbole_vq.kernels.jit import kernel
 from recbole_vq.ranker.evidence import Evidence, Times
 from recbole_vq.ranker.fast_math import log1p
@@ -55,8 +55,7 @@ class Own(FeatureGroup):
         return names
 
     def reasons(self, evidence: Evidence, items: np.ndarray) -> Reasons:
-        counts = (evidence.events == items[:, None]).sum(1).tolist()
-        return [bought(count) if count else None for count in counts]
+        return had_before(evidence.query, items)
 
 
 def _of_kind(kind: str) -> Names:

@@ -1,7 +1,9 @@
 """How often a candidate came near the history's latest items, the sources, in other users' histories.
 
-The counts come from a walk around each source's newest events, and are scaled up for its other events. The user's own
-rows are passed over, since only some of a held-out history is in the log.
+A user counts once for a pair, by their latest event with each of the two items. One who came back to a source also
+counts it as coming before and after itself. The counts come from a walk around the events of each source's newest
+users, and are scaled up for its other users. The user's own rows are passed over, since only some of a held-out
+history is in the log.
 """
 
 from typing import NamedTuple
@@ -11,9 +13,11 @@ from numba.extending import register_jitable
 
 from recbole_vq.corpus.links import AFTER, BEFORE, FIELDS, ITEM, NONE
 from recbole_vq.families.counts import pctm
-from recbole_vq.families.counts.kernels.postings import BY, EVENT, Postings, newest_of
+from recbole_vq.families.counts.kernels.people import PASSED_OVER, RETURNED
+from recbole_vq.families.counts.kernels.postings import BY, EVENT, Chains, Postings, newest_of
 from recbole_vq.families.counts.kernels.sparse_counts import SparseCounts, add, drained, mark, unmark
 from recbole_vq.families.counts.kernels.transitions import add_transitions
+from recbole_vq.families.counts.wording import together
 from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.kernels.ahead import ask_for_range
 from recbole_vq.kernels.jit import kernel
@@ -30,7 +34,7 @@ _REACH = 20
 """A walk goes this many events each way."""
 _LAG_WEIGHTS = np.array([0, *np.arange(1, 11) ** -0.75, *np.zeros(_REACH - 10)], dtype=np.float32)
 _WALKED = 400 * 0.75 ** np.arange(SOURCES)
-"""How many of each source's newest events are walked. It is divided by the number of a list's targets, since what
+"""How many of each source's newest users are walked. It is divided by the number of a list's targets, since what
 follows the very last item says little about a whole basket."""
 _FEWEST_WALKED = 16
 _SHARED_STRENGTH = np.float32(0.1)
@@ -38,7 +42,6 @@ _AHEAD = 3
 """The events around the one this many walks later are prefetched."""
 _ONE = np.float32(1)
 _UNWEIGHTED = np.ones(SOURCES, dtype=np.float32)
-_TOGETHER = "often bought with {}"
 
 _Steps = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray, np.ndarray]
 """Where each source's steps begin, and its scale. Then for each step: the item, its lag, which is negative before the
@@ -65,16 +68,15 @@ class Pairs(FeatureGroup):
 
     def refresh(self) -> None:
         log = self.log
-        self._arrays = log.nodes, log.baskets, log.weights, log.user_counts, log.item_counts, log.newest_of_item
+        self._arrays = log.baskets, log.weights, log.user_counts
 
     def counts(self, evidence: Evidence) -> PairCounts:
         if self.name not in evidence.counted:
-            postings = evidence.counters.postings
-            _, sums, other_sums = evidence.counters.scratch
+            counters = evidence.counters
+            log = self._arrays, counters.chains, counters.postings
+            _, sums, other_sums = counters.scratch
             weights = _source_weights(evidence)
-            counts = _count(
-                self._arrays, postings, self._limits, evidence.sources, weights, evidence.user, sums, other_sums
-            )
+            counts = _count(*log, self._limits, evidence.sources, weights, evidence.user, sums, other_sums)
             evidence.counted[self.name] = PairCounts(*counts)
         return evidence.counted[self.name]
 
@@ -99,10 +101,10 @@ class Pairs(FeatureGroup):
         _add_counts(self.counts(evidence).steps, one_mix_each, distinct, evidence.slots, counts)
         counts = counts[:, :, places]
         following = pctm.strongest(pctm.FOLLOWS, sources, counts[:, _FOLLOWS], items)
-        together = pctm.strongest(_TOGETHER, sources, counts[:, _SHARED], items)
+        shared = pctm.strongest(together(self.log), sources, counts[:, _SHARED], items)
         # Within a basket, the order is often the file's and means nothing.
         in_baskets = counts[:, _BESIDE].sum(0) > counts[:, _SHARED].sum(0) / 2
-        choices = zip(following, together, in_baskets, strict=True)
+        choices = zip(following, shared, in_baskets, strict=True)
         return [beside if in_basket else after or beside for after, beside, in_basket in choices]
 
 
@@ -117,6 +119,7 @@ def _source_weights(evidence: Evidence) -> np.ndarray:
 @kernel(error_model="numpy")
 def _count(
     log: tuple[np.ndarray, ...],
+    chains: Chains,
     postings: Postings,
     limits: np.ndarray,
     sources: np.ndarray,
@@ -126,31 +129,32 @@ def _count(
     other_sums: np.ndarray,
 ) -> tuple[_Steps, np.ndarray, SparseCounts]:
     """The parts of a `PairCounts`."""
-    nodes, _, _, _, item_counts, heads = log
     mixes = np.empty((len(_MIXES), len(sources)), np.float32)
     for place in range(len(sources)):
         for mix in range(len(_MIXES)):
             mixes[mix, place] = _MIXES[mix, place] * source_weights[place]
-        mixes[-1, place] /= np.sqrt(1 + item_counts[sources[place]])
-    newest = newest_of(sources, limits[0], nodes, heads, item_counts, postings)
-    steps = _walk_around(log, newest, sources, limits, user)
+        mixes[-1, place] /= np.sqrt(1 + chains.counts[sources[place]])
+    newest = newest_of(sources, limits[0], chains, postings)
+    steps = _walk_around(log, chains, newest, sources, limits, user)
     return steps, mixes, _strengths(steps, mixes[1], sums, other_sums)
 
 
 @register_jitable
 def _walk_around(
     log: tuple[np.ndarray, ...],
+    chains: Chains,
     newest: tuple[np.ndarray, np.ndarray],
     sources: np.ndarray,
     limits: np.ndarray,
     skipped_user: int,
 ) -> _Steps:
-    """The liked events after and before each of the sources' newest, of which each source has its own limit."""
-    nodes, baskets, weights, user_counts, item_counts, _ = log
+    """The marked events after and before each of the sources' newest, of which each source has its own limit."""
+    baskets, weights, user_counts = log
+    nodes, _, _, people, marks = chains
     entries, firsts = newest
     edges = np.zeros(len(sources) + 1, np.int64)
     for place in range(len(sources)):
-        edges[place + 1] = edges[place] + min(item_counts[sources[place]], limits[place])
+        edges[place + 1] = edges[place] + min(people[sources[place]], limits[place])
     events = np.empty(edges[-1], np.int64)
     users = np.empty(edges[-1], np.int64)
     for place in range(len(sources)):
@@ -159,7 +163,7 @@ def _walk_around(
             events[nth] = entries[entry, EVENT]
             users[nth] = entries[entry, BY]
 
-    room = 2 * _REACH * edges[-1]
+    room = (2 * _REACH + 1) * edges[-1]
     starts = np.zeros(len(sources) + 1, np.int64)
     scales = np.empty(len(sources), np.float32)
     items = np.empty(room, np.uint32)
@@ -176,7 +180,7 @@ def _walk_around(
             high = events[soon] + around + 1
             ask_for_range(nodes, FIELDS * low, FIELDS * high)
             ask_for_range(baskets, low, high)
-            ask_for_range(weights, low, high)
+            ask_for_range(marks, low, high)
             if users[nth] == skipped_user:
                 continue
             event = events[nth]
@@ -185,12 +189,23 @@ def _walk_around(
                 link, sign = (BEFORE, -1) if way else (AFTER, 1)
                 other = nodes[event, link]
                 lag = 0
+                seeks_source = way == 1 and marks[event] == RETURNED
                 while other != NONE and lag < _REACH:
                     at = np.uint32(other)
-                    if weights[at] >= 0:
-                        step = np.uint64(size)
+                    counts = marks[at] != PASSED_OVER
+                    if counts or weights[at] >= 0:
                         lag += 1
-                        size += 1
+                        if seeks_source and nodes[at, ITEM] == sources[place]:
+                            seeks_source = False
+                            counts = True
+                            # The same pair, seen from the earlier event. It shares the history only once.
+                            items[size] = sources[place]
+                            lags[size] = lag
+                            closeness[size] = 0
+                            beside[size] = False
+                            size += 1
+                        step = np.uint64(size)
+                        size += counts
                         items[step] = nodes[at, ITEM]
                         lags[step] = sign * lag
                         closeness[step] = close
@@ -198,7 +213,7 @@ def _walk_around(
                     other = nodes[at, np.uint64(link)]
         walked = edges[place + 1] - edges[place]
         starts[place + 1] = size
-        scales[place] = item_counts[sources[place]] / max(walked, 1)
+        scales[place] = people[sources[place]] / max(walked, 1)
     return starts, scales, items, lags, closeness, beside
 
 

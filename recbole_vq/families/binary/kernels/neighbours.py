@@ -2,35 +2,42 @@
 
 import numpy as np
 
-from recbole_vq.corpus.links import NONE
+from recbole_vq.corpus.links import BEFORE, ITEM, NONE
+from recbole_vq.families.counts.kernels.people import PASSED_OVER
+from recbole_vq.families.counts.kernels.postings import BY
 from recbole_vq.kernels.jit import kernel
 
 _SWEEPS = 3
 
 
 @kernel
-def distinct_along(
-    nodes: np.ndarray, weights: np.ndarray, heads: np.ndarray, link: int, field: int, steps: int, met: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The distinct values of `field` in the first `steps` events of each chain, dislikes aside, as CSR arrays.
-
-    A chain begins at one of `heads` and follows `link`. `met` is int32 zeros, one for each possible value.
-    """
-    starts = np.zeros(len(heads) + 1, dtype=np.int64)
-    values = np.empty(len(heads) * steps, dtype=np.int64)
+def users_in(entries: np.ndarray, firsts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """The users of some items' posting lists, end to end. Each list has `sizes` entries from `firsts` on."""
+    users = np.empty(sizes.sum(), dtype=np.int64)
     count = 0
-    for chain, event in enumerate(heads):
+    for place, first in enumerate(firsts):
+        for entry in range(first, first + sizes[place]):
+            users[count] = entries[entry, BY]
+            count += 1
+    return users
+
+
+@kernel
+def latest_items(nodes: np.ndarray, marks: np.ndarray, lasts: np.ndarray, steps: int) -> tuple[np.ndarray, np.ndarray]:
+    """The distinct liked items in the latest `steps` events of the users whose last are `lasts`, as CSR arrays."""
+    starts = np.zeros(len(lasts) + 1, dtype=np.int64)
+    items = np.empty(len(lasts) * steps, dtype=np.int64)
+    count = 0
+    for row, event in enumerate(lasts):
         for _ in range(steps):
             if event == NONE:
                 break
-            value = nodes[event, field]
-            if weights[event] >= 0 and met[value] != chain + 1:
-                met[value] = chain + 1
-                values[count] = value
+            if marks[event] != PASSED_OVER:
+                items[count] = nodes[event, ITEM]
                 count += 1
-            event = nodes[event, link]
-        starts[chain + 1] = count
-    return starts, values[:count]
+            event = nodes[event, BEFORE]
+        starts[row + 1] = count
+    return starts, items[:count]
 
 
 @kernel

@@ -35,11 +35,16 @@ def weigh_users(
     log: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     users: np.ndarray,
     decays: tuple[int, float, float],
+    by_people: bool,
     shares: np.ndarray,
     squares: np.ndarray,
+    slots: np.ndarray,
     sums: np.ndarray,
 ) -> None:
-    """Set `shares` [events] and the vectors' squared lengths `squares` [users]. `sums` [items] is scratch."""
+    """Set `shares` [events] and the vectors' squared lengths `squares` [users]. `slots` and `sums` are scratch.
+
+    `by_people`, an item counts once in a basket, and a user's latest event with it holds the shares of them all.
+    """
     nodes, baskets, weights, last = log
     events = np.empty(1024, np.int64)
     ages = np.empty(1024, np.int64)
@@ -66,11 +71,18 @@ def weigh_users(
         own = basket_shares(ages[first:count], *decays)
         squares[user] = 0
         for at in range(first, count):
+            item = nodes[events[at], ITEM]
             shares[events[at]] = own[at - first]
-            sums[nodes[events[at], ITEM]] += own[at - first]
-        for at in range(first, count):
-            squares[user] += sums[nodes[events[at], ITEM]] ** 2
-            sums[nodes[events[at], ITEM]] = 0
+            if not by_people or slots[item] != ages[at] + 1:
+                sums[item] += own[at - first]
+            slots[item] = ages[at] + 1
+        for at in range(count - 1, first - 1, -1):
+            item = nodes[events[at], ITEM]
+            if by_people:
+                shares[events[at]] = sums[item]
+            squares[user] += sums[item] ** 2
+            sums[item] = 0
+            slots[item] = 0
 
 
 @kernel(error_model="numpy")

@@ -1,12 +1,14 @@
 """PCTM's term: how often other items came soon after a history's items, the sources, counted by walking the log.
 
-Only the newest events of a source are walked, and its counts are scaled up for the rest.
+Only the newest events of a source are walked, and its counts are scaled up for the rest. By people, only the marked
+events count, on both sides. Nothing can then follow itself, so a user who came back to a source counts for that too.
 """
 
 import numpy as np
 from numba.extending import register_jitable
 
-from recbole_vq.corpus.links import AFTER, FIELDS, ITEM, NONE
+from recbole_vq.corpus.links import AFTER, BEFORE, FIELDS, ITEM, NONE
+from recbole_vq.families.counts.kernels.people import PASSED_OVER, RETURNED
 from recbole_vq.families.counts.kernels.postings import EVENT
 from recbole_vq.families.counts.kernels.sparse_counts import SparseCounts, add, drained
 from recbole_vq.kernels.ahead import ask_for_range
@@ -19,7 +21,7 @@ _ONE = np.float32(1)
 
 @kernel(error_model="numpy")
 def transitions(
-    log: tuple[np.ndarray, np.ndarray, np.ndarray],
+    log: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
     newest: tuple[np.ndarray, np.ndarray],
     sources: np.ndarray,
     limit: int,
@@ -33,7 +35,7 @@ def transitions(
     `newest` comes from `postings.newest_of`. `lag_weights` begins with that of the next event. `sums` and `follows`
     are scratch.
     """
-    nodes, weights, item_counts = log
+    nodes, weights, item_counts, marks = log
     entries, firsts = newest
     met = np.empty(len(sums) + 1, np.int64)
     followers = np.empty(len(sums) + 1, np.int64)
@@ -45,17 +47,37 @@ def transitions(
             later = np.int64(entries[min(entry + _AHEAD, firsts[place] + walked - 1), EVENT])
             ask_for_range(nodes, FIELDS * later, FIELDS * (later + 10))
             ask_for_range(weights, later, later + 10)
-            other = nodes[entries[entry, EVENT], AFTER]
+            event = entries[entry, EVENT]
+            if len(marks) and marks[event] == RETURNED:
+                since = _lag_of_return(nodes, weights, event, len(lag_weights))
+                if since:
+                    count = add(follows, followers, count, sources[place], lag_weights[since - 1])
+            other = nodes[event, AFTER]
             lag = 0
             while other != NONE and lag < len(lag_weights):
                 at = np.uint32(other)
                 if weights[at] >= 0:
-                    count = add(follows, followers, count, nodes[at, ITEM], lag_weights[lag])
+                    if len(marks) == 0 or marks[at] != PASSED_OVER:
+                        count = add(follows, followers, count, nodes[at, ITEM], lag_weights[lag])
                     lag += 1
                 other = nodes[at, AFTER]
         scale = np.float32(item_counts[sources[place]] / max(walked, 1))
         size = add_transitions(sums, met, size, follows, followers[:count], scale, shares[place])
     return drained(sums, met, size)
+
+
+@register_jitable
+def _lag_of_return(nodes: np.ndarray, weights: np.ndarray, event: int, reach: int) -> int:
+    """How many liked events ago its user last had the item of `event`. 0 if that is beyond `reach`."""
+    other = nodes[event, BEFORE]
+    lag = 0
+    while other != NONE and lag < reach:
+        if weights[other] >= 0:
+            lag += 1
+            if nodes[other, ITEM] == nodes[event, ITEM]:
+                return lag
+        other = nodes[other, BEFORE]
+    return 0
 
 
 @register_jitable
