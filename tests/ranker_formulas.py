@@ -22,23 +22,55 @@ def best(values, count, eligible):
     return order[(values[order] > 0) & eligible[order]]
 
 
+def within_limits(events):
+    """Each weight, cut to the median over users of their median for its kind. The last few per cent have no vote."""
+    if events.weights is None:
+        return np.ones(len(events))
+    table = pd.DataFrame({"kinds": 0, **events.columns()})
+    step = 2 ** max(len(table).bit_length() - 5, 0)
+    voting = table[: len(table) // step * step].query("weights > 0")
+    votes = voting.groupby(["kinds", "users"])["weights"].quantile(0.5, interpolation="lower")
+    limits = votes.groupby("kinds").quantile(0.5, interpolation="lower")
+    return np.minimum(events.weights, table["kinds"].map(limits).to_numpy())
+
+
+def by_people(events, values, size):
+    """[items]: the sum over users of the largest of their events' `values`."""
+    largest = np.zeros((events.users.max() + 1, size))
+    np.maximum.at(largest, (events.users, events.items), values)
+    return largest.sum(0)
+
+
+def vector_shares(own):
+    """For one user: at their latest event with each item, its part of their vector. It counts once in a basket."""
+    table = pd.DataFrame({"item": own.items, "age": own.basket_ages(), "share": profile_shares(own.basket_ages())})
+    totals = table.drop_duplicates(["item", "age"]).groupby("item")["share"].sum()
+    return totals[own.items].to_numpy() * ~table.duplicated("item", keep="last").to_numpy()
+
+
 class Formulas:
-    """`events` are all that the log holds, in the order they came."""
+    """`events` are all that the log holds, in the order they came. They have no silence, and many users at the end."""
 
     def __init__(self, events, inputs, spec):
         self.spec, self.items, self.size = spec, inputs.items, len(inputs.items)
         times = np.zeros(len(events)) if events.times is None else events.times
-        self.log = events.take(np.argsort(times, kind="stable"))
+        order = np.argsort(times, kind="stable")
+        self.log = events.take(order)
+        self.limited = within_limits(events)[order]
         whole = [self.log.take(self.log.users == user) for user in range(events.users.max() + 1)]
         self.histories = [own.liked() for own in whole]
-        self.shares = [profile_shares(own.basket_ages()) for own in self.histories]
-        self.counts = np.array([np.bincount(own.items, minlength=self.size) for own in self.histories])
-        self.popularity = self.counts.sum(0)
+        self.shares = [vector_shares(own) for own in self.histories]
+        self.stands = [~pd.Series(own.items).duplicated(keep="last").to_numpy() for own in self.histories]
+        """By user: whether each event is their latest with its item."""
+        in_baskets = (np.unique([own.items, own.basket_ages()], axis=1)[0] for own in self.histories)
+        self.baskets = np.array([np.bincount(items, minlength=self.size) for items in in_baskets])
+        """[users, items]: in how many baskets."""
+        self.popularity = (self.baskets > 0).sum(0)
         self.newest = [[] for _ in range(self.size)]
-        """By item: (time, user, place in that user's history), newest first."""
+        """By item: each user's latest (time, user, place in that user's history), newest first."""
         for user, own in enumerate(self.histories):
-            for place, item in enumerate(own.items):
-                self.newest[item].append((0 if own.times is None else own.times[place], user, place))
+            for place in np.flatnonzero(self.stands[user]):
+                self.newest[own.items[place]].append((0 if own.times is None else own.times[place], user, place))
         self.newest = [sorted(each, reverse=True) for each in self.newest]
         # Of a user's newest 200 events, the dislikes weigh nothing.
         self.recent = [len(own.take(slice(-200, None)).liked()) for own in whole]
@@ -70,14 +102,14 @@ class Formulas:
 
     def features(self, scores, best_scores):
         """[items] or one number each, from the model's `scores` [items]."""
-        others = np.delete(self.counts, self.user, 0) if self.user >= 0 else self.counts
+        others = np.delete(self.baskets, self.user, 0) if self.user >= 0 else self.baskets
         unit, latest = best_scores[0] - best_scores[-1], self.events[::-1][:50]
         standing, fadings = ((scores - best_scores[-1]) / unit).clip(-3, 3), FADINGS[:, : len(latest)]
         cosines = fadings / fadings.sum(1, keepdims=True) @ self.words[latest] @ self.words.T
         brands, prices = self.items.attributes["brand"], np.arcsinh(self.items.attributes["price"])
         features = {
-            "context.popularity": np.log1p(others.sum(0)),
-            "context.bought_again": np.log((others.sum(0) + 2) / ((others > 0).sum(0) + 2)),
+            "context.popularity": np.log1p((others > 0).sum(0)),
+            "context.bought_again": np.log(((others > 0).sum(0) + 2) / ((others == 1).sum(0) + 2)),
             "context.last_popularity": np.log1p(self.popularity[self.events[-1]]),
             "context.length": np.log1p(len(self.events)),
             "context.baskets": np.log1p(self.ages[0]),
@@ -109,7 +141,12 @@ class Formulas:
             for _, user, place in (event for event in walked if event[1] != self.user):
                 own = self.histories[user]
                 near = np.setdiff1d(np.arange(max(place - 20, 0), min(place + 21, len(own))), place)
+                returns = near[(own.items[near] == source) & (self.baskets[user, source] > 1)][-1:]
+                near = np.append(near[self.stands[user][near]], returns)
                 lags, close = near - place, np.full(len(near), len(own) ** -0.5)
+                # A return also counts as following, by the same lag.
+                near, lags = np.append(near, returns), np.append(lags, place - returns)
+                close = np.append(close, np.zeros(len(returns)))
                 weights = (abs(lags) <= 10) * abs(lags) ** -0.75
                 beside = own.times is not None and own.times[near] == own.times[place]
                 channels = weights * (lags > 0), weights * (lags < 0), close * beside, close, lags == 1
@@ -139,12 +176,12 @@ class Formulas:
 
     def _sales(self, time):
         log = self.log.liked()
-        weights = np.ones(len(log)) if log.weights is None else log.weights
+        weights = self.limited[self.limited >= 0]
         if log.times is None:
-            return [np.bincount(log.items, weights, self.size)]
+            return [by_people(log, weights, self.size)]
         since = min(np.inf if time is None else time, self.log.times[-1]) - log.times
         faded = (0.5 ** (abs(since) / (self.spec.span * share)) * (since >= 0) for share in (1 / 256, 1 / 32, 1 / 4))
-        return [np.bincount(log.items, weights * shares, self.size) for shares in faded]
+        return [by_people(log, weights * shares, self.size) for shares in faded]
 
     def _clock(self):
         if (times := self.history.times) is None:
@@ -162,20 +199,19 @@ class Formulas:
             return {}
         log = pd.DataFrame(self.log.liked().columns())
         since = min(np.inf if self.time is None else self.time, self.log.times[-1]) - log["times"]
-        again = log.duplicated(["users", "items"])
+        again = log["times"] > log.groupby(["users", "items"])["times"].transform("min")
         small = log.groupby(["users", "times"])["items"].transform("size") ** -0.5
 
         def count(weights, share):
-            return np.bincount(
-                log["items"], weights * (since >= 0) * 0.5 ** (since / self.spec.span / share), self.size
-            )
+            faded = weights * (since >= 0) * 0.5 ** (since / self.spec.span / share)
+            return by_people(self.log.liked(), faded.to_numpy(), self.size)
 
         def counts(weights):
             return np.array([count(weights, share) for share in (1 / 256, 1 / 32, 1 / 4)])
 
         buyers, kinds = count(~again, 16), {"first": counts(~again), "again": counts(again), "small": counts(small)}
         fading = {name: np.log1p(each) for name, each in kinds.items()}
-        for name, each in (kinds | {"all": counts(1)}).items():
+        for name, each in (kinds | {"all": kinds["first"] + kinds["again"]}).items():
             fading[f"share_{name}"] = np.log1p(1000 * each / np.maximum(each.sum(1, keepdims=True), 1))
         fading["rate"] = np.log((kinds["again"] + 0.3) / (buyers + 5))
         features = {f"demand.{name}{place}": each[place] for name, each in fading.items() for place in range(3)}

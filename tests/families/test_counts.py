@@ -1,17 +1,20 @@
 """Each counting model against its formula, written out naively."""
 
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
 import pytest
 from planted import SHOP_COLUMNS, random_events, shop_orders
+from ranker_formulas import by_people, within_limits
 
 import recbole_vq
 from recbole_vq.corpus.events import Events
 from recbole_vq.corpus.items import Items
 from recbole_vq.families.counts.clock import Clock
 from recbole_vq.families.counts.family import RULES
-from recbole_vq.families.counts.selling import DAY, Sales, selling_now
+from recbole_vq.families.counts.people import people_in
+from recbole_vq.families.counts.selling import DAY, SalesByPeople, selling_now
 from recbole_vq.families.query import Query
 from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.jobs.pipeline.baselines import rule_settings
@@ -21,7 +24,7 @@ USERS, ITEMS = 12, 15
 
 
 def scorer(name, log, **settings):
-    settings = rule_settings() | settings
+    settings = rule_settings() | {"count_people": False} | settings
     items = Items([*map(str, range(ITEMS))], [""] * ITEMS)
     arrays = RULES[name].fit(log, settings)
     return RULES[name](ScorerInputs("counts", name, settings, arrays, items, np.arange(ITEMS), log))
@@ -66,6 +69,64 @@ def test_buy_again_lists_own_items_by_count_and_then_best_sellers():
     np.testing.assert_allclose(scores(fading)[0, [4, 2, 1, 0]], [1, 0.5, 0.375, 0.0625], rtol=2e-3)
 
 
+@pytest.mark.parametrize("day", [-1, 17.5, 40, 500, None])
+def test_by_people_each_user_counts_for_their_strongest_event_with_an_item(events, log, day):
+    # The present is at most 1/64 of a half-life after the time that five users have reached.
+    reached = np.sort([events.times[events.users == user].max() for user in range(USERS)])
+    now = min(reached[-1], reached[-5] + 3 * DAY / 64)
+    weights = within_limits(events)
+    if day is not None and day * DAY < reached[-1]:
+        now = day * DAY
+        weights = weights * (events.times <= now)
+    expected = by_people(events, weights * 0.5 ** ((now - events.times).clip(0) / (3 * DAY)), ITEMS)
+    found = scores(scorer("Trending", log, half_life_days=3.0, count_people=True), None if day is None else day * DAY)
+    np.testing.assert_allclose(found[0], expected, rtol=1e-4)
+
+
+def test_the_people_of_a_growing_log():
+    events = random_events(0, size=120, weighted=True)
+    log = EventLog(events.take(slice(20)), USERS, ITEMS)
+    for rows in np.array_split(np.arange(20, 120), 9):
+        people_in(log)
+        log.append(events.take(rows))
+    liked = events.liked()
+    baskets = np.zeros((USERS, ITEMS))
+    for user, item, _ in set(zip(liked.users, liked.items, liked.times, strict=True)):
+        baskets[user, item] += 1
+    people = people_in(log)
+    assert people.of_item.tolist() == (baskets > 0).sum(0).tolist()
+    assert people.returned.tolist() == (baskets > 1).sum(0).tolist()
+    assert people.items_of_user.tolist() == (baskets > 0).sum(1).tolist()
+
+
+def test_a_purchase_outweighs_a_view_and_no_weight_outweighs_a_purchase():
+    """Users 0 to 3 view item 0 and buy item 1. User 4 views 2, buys 3 and does something new with 4, all heavily."""
+    users = np.array([0, 1, 2, 3] * 2 + [4] * 3)
+    kinds = np.int16([0] * 4 + [1] * 4 + [0, 1, 2])
+    items = np.array([0] * 4 + [1] * 4 + [2, 3, 4])
+    weights = np.float32([1] * 4 + [5] * 4 + [1e12] * 3)
+    log = EventLog(Events(users, items, kinds=kinds, weights=weights, kind_names=("view", "buy", "new")), 5, 5)
+    np.testing.assert_allclose(selling_now(log), [4, 20, 1, 5, 5], rtol=1e-6)
+
+
+def test_pctm_by_people(events, log):
+    histories = [[item for item, _, _ in own] for own in sequences(events)]
+    counts = np.zeros((ITEMS, ITEMS))
+    for own, rows in zip(histories, sequences(events), strict=True):
+        latest = {item: place for place, item in enumerate(own)}
+        for source, first in latest.items():
+            lags = {item: place - first for item, place in latest.items()}
+            if len({time for item, time, _ in rows if item == source}) > 1:
+                lags[source] = own[:first][::-1].index(source) + 1
+            for item, lag in lags.items():
+                counts[source, item] += lag**-0.5 if 0 < lag <= 10 else 0
+    popularity = np.bincount([item for own in histories for item in set(own)])
+    for own, found in zip(histories, scores(scorer("PCTM", log, count_people=True)), strict=True):
+        weights = 0.6 ** np.arange(len(own))
+        expected = weights / weights.sum() @ np.log1p(1.075 * counts[own[::-1]]) - 0.04 * np.log(popularity)
+        np.testing.assert_allclose(found, expected, rtol=1e-4)
+
+
 def test_pctm(events, log):
     histories = [[item for item, _, _ in own] for own in sequences(events)]
     counts = np.zeros((ITEMS, ITEMS))
@@ -81,20 +142,24 @@ def test_pctm(events, log):
 
 
 @pytest.mark.parametrize("groups", [1, 4, 7, 100])
-def test_tifuknn(events, log, groups):
+@pytest.mark.parametrize("count_people", [False, True])
+def test_tifuknn(events, log, groups, count_people):
     def faded_mean(vectors, decay):
         return np.mean([decay**age * vector for age, vector in enumerate(vectors[::-1])], axis=0)
 
-    vectors = []
-    for own in sequences(events):
+    def vector(own, most):
         baskets = [[item for item, _, _ in basket] for _, basket in groupby(own, key=lambda event: event[1])]
-        baskets = np.array([np.bincount(basket, minlength=ITEMS) for basket in baskets])
+        baskets = np.array([np.bincount(basket, minlength=ITEMS).clip(0, most) for basket in baskets])
         newest_first = np.array_split(baskets[::-1], min(groups, len(baskets)))
-        vectors.append(faded_mean([faded_mean(group[::-1], 0.9) for group in newest_first[::-1]], 0.7))
-    vectors = np.array(vectors)
-    for own, found in zip(vectors, scores(scorer("TIFUKNN", log, basket_groups=groups, nearest_users=3)), strict=True):
-        nearest = np.argsort(np.linalg.norm(vectors - own, axis=1))[1:4]
-        np.testing.assert_allclose(found, 0.15 * own + 0.85 * vectors[nearest].mean(0), rtol=1e-4)
+        return faded_mean([faded_mean(group[::-1], 0.9) for group in newest_first[::-1]], 0.7)
+
+    vectors = np.array([vector(own, 1 if count_people else np.inf) for own in sequences(events)])
+    rule = scorer("TIFUKNN", log, basket_groups=groups, nearest_users=3, count_people=count_people)
+    for user, found in enumerate(scores(rule)):
+        own = vector(sequences(events)[user], np.inf)
+        others = np.delete(vectors, user, 0)
+        nearest = np.argsort(np.linalg.norm(others - own, axis=1))[:3]
+        np.testing.assert_allclose(found, 0.15 * own + 0.85 * others[nearest].mean(0), rtol=1e-4)
 
 
 def test_sparse_ease_is_a_ridge_regression_on_the_items_that_share_a_user():
@@ -109,9 +174,10 @@ def test_sparse_ease_is_a_ridge_regression_on_the_items_that_share_a_user():
     np.testing.assert_allclose(scores(rule), seen @ weights, atol=1e-4)
 
 
+@pytest.mark.parametrize("count_people", [False, True])
 @pytest.mark.parametrize("name", sorted(RULES.keys() - {"SparseEASE"}))
-def test_a_growing_log_scores_as_a_fresh_one(events, log, name):
-    settings = {"events_per_item": 20, "nearest_users": 3}
+def test_a_growing_log_scores_as_a_fresh_one(events, log, name, count_people):
+    settings = {"events_per_item": 8, "nearest_users": 3, "count_people": count_people}
     growing = scorer(name, EventLog(events.take(slice(200)), USERS, ITEMS), **settings)
     for rows in np.array_split(np.arange(200, len(events)), 5):
         before = scores(growing)
@@ -120,21 +186,56 @@ def test_a_growing_log_scores_as_a_fresh_one(events, log, name):
     np.testing.assert_allclose(scores(growing), scores(scorer(name, log, **settings)), rtol=1e-4)
 
 
-def test_after_years_of_silence_what_sells_keeps_its_order(events, log):
-    ordinary, paused = selling_now(log), Sales(log, 5 * DAY, 10 * DAY)
-    before, counts = paused.at(None).copy(), log.item_counts.copy()
-    log.append(Events(np.array([0]), np.array([3]), np.array([5000 * DAY]), weights=np.float32([1])))
-    np.testing.assert_allclose(paused.at(None), before + (np.arange(ITEMS) == 3), rtol=1e-5)
-    order = np.argsort(-selling_now(log), kind="stable")
-    assert (ordinary > 1).all()
-    assert order[0] == 3
-    assert (np.diff(counts[order[1:]]) <= 0).all()
+@pytest.mark.parametrize("seed", range(4))
+def test_sales_by_people_are_those_of_a_fresh_log_after_every_event(seed):
+    """With silences, users who run ahead, late events, and weights whose limit keeps changing."""
+    random = np.random.default_rng(seed)
+    times = random.choice([0, 1, 1, 3, 90], 200, p=[0.3, 0.3, 0.3, 0.07, 0.03]).cumsum()
+    times = times + random.choice([0, -40, 25], 200, p=[0.9, 0.05, 0.05])
+    events = replace(random_events(seed, size=200), times=times * 1.0, weights=np.float32(random.normal(2, 2, 200)))
+    log = EventLog(events.take(slice(0)), USERS, ITEMS)
+    growing = SalesByPeople(log, 10, 40)
+    for size in range(1, len(events) + 1):
+        log.append(events.take(slice(size - 1, size)))
+        fresh = SalesByPeople(EventLog(events.take(slice(size)), USERS, ITEMS), 10, 40)
+        np.testing.assert_allclose(growing.at(None), fresh.at(None), rtol=1e-4, atol=1e-5)
+
+
+def test_a_log_that_is_read_in_blocks_sells_the_same(events, log, monkeypatch):
+    whole = selling_now(log)
+    monkeypatch.setattr("recbole_vq.families.counts.people._EVENTS_PER_BLOCK", 70)
+    monkeypatch.setattr("recbole_vq.families.counts.clock._EVENTS_PER_BLOCK", 70)
+    np.testing.assert_allclose(selling_now(EventLog(events, USERS, ITEMS)), whole, rtol=1e-5)
+
+
+@pytest.mark.parametrize("people", [1, 4, 9])
+@pytest.mark.parametrize("days", [20, 365, 5000])
+def test_live_events_after_a_silence_leave_what_sold_as_it_was(days, people):
+    events = random_events(0, size=3000, users=200)
+    log = EventLog(events, 209, ITEMS + 1)
+    before = selling_now(log)
+    times = np.full(people, log.latest + days * DAY)
+    log.append(Events(200 + np.arange(people), np.full(people, ITEMS), times))
+    np.testing.assert_allclose(selling_now(log), [*before[:ITEMS], people], rtol=1e-5)
+
+
+def test_one_user_cannot_keep_the_clock_running_through_a_silence():
+    log = EventLog(random_events(0, size=3000, users=200), 210, ITEMS + 1)
+    before = selling_now(log)
+    log.append(Events(np.full(365, 200), np.full(365, ITEMS), log.latest + DAY * np.arange(365)))
+    log.append(Events(np.arange(201, 210), np.full(9, ITEMS), np.full(9, log.latest + 60)))
+    np.testing.assert_allclose(selling_now(log)[:ITEMS], before[:ITEMS], rtol=0.2)
+
+
+def test_a_log_that_is_dated_by_the_month_still_fades():
+    events = Events(np.arange(30), np.arange(30) // 6, 28 * DAY * (np.arange(30) // 6))
+    np.testing.assert_allclose(selling_now(EventLog(events, 30, 5)), 6 * 0.25 ** np.arange(5)[::-1], rtol=1e-5)
 
 
 def test_the_clock_skips_the_same_silences_however_events_arrive():
     times = np.array([0.0, 1, 2, 50, 51, 200, 45, -90, 201])
-    events = Events(np.zeros(9, dtype=int), np.zeros(9, dtype=int), times)
-    log = EventLog(events.take(slice(2)), 1, 1)
+    events = Events(np.arange(9), np.zeros(9, dtype=int), times)
+    log = EventLog(events.take(slice(2)), 9, 1)
     clock = Clock(log, 10)
     for row in range(2, 9):
         clock.pauses()

@@ -1,29 +1,13 @@
 """The ranker's own counts against naive ones."""
 
-from collections import Counter
-
 import numpy as np
 import pytest
-from planted import random_events
 
 from recbole_vq.corpus.events import Events
 from recbole_vq.families.counts.kernels.sparse_counts import EVERY_KEY, leaders
-from recbole_vq.ranker.buyers import Buyers
 from recbole_vq.ranker.features.demand import Demand
 from recbole_vq.ranker.features.words import WordVectors, word_rarities
 from recbole_vq.store.log import EventLog
-
-
-def test_buyers_of_a_growing_log():
-    events = random_events(0, size=120, weighted=True)
-    log = EventLog(events.take(slice(20)), 12, 15)
-    buyers = Buyers(log)
-    for rows in np.array_split(np.arange(20, 120), 9):
-        buyers.counts()
-        log.append(events.take(rows))
-    liked = events.liked()
-    expected = Counter(item for _, item in set(zip(liked.users, liked.items, strict=True)))
-    assert buyers.counts().tolist() == [expected[item] for item in range(15)]
 
 
 @pytest.mark.parametrize(
