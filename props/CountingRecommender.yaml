@@ -2,4 +2,4 @@
 train_neg_sample_args: ~
 train_batch_size: 1000000
 
-count_people: False         # True counts a user once for an item, and is what `fit` trains. False is as published
+count_people: False         # False is the published formula. `fit` sets True: a user counts once for an item

@@ -8,3 +8,4 @@ ranker_learning_rate: 0.005
 ranker_lists: 12000         # fit and validate on at most this many users' validation targets
 ranker_rehearsals: 12000    # with fewer users than this, earlier targets from the training rows make up the number
 ranker_without: []          # features to leave out: model, pairs, ease, neighbours, words, clock, demand, own, attributes
+baselines_count_people: False  # count_people for the counting models that may serve in its place. `fit` sets it

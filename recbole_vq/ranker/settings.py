@@ -23,6 +23,7 @@ class RankerSettings(Settings):
     ranker_lists: Count
     ranker_rehearsals: Whole
     ranker_without: list[OptionalGroup]
+    baselines_count_people: bool
 
     @model_validator(mode="after")
     def _has_weights(self) -> Self:

@@ -38,7 +38,7 @@ class RankerSpec(BaseModel):
         return cls.model_validate_json(array.tobytes())
 
     def rules_by_people(self) -> dict[str, Any]:
-        """Features count people, whichever release fitted the ranker."""
+        """For the features, which always count people."""
         return self.rules | {"count_people": True}
 
     def leaving_out(self, *groups: str) -> Self:

@@ -24,7 +24,7 @@ USERS, ITEMS = 12, 15
 
 
 def scorer(name, log, **settings):
-    settings = rule_settings() | {"count_people": False} | settings
+    settings = rule_settings() | settings
     items = Items([*map(str, range(ITEMS))], [""] * ITEMS)
     arrays = RULES[name].fit(log, settings)
     return RULES[name](ScorerInputs("counts", name, settings, arrays, items, np.arange(ITEMS), log))

@@ -239,15 +239,16 @@ def test_folds_on_threads_in_short_stretches_learn_what_they_do_one_by_one(monke
     np.testing.assert_equal(*found)
 
 
-def test_a_ranker_that_loses_gives_way_to_the_best_baseline(monkeypatch, caplog):
+@pytest.mark.parametrize("by_people", [False, True])
+def test_a_ranker_that_loses_gives_way_to_the_best_baseline(monkeypatch, caplog, by_people):
     for name in ("fit_folds", "fit_folds_at_once"):
         scale_scores(monkeypatch, name, -1)
-    settings = {"split_by": "basket", "exclude_seen": False, "recommend_seen": True, "ranker_passes": 1}
+    settings = {"split_by": "basket", "exclude_seen": False, "recommend_seen": True}
     with caplog.at_level(logging.WARNING):
-        run = train(shop_orders(), **settings)
+        run = train(shop_orders(), ranker_passes=1, baselines_count_people=by_people, **settings)
     served = run.result["ranker"]["served"]
     assert f"no better than {served}, so the run serves that" in caplog.text
-    rule = recbole_vq.train(served, dataset="log", split_by="basket", exclude_seen=False, recommend_seen=True)
+    rule = recbole_vq.train(served, dataset="log", count_people=by_people, **settings)
     assert run.test == pytest.approx(rule.test)
     if served != "SparseEASE":
         lists = [recbole_vq.load(each.output / "model").recommend(users=["c1", "c2"]) for each in (run, rule)]

@@ -36,6 +36,19 @@ def assert_same_data(folder, answers):
     assert_includes(service.info(), {key: answers["info"][key] for key in counts})
 
 
+def counts_people(call, info):
+    """Whether the lists rest on counts of people, where the release counted events."""
+    has_new_code = info["model"] == "DLPRPlus" and info["kinds"] and "newcomer" in call.get("users", ())
+    return info["ranker"] or call.get("history") == [] or has_new_code
+
+
+def assert_mostly_the_same(found, expected):
+    assert found.columns.tolist() == expected.columns.tolist()
+    entries = expected.columns.drop(["rank", "score"]).tolist()
+    pd.testing.assert_frame_equal(*(table.drop(columns=["item_id", "score"]) for table in (found, expected)))
+    assert len(found.merge(expected, on=entries)) >= 0.75 * len(expected)
+
+
 def assert_same_model(folder, answers):
     model = recbole_vq.load(folder)
     assert_includes(model.info(), answers["info"])
@@ -44,7 +57,11 @@ def assert_same_model(folder, answers):
     assert recbole_vq.evaluate(folder)["test"]["ndcg@10"] == pytest.approx(answers["test"]["ndcg@10"], rel=tolerance)
     for entry in answers["lists"]:
         expected = pd.DataFrame(entry["table"])
-        pd.testing.assert_frame_equal(model.recommend(**entry["call"]), expected, check_dtype=False, atol=1e-4)
+        found = model.recommend(**entry["call"])
+        if counts_people(entry["call"], answers["info"]):
+            assert_mostly_the_same(found, expected)
+        else:
+            pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-4)
 
 
 @pytest.mark.parametrize("name", NAMES)

@@ -9,6 +9,7 @@ import numpy as np
 
 from recbole_vq.corpus.items import Items
 from recbole_vq.families.counts.family import RULES
+from recbole_vq.families.counts.rule import CountingSettings
 from recbole_vq.families.scorer import Scorer
 from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.plugin.data.ranking_loader import RankingLoader
@@ -20,16 +21,16 @@ logger = logging.getLogger(__name__)
 
 @cache
 def rule_settings() -> dict[str, Any]:
-    """The defaults of all the counting models, as a ranker uses them: by people."""
-    settings: dict[str, Any] = {"count_people": True}
+    """The defaults of all the counting models."""
+    settings: dict[str, Any] = {}
     for name, rule in RULES.items():
-        if keys := rule.settings_class.model_fields.keys() - {"count_people"}:
+        if keys := rule.settings_class.model_fields.keys() - CountingSettings.model_fields.keys():
             defaults = read_settings(props_folder() / f"{name}.yaml")
             settings |= {key: defaults[key] for key in sorted(keys)}
     return settings
 
 
-def rule_scorer(name: str, inputs: ScorerInputs, *, by_people: bool = True) -> Scorer:
+def rule_scorer(name: str, inputs: ScorerInputs, *, by_people: bool = False) -> Scorer:
     return RULES[name](replace(inputs, settings=rule_settings() | {"count_people": by_people}))
 
 

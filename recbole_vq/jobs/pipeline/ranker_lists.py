@@ -85,7 +85,7 @@ def plan_for(inputs: ScorerInputs, loader: RankingLoader) -> RankerSpec:
         targets=loader.positives.nnz / len(loader.users) if loader else 1,
         kinds=log.kind_names[:_MOST_KINDS],
         attributes=tuple(inputs.items.attributes)[:_MOST_ATTRIBUTES],
-        rules=rule_settings(),
+        rules=rule_settings() | {"count_people": settings.baselines_count_people},
         groups=tuple(GROUPS),
         without=(*settings.ranker_without, *unsuited),
     )

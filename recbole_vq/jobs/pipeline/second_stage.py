@@ -200,9 +200,10 @@ def _baselines(config: Any, inputs: ScorerInputs, valid: RankingLoader, best: fl
     """The results on `valid` of the counting models that might reach the merit `best`."""
     names = [*RULES]
     threads = for_each_thread(inputs, len(valid.users))
+    by_people = RankerSettings.of(config.final_config_dict).baselines_count_people
 
     def result(name: str, loader: RankingLoader) -> dict[str, float]:
-        return rank_with(loader, *(rule_scorer(name, own) for own in threads))[0]
+        return rank_with(loader, *(rule_scorer(name, own, by_people=by_people) for own in threads))[0]
 
     if len(valid.users) > 2 * _SCREENING_USERS and best > 0:
         sample = RankingLoader(config, valid.dataset, Stage.VALID, sample=_SCREENING_USERS)
