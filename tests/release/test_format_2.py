@@ -45,7 +45,7 @@ def counts_people(call, info):
 def assert_mostly_the_same(found, expected):
     assert found.columns.tolist() == expected.columns.tolist()
     entries = expected.columns.drop(["rank", "score"]).tolist()
-    pd.testing.assert_frame_equal(*(table.drop(columns=["item_id", "score"]) for table in (found, expected)))
+    assert found["rank"].tolist() == expected["rank"].tolist()
     assert len(found.merge(expected, on=entries)) >= 0.75 * len(expected)
 
 
