@@ -83,10 +83,12 @@ def test_by_people_each_user_counts_for_their_strongest_event_with_an_item(event
     np.testing.assert_allclose(found[0], expected, rtol=1e-4)
 
 
-def test_the_people_of_a_growing_log():
+@pytest.mark.parametrize("long_history", [0, 2000])
+def test_the_people_of_a_growing_log(long_history, monkeypatch):
+    monkeypatch.setattr("recbole_vq.families.counts.people._LONG_HISTORY", long_history)
     events = random_events(0, size=120, weighted=True)
     log = EventLog(events.take(slice(20)), USERS, ITEMS)
-    for rows in np.array_split(np.arange(20, 120), 9):
+    for rows in np.array_split(np.arange(20, 120), 60):
         people_in(log)
         log.append(events.take(rows))
     liked = events.liked()
@@ -187,8 +189,9 @@ def test_a_growing_log_scores_as_a_fresh_one(events, log, name, count_people):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_sales_by_people_are_those_of_a_fresh_log_after_every_event(seed):
-    """With silences, users who run ahead, late events, and weights whose limit keeps changing."""
+def test_sales_by_people_are_those_of_a_fresh_log_after_every_event(seed, monkeypatch):
+    """With silences, users who run ahead, late events, long histories, and weights whose limit keeps changing."""
+    monkeypatch.setattr("recbole_vq.families.counts.people._LONG_HISTORY", 5)
     random = np.random.default_rng(seed)
     times = random.choice([0, 1, 1, 3, 90], 200, p=[0.3, 0.3, 0.3, 0.07, 0.03]).cumsum()
     times = times + random.choice([0, -40, 25], 200, p=[0.9, 0.05, 0.05])

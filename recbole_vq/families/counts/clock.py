@@ -3,6 +3,7 @@
 import numpy as np
 
 from recbole_vq.corpus.links import NONE, USER
+from recbole_vq.families.counts.kernels.people import events_after
 from recbole_vq.families.counts.people import users_since
 from recbole_vq.kernels.jit import kernel
 from recbole_vq.store.log import EventLog
@@ -14,7 +15,7 @@ _LEAD = 1 / 256
 _PERIOD = 1 / 32
 """Events are summed up in periods of this share of the longest silence, so that the log need not be sorted."""
 _UNUSUAL = 8
-_EVENTS_PER_BLOCK = 2**22
+_EVENTS_PER_BLOCK = 2**18
 _FIRST, _LAST, _LOWEST_USER, _HIGHEST_USER = range(4)
 """What is kept of a period's events."""
 
@@ -34,7 +35,7 @@ class Clock:
         self._summaries = np.zeros((0, 4))
         self._edges = self._skipped = np.zeros(0)
         self._latest_users = np.zeros(0, dtype=np.int32)
-        self._ahead = self._latest_users
+        self._ahead = np.zeros(0, dtype=np.int64)
         self._present = 0.0
 
     def present(self) -> float:
@@ -42,8 +43,8 @@ class Clock:
         self._catch_up()
         return self._present
 
-    def users_ahead(self) -> np.ndarray:
-        """The few users who have an event after the present."""
+    def events_ahead(self) -> np.ndarray:
+        """The numbers of the events after the present."""
         self._catch_up()
         return self._ahead
 
@@ -70,15 +71,16 @@ class Clock:
         self._counted = len(log)
 
     def _sum_up(self, events: slice) -> None:
+        nodes = self._log.nodes[events]
         times = self._log.times[events]
         periods = np.floor(times / (_PERIOD * self._longest))
-        new = _unknown(periods, self._periods)
-        if len(new):
-            new = np.unique(new)
+        lacking = _extend(self._summaries, self._periods, periods, times, nodes)
+        if lacking.any():
+            new = np.unique(periods[lacking])
             places = self._periods.searchsorted(new)
             self._periods = np.insert(self._periods, places, new)
             self._summaries = np.insert(self._summaries, places, [np.inf, -np.inf, np.inf, -np.inf], axis=0)
-        _extend(self._summaries, self._periods.searchsorted(periods), times, self._log.nodes[events])
+            _extend(self._summaries, self._periods, periods, times, nodes)
 
     def _find_present(self) -> None:
         log = self._log
@@ -90,28 +92,27 @@ class Clock:
         latest = times.argsort()[-_CROWD:]
         self._latest_users = users[latest]
         self._present = min(log.latest, float(times[latest[0]]) + _LEAD * self._longest)
-        self._ahead = self._latest_users[times[latest] > self._present]
+        self._ahead = events_after(log.nodes, log.times, log.last_of_user[self._latest_users], self._present)
 
 
 @kernel
-def _unknown(periods: np.ndarray, known: np.ndarray) -> np.ndarray:
-    """Those of `periods` that the sorted `known` lacks."""
-    lacking = np.empty(len(periods))
-    size = 0
-    for period in periods:
-        place = np.searchsorted(known, period)
-        lacking[size] = period
-        size += place == len(known) or known[place] != period
-    return lacking[:size]
-
-
-@kernel
-def _extend(summaries: np.ndarray, rows: np.ndarray, times: np.ndarray, nodes: np.ndarray) -> None:
-    for event, row in enumerate(rows):
+def _extend(
+    summaries: np.ndarray, known: np.ndarray, periods: np.ndarray, times: np.ndarray, nodes: np.ndarray
+) -> np.ndarray:
+    """Add events to the summaries of the sorted periods `known`. Returns whether each one's period is lacking."""
+    lacking = np.zeros(len(periods), np.bool_)
+    row = 0
+    for event, period in enumerate(periods):
+        if row == len(known) or known[row] != period:
+            row = int(np.searchsorted(known, period))
+        if row == len(known) or known[row] != period:
+            lacking[event] = True
+            continue
         summaries[row, _FIRST] = min(summaries[row, _FIRST], times[event])
         summaries[row, _LAST] = max(summaries[row, _LAST], times[event])
         summaries[row, _LOWEST_USER] = min(summaries[row, _LOWEST_USER], nodes[event, USER])
         summaries[row, _HIGHEST_USER] = max(summaries[row, _HIGHEST_USER], nodes[event, USER])
+    return lacking
 
 
 def _silences(summaries: np.ndarray, longest: float) -> tuple[np.ndarray, np.ndarray]:

@@ -7,18 +7,19 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from recbole_vq.corpus.links import USER
-from recbole_vq.families.counts.kernels.people import liked_events_of, mark_latest
+from recbole_vq.corpus.links import ITEM, USER
+from recbole_vq.families.counts.kernels.people import liked_events_of, liked_events_with, mark_latest
 from recbole_vq.store.log import EventLog, padded
 
 _EVENTS_PER_BLOCK = 2**20
+_LONG_HISTORY = 2000
 _SAMPLED_EVENTS = 2**18
 _FEWEST_PEOPLE = 3
 """It takes this many for no one of them to decide a median."""
 
 
 class People:
-    """A view of a log: who had each item. Only the users with new events are read again.
+    """A view of a log: who had each item. Only what new events bear on is read again.
 
     Attributes:
         marks: uint8 for each event, and for the log's spare rows. `kernels/people.py` has their meaning.
@@ -46,9 +47,10 @@ class People:
             return
         self.marks = padded(self.marks, log.capacity, 0)
         self._latest = padded(self._latest, items, 0)
-        arrays = log.nodes, log.baskets, log.weights, log.last_of_user
         counts = self.of_item, self.returned, self.items_of_user
-        mark_latest(arrays, users_since(log, self._counted), self.marks, counts, self._latest)
+        blocks = repeats_of(log, np.arange(self._counted, len(log))) if self._counted else all_histories(log)
+        for events in blocks:
+            mark_latest(log.nodes, log.baskets, events, self.marks, counts, self._latest)
         self._counted = len(log)
 
 
@@ -78,6 +80,29 @@ def histories_of(log: EventLog, users: np.ndarray) -> Iterator[np.ndarray]:
         stop = int(ends.searchsorted(ends[first] + _EVENTS_PER_BLOCK, side="right"))
         yield liked_events_of(log.nodes, log.weights, log.last_of_user, log.user_counts, users[first:stop])
         first = stop
+
+
+def all_histories(log: EventLog) -> Iterator[np.ndarray]:
+    return histories_of(log, users_since(log, 0))
+
+
+def repeats_of(log: EventLog, events: np.ndarray) -> Iterator[np.ndarray]:
+    """Blocks that hold every liked event whose user and item are those of one of `events`, and perhaps more.
+
+    A guest id can have millions of events. Its repeats are then found sooner among the events of the items.
+    """
+    authors = log.nodes[events, USER]
+    users = np.unique(authors)
+    is_long = log.user_counts[users] > _LONG_HISTORY
+    for place in np.flatnonzero(is_long):
+        user = users[place]
+        items = np.unique(log.nodes[events[authors == user], ITEM])
+        steps = int(log.item_counts[items].sum())
+        if steps < log.user_counts[user]:
+            yield liked_events_with(log.nodes, log.newest_of_item[items], steps, user)
+        else:
+            is_long[place] = False
+    yield from histories_of(log, users[~is_long])
 
 
 class WeightLimits:

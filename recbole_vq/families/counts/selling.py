@@ -1,15 +1,22 @@
 """What sells, now or at any earlier moment of the log."""
 
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
-from recbole_vq.corpus.links import ITEM, in_chain_order
+from recbole_vq.corpus.links import ITEM, USER, in_chain_order
 from recbole_vq.families.counts.clock import Clock
 from recbole_vq.families.counts.kernels.fading import advance
 from recbole_vq.families.counts.kernels.people import gains_of
-from recbole_vq.families.counts.people import WeightLimits, histories_of, limited_weights, people_in, users_since
+from recbole_vq.families.counts.people import (
+    WeightLimits,
+    all_histories,
+    histories_of,
+    limited_weights,
+    people_in,
+    repeats_of,
+)
 from recbole_vq.families.counts.reading import Reader
 from recbole_vq.store.log import EventLog, padded
 
@@ -21,7 +28,7 @@ _ALL_TIME_SHARE = np.float32(1e-9)
 _MOST_SAVED_COUNTS = 2**27  # 512 MB. A larger log gets longer blocks.
 
 EventWeights = Callable[[EventLog, np.ndarray], np.ndarray]
-"""The float32 weights of the events of these numbers, which are whole histories, by user and then oldest first."""
+"""The float32 weights of the events of these numbers, which are a block as in `kernels/people.py`."""
 
 
 def selling_now(log: EventLog) -> np.ndarray:
@@ -41,6 +48,9 @@ def present(log: EventLog) -> float:
 
 class Sales:
     """Each item's events, by weight, and halved every `half_life` seconds. Dislikes do not count."""
+
+    _counted: int
+    _counts: np.ndarray
 
     def __init__(self, log: EventLog, half_life: float) -> None:
         self._log = log
@@ -87,16 +97,24 @@ class Sales:
 class SalesByPeople(Sales):
     """Each user counts once for an item, by the strongest of their events with it, once these have faded.
 
-    Events are weighted by `weigh`, and fade by a `Clock` with this `longest_silence`.
+    Events fade by a `Clock` with this `longest_silence`. They are weighted by `weigh`, which gets whole histories if it
+    `reads_histories`, and else perhaps only a user's events with some items.
     """
 
     def __init__(
-        self, log: EventLog, half_life: float, longest_silence: float, weigh: EventWeights = limited_weights
+        self,
+        log: EventLog,
+        half_life: float,
+        longest_silence: float,
+        weigh: EventWeights = limited_weights,
+        reads_histories: bool = False,
     ) -> None:
         super().__init__(log, half_life)
         self._weigh = weigh
+        self._reads_histories = reads_histories
         self._clock = log.view(Clock, longest_silence)
-        self._pauses = self._limits = self._ahead = np.zeros(0)
+        self._pauses = self._limits = np.zeros(0)
+        self._ahead = np.zeros(0, dtype=np.int64)
 
     def _catch_up(self) -> None:
         log = self._log
@@ -107,19 +125,25 @@ class SalesByPeople(Sales):
         limits = log.view(WeightLimits).by_kind()
         if now < self._since or limits is not self._limits or not np.array_equal(pauses, self._pauses):
             self._start_again()
-        users = users_since(log, self._counted)
-        if self._counted and len(self._ahead):
-            # Their events were counted as if at the present, which has moved on.
-            users = np.union1d(users, self._ahead)
         then = self._since
-        for events in histories_of(log, users):
+        for events in self._to_weigh():
             self._add(now, *self._changes(events, then, now))
         self._pauses = pauses
         self._limits = limits
-        self._ahead = clock.users_ahead()
+        self._ahead = clock.events_ahead()
+
+    def _to_weigh(self) -> Iterator[np.ndarray]:
+        log = self._log
+        if not self._counted:
+            return all_histories(log)
+        # The events that were ahead were counted as if at the present, which has moved on.
+        events = np.concatenate([np.arange(self._counted, len(log)), self._ahead])
+        if self._reads_histories:
+            return histories_of(log, np.unique(log.nodes[events, USER]))
+        return repeats_of(log, events)
 
     def _changes(self, events: np.ndarray, then: float, now: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Items, times and gains that turn what these histories counted for `then` into what they count for `now`."""
+        """Items, times and gains that turn what these events counted for `then` into what they count for `now`."""
         log = self._log
         times = self._clock.read(log.times[events])
         new_times = np.minimum(times, now)
@@ -147,7 +171,7 @@ class SalesByPeople(Sales):
     def _replayed(self) -> "_Past":
         log = self._log
         gains = np.zeros(len(log), dtype=np.float32)
-        for events in histories_of(log, users_since(log, 0)):
+        for events in all_histories(log):
             gains[events] = self._gains(events, self._clock.read(log.times[events]))
         items, _, order = log.view(_InTime).columns()
         times = log.view(_InTime).read_by(self._clock)

@@ -67,7 +67,8 @@ class Demand(FeatureGroup):
         log = self.log
         span = self.spec.span
         counts = [*product((_first, _again, _small), HALF_LIVES), (_first, _LASTING)]
-        return [log.view(SalesByPeople, span * share, span * HALF_LIVES[-1], weigh) for weigh, share in counts]
+        silence = span * HALF_LIVES[-1]
+        return [log.view(SalesByPeople, span * share, silence, weigh, weigh is _small) for weigh, share in counts]
 
     def _moment(self, time: float | None) -> "_Moment":
         if time is not None and time < self.log.latest:

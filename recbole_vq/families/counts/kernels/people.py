@@ -1,8 +1,12 @@
-"""The loops that count a user once for each item."""
+"""The loops that count a user once for each item.
+
+They read events in blocks. In a block, a user's events lie together. If it has one of a user's liked events with an
+item, it has them all, oldest first. It has no dislikes.
+"""
 
 import numpy as np
 
-from recbole_vq.corpus.links import BEFORE, ITEM, NONE, USER
+from recbole_vq.corpus.links import BEFORE, ITEM, NONE, OLDER, USER
 from recbole_vq.kernels.jit import kernel
 
 PASSED_OVER, LATEST, RETURNED = range(3)
@@ -14,42 +18,36 @@ EVERY_EVENT = np.zeros(0, dtype=np.uint8)
 
 @kernel(error_model="numpy")
 def mark_latest(
-    log: tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray],
-    users: np.ndarray,
+    nodes: np.ndarray,
+    baskets: np.ndarray,
+    events: np.ndarray,
     marks: np.ndarray,
     counts: tuple[np.ndarray, np.ndarray, np.ndarray],
     latest: np.ndarray,
 ) -> None:
-    """Mark these users' events anew, and keep `counts`, which are those of `People`, in step with the marks.
+    """Mark a block of `events` anew, and keep `counts`, which are those of `People`, in step with the marks.
 
-    `latest` [items] is scratch. While a user is read, it holds 1 + the number of their latest event with each item.
+    `latest` [items] is scratch. It holds 1 + the number of the latest event with each item, of the user being read.
     """
-    nodes, baskets, weights, last = log
     people, returned, items_of_user = counts
-    for user in users:
-        event = last[user]
-        while event != NONE:
-            item = nodes[event, ITEM]
-            people[item] -= marks[event] != PASSED_OVER
-            returned[item] -= marks[event] == RETURNED
-            marks[event] = PASSED_OVER
-            if weights[event] >= 0:
-                standing = latest[item] - 1
-                if standing == NONE:
-                    latest[item] = event + 1
-                    marks[event] = LATEST
-                elif len(baskets) == 0 or baskets[event] != baskets[standing]:
-                    marks[standing] = RETURNED
-            event = nodes[event, BEFORE]
-        items_of_user[user] = 0
-        event = last[user]
-        while event != NONE:
-            item = nodes[event, ITEM]
-            people[item] += marks[event] != PASSED_OVER
-            returned[item] += marks[event] == RETURNED
-            items_of_user[user] += marks[event] != PASSED_OVER
-            latest[item] = 0
-            event = nodes[event, BEFORE]
+    for event in events[::-1]:
+        item = nodes[event, ITEM]
+        user = nodes[event, USER]
+        people[item] -= marks[event] != PASSED_OVER
+        items_of_user[user] -= marks[event] != PASSED_OVER
+        returned[item] -= marks[event] == RETURNED
+        marks[event] = PASSED_OVER
+        standing = latest[item] - 1
+        if standing == NONE or nodes[standing, USER] != user:
+            latest[item] = event + 1
+            marks[event] = LATEST
+            people[item] += 1
+            items_of_user[user] += 1
+        elif marks[standing] == LATEST and (len(baskets) == 0 or baskets[event] != baskets[standing]):
+            marks[standing] = RETURNED
+            returned[item] += 1
+    for event in events:
+        latest[nodes[event, ITEM]] = 0
 
 
 @kernel(error_model="numpy")
@@ -72,13 +70,38 @@ def liked_events_of(
 
 
 @kernel(error_model="numpy")
+def liked_events_with(nodes: np.ndarray, heads: np.ndarray, room: int, user: int) -> np.ndarray:
+    """A block of a user's events with some items, whose chains begin at `heads` and have `room` events in all."""
+    events = np.empty(room, np.int64)
+    start = room
+    for event in heads:
+        while event != NONE:
+            if nodes[event, USER] == user:
+                start -= 1
+                events[start] = event
+            event = nodes[event, OLDER]
+    return events[start:]
+
+
+@kernel(error_model="numpy")
+def events_after(nodes: np.ndarray, times: np.ndarray, lasts: np.ndarray, time: float) -> np.ndarray:
+    """The events later than `time` of the users whose last are `lasts`."""
+    events = []
+    for event in lasts:
+        while event != NONE and times[event] > time:
+            events.append(np.int64(event))
+            event = nodes[event, BEFORE]
+    return np.array(events, dtype=np.int64)
+
+
+@kernel(error_model="numpy")
 def gains_of(
     nodes: np.ndarray, events: np.ndarray, times: np.ndarray, weights: np.ndarray, half_life: float, slots: np.ndarray
 ) -> np.ndarray:
     """What each event adds to a fading count in which a user stands for the strongest of their events with an item.
 
-    A repeat only tops up what has faded of the earlier ones. `events` are whole histories, as `liked_events_of` gives
-    them, and `times` and `weights` are theirs. `slots` [items] is scratch.
+    A repeat only tops up what has faded of the earlier ones. `times` and `weights` are those of the block
+    `events`. `slots` [items] is scratch.
     """
     gains = np.empty(len(events), np.float32)
     levels = np.empty(len(events), np.float64)
