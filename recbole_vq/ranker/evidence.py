@@ -88,7 +88,7 @@ class Evidence:
         counters = self.counters
         now = self.time
         if now is None:
-            now = counters.clock.present()
+            now = counters.clock.present().time
         times = self.history.times
         if times is None:
             times = np.full(len(self.events), now)

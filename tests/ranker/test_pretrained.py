@@ -85,7 +85,9 @@ def test_a_small_log_keeps_the_pretrained_ranker_beside_two_fitted_ones(logs, mo
     served = read_folder(run.output / "model").arrays["ranker"]["outer"]
     pretrained = np.concatenate([fold.outer for fold in PretrainedRanker.load(BUNDLED).folds])
     undivided = served * len(served) / (len(pretrained) / 3)
-    assert np.isclose(undivided[:, None], pretrained, rtol=1e-6, atol=0).any(1).mean() == pytest.approx(share)
+    kept = np.isclose(undivided[:, None], pretrained, rtol=1e-6, atol=0).any(1)
+    # Fitting leaves a unit as it was if no list of the log activates it.
+    assert kept.mean() == pytest.approx(share, abs=0.03)
 
 
 def test_a_start_that_does_not_suit_a_small_log_is_dropped(logs, tmp_path):

@@ -1,10 +1,11 @@
 """The time by which counts fade. It moves with the log's users, and no one of them can move it far."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from recbole_vq.corpus.links import NONE, USER
 from recbole_vq.families.counts.kernels.people import events_after
-from recbole_vq.families.counts.people import users_since
 from recbole_vq.kernels.jit import kernel
 from recbole_vq.store.log import EventLog
 
@@ -18,6 +19,18 @@ _UNUSUAL = 8
 _EVENTS_PER_BLOCK = 2**18
 _FIRST, _LAST, _LOWEST_USER, _HIGHEST_USER = range(4)
 """What is kept of a period's events."""
+
+
+class Present(NamedTuple):
+    """`time` is the log's own, and `reading` the clock's. The events `ahead` of it count as if they happened now.
+
+    `edition` rises when counts that faded up to an earlier present no longer hold.
+    """
+
+    time: float
+    reading: float
+    ahead: np.ndarray
+    edition: int
 
 
 class Clock:
@@ -35,18 +48,12 @@ class Clock:
         self._summaries = np.zeros((0, 4))
         self._edges = self._skipped = np.zeros(0)
         self._latest_users = np.zeros(0, dtype=np.int32)
-        self._ahead = np.zeros(0, dtype=np.int64)
-        self._present = 0.0
+        self._past_edges = np.zeros(0)
+        self._present = Present(0.0, 0.0, np.zeros(0, dtype=np.int64), 0)
 
-    def present(self) -> float:
-        """In the log's own time. An event that is later counts as if it happened now."""
+    def present(self) -> Present:
         self._catch_up()
         return self._present
-
-    def events_ahead(self) -> np.ndarray:
-        """The numbers of the events after the present."""
-        self._catch_up()
-        return self._ahead
 
     def pauses(self) -> np.ndarray:
         """The start and end of each silence in turn."""
@@ -67,8 +74,13 @@ class Clock:
         for start in range(self._counted, len(log), _EVENTS_PER_BLOCK):
             self._sum_up(slice(start, start + _EVENTS_PER_BLOCK))
         self._edges, self._skipped = _silences(self._summaries, self._longest)
-        self._find_present()
+        time = self._time_reached()
         self._counted = len(log)
+        past_edges = self._edges[: self._edges.searchsorted(time)]
+        is_rewritten = time < self._present.time or past_edges.tolist() != self._past_edges.tolist()
+        self._past_edges = past_edges
+        ahead = events_after(log.nodes, log.times, log.last_of_user[self._latest_users], time)
+        self._present = Present(time, self.at(time), ahead, self._present.edition + is_rewritten)
 
     def _sum_up(self, events: slice) -> None:
         nodes = self._log.nodes[events]
@@ -82,17 +94,16 @@ class Clock:
             self._summaries = np.insert(self._summaries, places, [np.inf, -np.inf, np.inf, -np.inf], axis=0)
             _extend(self._summaries, self._periods, periods, times, nodes)
 
-    def _find_present(self) -> None:
+    def _time_reached(self) -> float:
         log = self._log
-        users = users_since(log, self._counted)
         if self._counted:
-            users = np.union1d(users, self._latest_users)
-        users = users[log.last_of_user[users] != NONE]
+            users = np.union1d(log.nodes[self._counted :, USER], self._latest_users)
+        else:
+            users = np.flatnonzero(log.last_of_user != NONE)
         times = log.times[log.last_of_user[users]]
         latest = times.argsort()[-_CROWD:]
         self._latest_users = users[latest]
-        self._present = min(log.latest, float(times[latest[0]]) + _LEAD * self._longest)
-        self._ahead = events_after(log.nodes, log.times, log.last_of_user[self._latest_users], self._present)
+        return min(log.latest, float(times[latest[0]]) + _LEAD * self._longest)
 
 
 @kernel
@@ -115,17 +126,31 @@ def _extend(
     return lacking
 
 
+@kernel
 def _silences(summaries: np.ndarray, longest: float) -> tuple[np.ndarray, np.ndarray]:
     """The start and end of each in turn, and the time that has been skipped by then."""
-    lowest = summaries[:, _LOWEST_USER]
-    alone = lowest == summaries[:, _HIGHEST_USER]
-    # A user who goes on alone does not end a silence. The log's last period does, for that user's own history.
-    counts = np.ones(len(summaries), dtype=bool)
-    counts[1:-1] = ~(alone[1:] & alone[:-1] & (lowest[1:] == lowest[:-1]))[:-1]
-    starts = summaries[counts, _LAST][:-1]
-    ends = summaries[counts, _FIRST][1:]
-    gaps = ends - starts
-    usual = np.sort(gaps)[(len(gaps) - 1) // 2] if len(gaps) else 0
-    silent = gaps > min(max(_UNUSUAL * usual, longest / _UNUSUAL), longest)
-    edges = np.column_stack([starts[silent], ends[silent]]).ravel()
-    return edges, np.append(0, gaps[silent].cumsum()).repeat(2)[1:-1]
+    starts = np.empty(len(summaries))
+    ends = np.empty(len(summaries))
+    size = 0
+    starts[0] = summaries[0, _LAST]
+    for row in range(1, len(summaries)):
+        lowest = min(summaries[row - 1, _LOWEST_USER], summaries[row, _LOWEST_USER])
+        highest = max(summaries[row - 1, _HIGHEST_USER], summaries[row, _HIGHEST_USER])
+        # A user who goes on alone does not end a silence. The log's last period does, for that user's own history.
+        if lowest != highest or row == len(summaries) - 1:
+            ends[size] = summaries[row, _FIRST]
+            size += 1
+            starts[size] = summaries[row, _LAST]
+    gaps = ends[:size] - starts[:size]
+    usual = np.sort(gaps)[(size - 1) // 2] if size else 0.0
+    silent = np.flatnonzero(gaps > min(max(_UNUSUAL * usual, longest / _UNUSUAL), longest))
+    edges = np.empty(2 * len(silent))
+    skipped = np.empty(2 * len(silent))
+    total = 0.0
+    for place, gap in enumerate(silent):
+        edges[2 * place] = starts[gap]
+        edges[2 * place + 1] = ends[gap]
+        skipped[2 * place] = total
+        total += gaps[gap]
+        skipped[2 * place + 1] = total
+    return edges, skipped

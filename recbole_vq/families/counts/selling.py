@@ -1,14 +1,14 @@
 """What sells, now or at any earlier moment of the log."""
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from recbole_vq.corpus.links import ITEM, USER, in_chain_order
-from recbole_vq.families.counts.clock import Clock
+from recbole_vq.families.counts.clock import Clock, Present
 from recbole_vq.families.counts.kernels.fading import advance
-from recbole_vq.families.counts.kernels.people import gains_of
+from recbole_vq.families.counts.kernels.people import TimedEvents, changes_between, gains_of
 from recbole_vq.families.counts.people import (
     WeightLimits,
     all_histories,
@@ -25,6 +25,7 @@ _USUAL_HALF_LIFE = 14 * DAY
 _SILENT_HALF_LIVES = 4
 """Counts never fade through a silence of more half-lives."""
 _ALL_TIME_SHARE = np.float32(1e-9)
+_FEW_EVENTS = 100
 _MOST_SAVED_COUNTS = 2**27  # 512 MB. A larger log gets longer blocks.
 
 EventWeights = Callable[[EventLog, np.ndarray], np.ndarray]
@@ -43,7 +44,7 @@ def sales_by_people(log: EventLog, half_life: float) -> "SalesByPeople":
 
 def present(log: EventLog) -> float:
     """The time at which `selling_now` stands."""
-    return log.view(Clock, _SILENT_HALF_LIVES * _USUAL_HALF_LIFE).present()
+    return log.view(Clock, _SILENT_HALF_LIVES * _USUAL_HALF_LIFE).present().time
 
 
 class Sales:
@@ -113,72 +114,86 @@ class SalesByPeople(Sales):
         self._weigh = weigh
         self._reads_histories = reads_histories
         self._clock = log.view(Clock, longest_silence)
-        self._pauses = self._limits = np.zeros(0)
-        self._ahead = np.zeros(0, dtype=np.int64)
+        self._present = self._clock.present()
+        self._limits = np.zeros(0)
 
     def _catch_up(self) -> None:
         log = self._log
-        clock = self._clock
-        now = clock.at(clock.present())
-        pauses = clock.pauses()
-        pauses = pauses[: pauses.searchsorted(clock.present())]
+        present = self._clock.present()
         limits = log.view(WeightLimits).by_kind()
-        if now < self._since or limits is not self._limits or not np.array_equal(pauses, self._pauses):
+        if present.edition != self._present.edition or limits is not self._limits:
             self._start_again()
-        then = self._since
-        for events in self._to_weigh():
-            self._add(now, *self._changes(events, then, now))
-        self._pauses = pauses
-        self._limits = limits
-        self._ahead = clock.events_ahead()
-
-    def _to_weigh(self) -> Iterator[np.ndarray]:
-        log = self._log
-        if not self._counted:
-            return all_histories(log)
-        # The events that were ahead were counted as if at the present, which has moved on.
-        events = np.concatenate([np.arange(self._counted, len(log)), self._ahead])
-        if self._reads_histories:
-            return histories_of(log, np.unique(log.nodes[events, USER]))
-        return repeats_of(log, events)
-
-    def _changes(self, events: np.ndarray, then: float, now: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Items, times and gains that turn what these events counted for `then` into what they count for `now`."""
-        log = self._log
-        times = self._clock.read(log.times[events])
-        new_times = np.minimum(times, now)
-        gains = self._gains(events, new_times)
-        old = np.flatnonzero(events < self._counted)
-        if not len(old):
-            return log.nodes[events, ITEM], new_times, gains
-        # A new event can change what its user's others add, as by coming before them or enlarging their basket.
-        old_times = np.minimum(times[old], then)
-        old_gains = self._gains(events[old], old_times)
-        differs = (old_gains != gains[old]) | (old_times != new_times[old])
-        added = np.ones(len(events), dtype=bool)
-        added[old] = differs
-        return (
-            log.nodes[np.concatenate([events[added], events[old[differs]]]), ITEM],
-            np.concatenate([new_times[added], old_times[differs]]),
-            np.concatenate([gains[added], -old_gains[differs]]),
-        )
-
-    def _gains(self, events: np.ndarray, times: np.ndarray) -> np.ndarray:
-        log = self._log
         slots = log.view(Reader).scratch().slots
-        return gains_of(log.nodes, events, times, self._weigh(log, events), self._half_life, slots)
+        for block in log.view(_News, self._clock, self._reads_histories).since(self._counted, self._present):
+            old, new = block.weighed(self._weigh)
+            self._add(present.reading, *changes_between(log.nodes, old, new, self._half_life, slots))
+        self._present = present
+        self._limits = limits
 
     def _replayed(self) -> "_Past":
         log = self._log
         gains = np.zeros(len(log), dtype=np.float32)
+        slots = log.view(Reader).scratch().slots
         for events in all_histories(log):
-            gains[events] = self._gains(events, self._clock.read(log.times[events]))
+            times = self._clock.read(log.times[events])
+            gains[events] = gains_of(log.nodes, events, times, self._weigh(log, events), self._half_life, slots)
         items, _, order = log.view(_InTime).columns()
         times = log.view(_InTime).read_by(self._clock)
         return _Past(log, self._half_life, (items, times, gains[order]))
 
     def _reading(self, time: float) -> float:
         return self._clock.at(time)
+
+
+class _Block:
+    """Events as they were counted when the log had `counted` and the clock read `then`, and as they count now."""
+
+    def __init__(self, log: EventLog, clock: Clock, events: np.ndarray, counted: int, then: float) -> None:
+        self._log = log
+        times = clock.read(log.times[events])
+        is_old = events < counted
+        self._old = events[is_old], np.minimum(times[is_old], then)
+        self._new = events, np.minimum(times, clock.present().reading)
+        self._weighed: dict[EventWeights, list[TimedEvents]] = {}
+
+    def weighed(self, weigh: EventWeights) -> list[TimedEvents]:
+        """The old and the new."""
+        if weigh not in self._weighed:
+            sides = self._old, self._new
+            self._weighed[weigh] = [(events, times, weigh(self._log, events)) for events, times in sides]
+        return self._weighed[weigh]
+
+
+class _News:
+    """What the log's new events bear on. Every half-life asks the same, so an answer for a few events is kept."""
+
+    def __init__(self, log: EventLog, clock: Clock, whole_histories: bool) -> None:
+        self._log = log
+        self._clock = clock
+        self._whole_histories = whole_histories
+        self._kept: dict[tuple[int, int], list[_Block]] = {}
+
+    def since(self, counted: int, then: Present) -> Iterable[_Block]:
+        """For counts of the first `counted` events, at the present that those had."""
+        log = self._log
+        if (counted, len(log)) in self._kept:
+            return self._kept[counted, len(log)]
+        numbers = self._numbers(counted, then)
+        blocks = (_Block(log, self._clock, events, counted, then.reading) for events in numbers)
+        if not counted or len(log) - counted > _FEW_EVENTS:
+            return blocks
+        self._kept = {(counted, len(log)): [*blocks]}
+        return self._kept[counted, len(log)]
+
+    def _numbers(self, counted: int, then: Present) -> Iterable[np.ndarray]:
+        log = self._log
+        if not counted:
+            return all_histories(log)
+        # The events that were ahead were counted as if at the present, which has moved on.
+        events = np.concatenate([np.arange(counted, len(log)), then.ahead])
+        if self._whole_histories:
+            return histories_of(log, np.unique(log.nodes[events, USER]))
+        return repeats_of(log, events)
 
 
 class _InTime:

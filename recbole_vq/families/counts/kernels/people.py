@@ -15,6 +15,9 @@ was in another basket, and else `LATEST`. The others, and dislikes, are `PASSED_
 EVERY_EVENT = np.zeros(0, dtype=np.uint8)
 """In place of the marks, where events are counted and not people."""
 
+TimedEvents = tuple[np.ndarray, np.ndarray, np.ndarray]
+"""A block of events, and their times and weights."""
+
 
 @kernel(error_model="numpy")
 def mark_latest(
@@ -120,3 +123,37 @@ def gains_of(
     for event in events:
         slots[nodes[event, ITEM]] = 0
     return gains
+
+
+@kernel(error_model="numpy")
+def changes_between(
+    nodes: np.ndarray, old: TimedEvents, new: TimedEvents, half_life: float, slots: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Items, times and gains that take a fading count from the block `old` to `new`, which has its events and more.
+
+    A new event can change what its user's others add, as by coming before them or enlarging their basket.
+    """
+    old_events, old_times, old_weights = old
+    events, times, weights = new
+    old_gains = gains_of(nodes, old_events, old_times, old_weights, half_life, slots)
+    gains = gains_of(nodes, events, times, weights, half_life, slots)
+    room = len(old_events) + len(events)
+    items = np.empty(room, np.int32)
+    moments = np.empty(room, np.float64)
+    changes = np.empty(room, np.float32)
+    size = 0
+    passed = 0
+    for place, event in enumerate(events):
+        is_old = passed < len(old_events) and old_events[passed] == event
+        if not is_old or old_gains[passed] != gains[place] or old_times[passed] != times[place]:
+            items[size] = nodes[event, ITEM]
+            moments[size] = times[place]
+            changes[size] = gains[place]
+            size += 1
+            if is_old:
+                items[size] = nodes[event, ITEM]
+                moments[size] = old_times[passed]
+                changes[size] = -old_gains[passed]
+                size += 1
+        passed += is_old
+    return items[:size], moments[:size], changes[:size]
