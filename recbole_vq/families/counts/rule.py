@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -19,8 +19,13 @@ _SCORES_PER_BATCH = 2**22
 
 
 class CountingSettings(Settings):
-    count_people: bool = False
-    """Whether a user counts once for an item. A stored model that lacks the setting counts events."""
+    count_people: bool
+    """Whether a user counts once for an item."""
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        """A model that was stored without `count_people` counted events."""
+        return super().of({"count_people": False, **values})
 
 
 class Rule(Scorer):
