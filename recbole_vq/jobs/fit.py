@@ -133,6 +133,10 @@ class _Setup:
             self._data = Sample.of(corpus, sample, given["seed"])
             self.choices |= on_a_sample(self._data, sample)
         chosen = {key: value for choice in self.choices.values() for key, value in choice.settings.items()}
+        if "count_people" in given.profile.declared:
+            chosen["count_people"] = True
+        if given["ranker"]:
+            chosen["baselines_count_people"] = True
         self.config = Config(given.model_class, CORPUS_NAME, [{"refit": True, **chosen}, given.given], quiet=True)
         # The vectors that such a model was trained on are not in its folder, but its codes are.
         is_precomputed = self.config["item_vectors"] or self.config["item_index"]

@@ -77,8 +77,9 @@ class State:
         return ModelFolder(corpus, Version.of(corpus, self.info, self.arrays, self.tie_order))
 
     def now(self) -> float:
-        """Never before the log's end, whatever the clock or the log's unit."""
-        return max(time.time(), self.log.latest)
+        """By the clock, unless the log has a unit of its own, such as milliseconds, and so is far ahead of it."""
+        now = time.time()
+        return self.log.latest if self.log.latest > now + 86_400 else now
 
     def kind_usage(self) -> KindUsage:
         return self.log.view(_kind_usage)

@@ -83,8 +83,10 @@ def test_dislikes_and_items_without_a_code_are_not_read(case):
     plain, mixed, unreadable, empty = scorer.score(queries).dense()
     np.testing.assert_allclose(mixed, plain, atol=1e-5)
     assert np.isneginf(plain).tolist() == [False] * (new - 1) + [True] * 2
-    np.testing.assert_array_equal(unreadable, inputs.log.item_counts)
-    np.testing.assert_array_equal(empty, inputs.log.item_counts)
+    _, items = np.unique([inputs.log.events().users, inputs.log.events().items], axis=1)
+    people = np.bincount(items, minlength=len(inputs.items))
+    np.testing.assert_array_equal(unreadable, people)
+    np.testing.assert_array_equal(empty, people)
     alike = scorer.similar(np.array([new, 4])).dense()
     assert np.isneginf(alike[0]).all()
     assert alike[1, 4] == pytest.approx(1, abs=1e-5)

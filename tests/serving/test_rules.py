@@ -71,8 +71,11 @@ def test_dislikes_are_never_listed(shop):
 def test_an_empty_history_gets_what_sells_now(shop):
     sales = Counter()
     latest = max(row[2] for row in exported_rows(EARLY))
-    for (_, item, time, _, weight), count in exported_rows(EARLY).items():
-        sales[item] += count * max(weight, 0) * 0.5 ** ((latest - time) / (14 * 86_400))
+    strongest = Counter()
+    for user, item, time, _, weight in exported_rows(EARLY):
+        strongest[user, item] = max(strongest[user, item], weight * 0.5 ** ((latest - time) / (14 * 86_400)))
+    for (_, item), weight in strongest.items():
+        sales[item] += weight
     assert listed(recbole_vq.load(shop), history=[]) == [item for item, _ in sales.most_common(10)]
 
 
@@ -116,9 +119,11 @@ def test_reasons_name_items_and_true_counts(shop, capsys):
     assert main(["recommend", "model", "--history=p3", "--explain", "--where=brand:Acme", "--at_most_per=price:1"]) == 0
     table = pd.read_csv(io.StringIO(capsys.readouterr().out))
     assert table["reasons"][0] == "often follows thing 3" and {*table["item_id"].map(BRANDS)} == {"Acme"}
-    assert set(recbole_vq.load(shop).recommend(history=[], explain=True)["reasons"]) == {"selling fast"}
+    assert set(recbole_vq.load(shop).recommend(history=[], explain=True)["reasons"]) == {"popular now"}
     service = Service(folder_of("BuyAgain", EARLY, "again"))
-    service.record([{"user_id": "new", "item_id": "p1", "time": 1_712_000_000 + day * 86_400} for day in range(6)])
+    service.record(
+        [{"user_id": "new", "item_id": "p1", "kind": "buy", "time": 1_712_000_000 + day * 86_400} for day in range(6)]
+    )
     assert service.answer(user="new", k=1, explain=True)[0]["reasons"] == ["bought 6 times"]
 
 

@@ -1,28 +1,63 @@
-"""A clock that stands still while the log is silent."""
+"""The time by which counts fade. It moves with the log's users, and no one of them can move it far."""
+
+from typing import NamedTuple
 
 import numpy as np
 
+from recbole_vq.corpus.links import NONE, USER
+from recbole_vq.families.counts.kernels.people import events_after
+from recbole_vq.kernels.jit import kernel
 from recbole_vq.store.log import EventLog
+
+_CROWD = 5
+"""The present is the latest time that this many users have reached, and a little more."""
+_LEAD = 1 / 256
+"""That little, as a share of the longest silence."""
+_PERIOD = 1 / 32
+"""Events are summed up in periods of this share of the longest silence, so that the log need not be sorted."""
+_UNUSUAL = 8
+_EVENTS_PER_BLOCK = 2**18
+_FIRST, _LAST, _LOWEST_USER, _HIGHEST_USER = range(4)
+"""What is kept of a period's events."""
+
+
+class Present(NamedTuple):
+    """`time` is the log's own, and `reading` the clock's. The events `ahead` of it count as if they happened now.
+
+    `edition` rises when counts that faded up to an earlier present no longer hold.
+    """
+
+    time: float
+    reading: float
+    ahead: np.ndarray
+    edition: int
 
 
 class Clock:
-    """Skips every silence longer than `longest`, such as that between an old export and the first live event."""
+    """A view of a log with two defences, for a live event on top of an old export and for one that is dated ahead.
+
+    It stands still during a silence: a stretch in which one user acts at most, and which is longer than `longest`, or
+    both an eighth of that and eight times the log's usual gap. And its present waits for several users.
+    """
 
     def __init__(self, log: EventLog, longest: float) -> None:
         self._log = log
         self._longest = longest
         self._counted = 0
-        self._range = np.inf, -np.inf
+        self._periods = np.zeros(0)
+        self._summaries = np.zeros((0, 4))
         self._edges = self._skipped = np.zeros(0)
+        self._latest_users = np.zeros(0, dtype=np.int32)
+        self._past_edges = np.zeros(0)
+        self._present = Present(0.0, 0.0, np.zeros(0, dtype=np.int64), 0)
+
+    def present(self) -> Present:
+        self._catch_up()
+        return self._present
 
     def pauses(self) -> np.ndarray:
-        """The start and end of each silence in turn. It is the same object for as long as they are the same."""
-        log = self._log
-        if self._counted < len(log) and self._longest < np.inf:
-            if not self._leaves_pauses(log.times[self._counted :]):
-                self._find_pauses(np.sort(log.times))
-            self._range = min(self._range[0], log.times[self._counted :].min()), log.latest
-            self._counted = len(log)
+        """The start and end of each silence in turn."""
+        self._catch_up()
         return self._edges
 
     def read(self, times: np.ndarray) -> np.ndarray:
@@ -32,16 +67,90 @@ class Clock:
     def at(self, time: float) -> float:
         return float(self.read(np.array([time]))[0]) if len(self.pauses()) else time
 
-    def _leaves_pauses(self, times: np.ndarray) -> bool:
-        first, last = self._range
-        if times.min() < first or (self._edges.searchsorted(times) % 2).any():
-            return False
-        return bool((np.diff(np.sort(times[times > last]), prepend=last) <= self._longest).all())
+    def _catch_up(self) -> None:
+        log = self._log
+        if self._counted == len(log) or not log.timed:
+            return
+        for start in range(self._counted, len(log), _EVENTS_PER_BLOCK):
+            self._sum_up(slice(start, start + _EVENTS_PER_BLOCK))
+        self._edges, self._skipped = _silences(self._summaries, self._longest)
+        time = self._time_reached()
+        self._counted = len(log)
+        past_edges = self._edges[: self._edges.searchsorted(time)]
+        is_rewritten = time < self._present.time or past_edges.tolist() != self._past_edges.tolist()
+        self._past_edges = past_edges
+        ahead = events_after(log.nodes, log.times, log.last_of_user[self._latest_users], time)
+        self._present = Present(time, self.at(time), ahead, self._present.edition + is_rewritten)
 
-    def _find_pauses(self, times: np.ndarray) -> None:
-        silent = np.flatnonzero(np.diff(times) > self._longest)
-        edges = np.column_stack([times[silent], times[silent + 1]]).ravel()
-        if not np.array_equal(edges, self._edges):
-            totals = np.cumsum(np.append(0, edges[1::2] - edges[::2]))
-            self._edges = edges
-            self._skipped = totals.repeat(2)[1:-1]
+    def _sum_up(self, events: slice) -> None:
+        nodes = self._log.nodes[events]
+        times = self._log.times[events]
+        periods = np.floor(times / (_PERIOD * self._longest))
+        lacking = _extend(self._summaries, self._periods, periods, times, nodes)
+        if lacking.any():
+            new = np.unique(periods[lacking])
+            places = self._periods.searchsorted(new)
+            self._periods = np.insert(self._periods, places, new)
+            self._summaries = np.insert(self._summaries, places, [np.inf, -np.inf, np.inf, -np.inf], axis=0)
+            _extend(self._summaries, self._periods, periods, times, nodes)
+
+    def _time_reached(self) -> float:
+        log = self._log
+        if self._counted:
+            users = np.union1d(log.nodes[self._counted :, USER], self._latest_users)
+        else:
+            users = np.flatnonzero(log.last_of_user != NONE)
+        times = log.times[log.last_of_user[users]]
+        latest = times.argsort()[-_CROWD:]
+        self._latest_users = users[latest]
+        return min(log.latest, float(times[latest[0]]) + _LEAD * self._longest)
+
+
+@kernel
+def _extend(
+    summaries: np.ndarray, known: np.ndarray, periods: np.ndarray, times: np.ndarray, nodes: np.ndarray
+) -> np.ndarray:
+    """Add events to the summaries of the sorted periods `known`. Returns whether each one's period is lacking."""
+    lacking = np.zeros(len(periods), np.bool_)
+    row = 0
+    for event, period in enumerate(periods):
+        if row == len(known) or known[row] != period:
+            row = int(np.searchsorted(known, period))
+        if row == len(known) or known[row] != period:
+            lacking[event] = True
+            continue
+        summaries[row, _FIRST] = min(summaries[row, _FIRST], times[event])
+        summaries[row, _LAST] = max(summaries[row, _LAST], times[event])
+        summaries[row, _LOWEST_USER] = min(summaries[row, _LOWEST_USER], nodes[event, USER])
+        summaries[row, _HIGHEST_USER] = max(summaries[row, _HIGHEST_USER], nodes[event, USER])
+    return lacking
+
+
+@kernel
+def _silences(summaries: np.ndarray, longest: float) -> tuple[np.ndarray, np.ndarray]:
+    """The start and end of each in turn, and the time that has been skipped by then."""
+    starts = np.empty(len(summaries))
+    ends = np.empty(len(summaries))
+    size = 0
+    starts[0] = summaries[0, _LAST]
+    for row in range(1, len(summaries)):
+        lowest = min(summaries[row - 1, _LOWEST_USER], summaries[row, _LOWEST_USER])
+        highest = max(summaries[row - 1, _HIGHEST_USER], summaries[row, _HIGHEST_USER])
+        # A user who goes on alone does not end a silence. The log's last period does, for that user's own history.
+        if lowest != highest or row == len(summaries) - 1:
+            ends[size] = summaries[row, _FIRST]
+            size += 1
+            starts[size] = summaries[row, _LAST]
+    gaps = ends[:size] - starts[:size]
+    usual = np.sort(gaps)[(size - 1) // 2] if size else 0.0
+    silent = np.flatnonzero(gaps > min(max(_UNUSUAL * usual, longest / _UNUSUAL), longest))
+    edges = np.empty(2 * len(silent))
+    skipped = np.empty(2 * len(silent))
+    total = 0.0
+    for place, gap in enumerate(silent):
+        edges[2 * place] = starts[gap]
+        edges[2 * place + 1] = ends[gap]
+        skipped[2 * place] = total
+        total += gaps[gap]
+        skipped[2 * place + 1] = total
+    return edges, skipped

@@ -1,79 +1,199 @@
 """What sells, now or at any earlier moment of the log."""
 
 from bisect import bisect_right
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from recbole_vq.corpus.links import ITEM, in_chain_order
-from recbole_vq.families.counts.clock import Clock
+from recbole_vq.corpus.links import ITEM, USER, in_chain_order
+from recbole_vq.families.counts.clock import Clock, Present
 from recbole_vq.families.counts.kernels.fading import advance
+from recbole_vq.families.counts.kernels.people import TimedEvents, changes_between, gains_of
+from recbole_vq.families.counts.people import (
+    WeightLimits,
+    all_histories,
+    histories_of,
+    limited_weights,
+    people_in,
+    repeats_of,
+)
+from recbole_vq.families.counts.reading import Reader
 from recbole_vq.store.log import EventLog, padded
 
 DAY = 86_400.0
 _USUAL_HALF_LIFE = 14 * DAY
+_SILENT_HALF_LIVES = 4
+"""Counts never fade through a silence of more half-lives."""
 _ALL_TIME_SHARE = np.float32(1e-9)
+_FEW_EVENTS = 100
 _MOST_SAVED_COUNTS = 2**27  # 512 MB. A larger log gets longer blocks.
 
-EventWeights = Callable[[EventLog, int], tuple[np.ndarray | slice, np.ndarray]]
-"""Says what each event counts for. Given an earlier length of the log, it returns the numbers of the events whose
-weight has changed since, and the float32 changes. A new event's change is its whole weight."""
-
-
-def logged_weights(log: EventLog, start: int) -> tuple[slice, np.ndarray]:
-    return slice(start, None), log.weights[start:].clip(0)
+EventWeights = Callable[[EventLog, np.ndarray], np.ndarray]
+"""The float32 weights of the events of these numbers, which are a block as in `kernels/people.py`."""
 
 
 def selling_now(log: EventLog) -> np.ndarray:
-    """float32 [items]. Items whose sales have all faded keep their order of old. Without times, nothing fades."""
-    return log.view(Sales, _USUAL_HALF_LIFE).at(None) + _ALL_TIME_SHARE * log.item_counts.astype(np.float32)
+    """float32 [items], by people. Items whose sales have faded keep their order of old. Without times, none fade."""
+    of_old = _ALL_TIME_SHARE * people_in(log).of_item.astype(np.float32)
+    return sales_by_people(log, _USUAL_HALF_LIFE).at(None) + of_old
+
+
+def sales_by_people(log: EventLog, half_life: float) -> "SalesByPeople":
+    return log.view(SalesByPeople, half_life, _SILENT_HALF_LIVES * half_life)
+
+
+def present(log: EventLog) -> float:
+    """The time at which `selling_now` stands."""
+    return log.view(Clock, _SILENT_HALF_LIVES * _USUAL_HALF_LIFE).present().time
 
 
 class Sales:
-    """Each item's events, weighted by `weigh` and halved every `half_life` seconds. Dislikes do not count."""
+    """Each item's events, by weight, and halved every `half_life` seconds. Dislikes do not count."""
 
-    _past: "_Past | None"
+    _counted: int
+    _counts: np.ndarray
 
-    def __init__(
-        self, log: EventLog, half_life: float, longest_silence: float = np.inf, weigh: EventWeights = logged_weights
-    ) -> None:
+    def __init__(self, log: EventLog, half_life: float) -> None:
         self._log = log
         self._half_life = half_life
-        self._weigh = weigh
-        self._clock = log.view(Clock, longest_silence)
+        self._past: _Past | None = None
         self._start_again()
 
     def at(self, time: float | None) -> np.ndarray:
-        """float32 [items], not to be changed. Time stops at the log's latest event: it says nothing of later ones."""
+        """float32 [items], not to be changed. Time stops at the log's end: it says nothing of later events."""
         log = self._log
-        if self._clock.pauses() is not self._pauses:
-            self._start_again()
         if time is None or time >= log.latest or not log.timed:
-            return self._now()
+            if self._counted < len(log):
+                self._catch_up()
+                self._counted = len(log)
+            self._counts = padded(self._counts, len(log.item_counts), 0)
+            return self._counts
         if self._past is None or self._past.shape != (len(log), len(log.item_counts)):
-            self._past = _Past(log, self._half_life, self._clock, self._weigh)
-        return self._past.at(self._clock.at(time))
+            self._past = self._replayed()
+        return self._past.at(self._reading(time))
 
     def _start_again(self) -> None:
-        self._pauses = self._clock.pauses()
         self._counted = 0
         self._since = -np.inf
         self._counts = np.zeros(0, dtype=np.float32)
-        self._past = None
 
-    def _now(self) -> np.ndarray:
+    def _catch_up(self) -> None:
         log = self._log
-        start = self._counted
-        self._counts = padded(self._counts, len(log.item_counts), 0)
-        if start < len(log):
-            events, gains = self._weigh(log, start)
+        new = slice(self._counted, None)
+        self._add(log.latest, log.nodes[new, ITEM].copy(), log.times[new], log.weights[new].clip(0))
+
+    def _add(self, now: float, items: np.ndarray, times: np.ndarray, gains: np.ndarray) -> None:
+        counts = padded(self._counts, len(self._log.item_counts), 0)
+        self._counts = advance(counts, self._since, now, self._half_life, items, times, gains, 0)
+        self._since = now
+
+    def _replayed(self) -> "_Past":
+        items, times, order = self._log.view(_InTime).columns()
+        return _Past(self._log, self._half_life, (items, times, self._log.weights[order].clip(0)))
+
+    def _reading(self, time: float) -> float:
+        return time
+
+
+class SalesByPeople(Sales):
+    """Each user counts once for an item, by the strongest of their events with it, once these have faded.
+
+    Events fade by a `Clock` with this `longest_silence`. They are weighted by `weigh`, which gets whole histories if it
+    `reads_histories`, and else perhaps only a user's events with some items.
+    """
+
+    def __init__(
+        self,
+        log: EventLog,
+        half_life: float,
+        longest_silence: float,
+        weigh: EventWeights = limited_weights,
+        reads_histories: bool = False,
+    ) -> None:
+        super().__init__(log, half_life)
+        self._weigh = weigh
+        self._reads_histories = reads_histories
+        self._clock = log.view(Clock, longest_silence)
+        self._present = self._clock.present()
+        self._limits = np.zeros(0)
+
+    def _catch_up(self) -> None:
+        log = self._log
+        present = self._clock.present()
+        limits = log.view(WeightLimits).by_kind()
+        if present.edition != self._present.edition or limits is not self._limits:
+            self._start_again()
+        slots = log.view(Reader).scratch().slots
+        for block in log.view(_News, self._clock, self._reads_histories).since(self._counted, self._present):
+            old, new = block.weighed(self._weigh)
+            self._add(present.reading, *changes_between(log.nodes, old, new, self._half_life, slots))
+        self._present = present
+        self._limits = limits
+
+    def _replayed(self) -> "_Past":
+        log = self._log
+        gains = np.zeros(len(log), dtype=np.float32)
+        slots = log.view(Reader).scratch().slots
+        for events in all_histories(log):
             times = self._clock.read(log.times[events])
-            now = float(times.max(initial=self._clock.at(log.latest)))  # The clock's rounding may put an event last.
-            new = log.nodes[events, ITEM].copy(), times, gains
-            self._counts = advance(self._counts, self._since, now, self._half_life, *new, 0)
-            self._counted = len(log)
-            self._since = now
-        return self._counts
+            gains[events] = gains_of(log.nodes, events, times, self._weigh(log, events), self._half_life, slots)
+        items, _, order = log.view(_InTime).columns()
+        times = log.view(_InTime).read_by(self._clock)
+        return _Past(log, self._half_life, (items, times, gains[order]))
+
+    def _reading(self, time: float) -> float:
+        return self._clock.at(time)
+
+
+class _Block:
+    """Events as they were counted when the log had `counted` and the clock read `then`, and as they count now."""
+
+    def __init__(self, log: EventLog, clock: Clock, events: np.ndarray, counted: int, then: float) -> None:
+        self._log = log
+        times = clock.read(log.times[events])
+        is_old = events < counted
+        self._old = events[is_old], np.minimum(times[is_old], then)
+        self._new = events, np.minimum(times, clock.present().reading)
+        self._weighed: dict[EventWeights, list[TimedEvents]] = {}
+
+    def weighed(self, weigh: EventWeights) -> list[TimedEvents]:
+        """The old and the new."""
+        if weigh not in self._weighed:
+            sides = self._old, self._new
+            self._weighed[weigh] = [(events, times, weigh(self._log, events)) for events, times in sides]
+        return self._weighed[weigh]
+
+
+class _News:
+    """What the log's new events bear on. Every half-life asks the same, so an answer for a few events is kept."""
+
+    def __init__(self, log: EventLog, clock: Clock, whole_histories: bool) -> None:
+        self._log = log
+        self._clock = clock
+        self._whole_histories = whole_histories
+        self._kept: dict[tuple[int, int], list[_Block]] = {}
+
+    def since(self, counted: int, then: Present) -> Iterable[_Block]:
+        """For counts of the first `counted` events, at the present that those had."""
+        log = self._log
+        if (counted, len(log)) in self._kept:
+            return self._kept[counted, len(log)]
+        numbers = self._numbers(counted, then)
+        blocks = (_Block(log, self._clock, events, counted, then.reading) for events in numbers)
+        if not counted or len(log) - counted > _FEW_EVENTS:
+            return blocks
+        self._kept = {(counted, len(log)): [*blocks]}
+        return self._kept[counted, len(log)]
+
+    def _numbers(self, counted: int, then: Present) -> Iterable[np.ndarray]:
+        log = self._log
+        if not counted:
+            return all_histories(log)
+        # The events that were ahead were counted as if at the present, which has moved on.
+        events = np.concatenate([np.arange(counted, len(log)), then.ahead])
+        if self._whole_histories:
+            return histories_of(log, np.unique(log.nodes[events, USER]))
+        return repeats_of(log, events)
 
 
 class _InTime:
@@ -82,6 +202,7 @@ class _InTime:
     def __init__(self, log: EventLog) -> None:
         self._log = log
         self._columns: tuple[np.ndarray, ...] = (np.zeros(0),) * 3
+        self._readings: dict[Clock, np.ndarray] = {}
 
     def columns(self) -> tuple[np.ndarray, ...]:
         log = self._log
@@ -91,22 +212,27 @@ class _InTime:
             periods = np.interp(times, [times.min(), log.latest], [0, len(log) // 100]).astype(np.int32)
             order = in_chain_order(periods, times, np.arange(len(log), dtype=np.int32))
             self._columns = log.nodes[order, ITEM], times[order], order
+            self._readings = {}
         return self._columns
+
+    def read_by(self, clock: Clock) -> np.ndarray:
+        """The times of `columns`, on this clock."""
+        times = self.columns()[1]
+        if clock not in self._readings:
+            self._readings[clock] = clock.read(times)
+        return self._readings[clock]
 
 
 class _Past:
     """The counts before every block of events in time order, so that a moment costs one pass over the items."""
 
-    def __init__(self, log: EventLog, half_life: float, clock: Clock, weigh: EventWeights) -> None:
+    def __init__(self, log: EventLog, half_life: float, events: tuple[np.ndarray, np.ndarray, np.ndarray]) -> None:
+        """`events` are the items, times and gains of all the log's events, oldest first."""
         items = len(log.item_counts)
         self.shape = len(log), items
         self._half_life = half_life
         self._block = max(256, items // 4, len(log) * items // _MOST_SAVED_COUNTS)
-        in_time, times, order = log.view(_InTime).columns()
-        events, gains = weigh(log, 0)
-        weights = np.zeros(len(log), dtype=np.float32)
-        weights[events] = gains
-        self._events = in_time, clock.read(times), weights[order]
+        self._events = events
         self._times = [-np.inf]
         self._counts = [np.zeros(items, dtype=np.float32)]
         for stop in range(self._block, len(log) + 1, self._block):

@@ -9,6 +9,7 @@ import numpy as np
 
 from recbole_vq.corpus.items import Items
 from recbole_vq.families.counts.family import RULES
+from recbole_vq.families.counts.rule import CountingSettings
 from recbole_vq.families.scorer import Scorer
 from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.plugin.data.ranking_loader import RankingLoader
@@ -23,14 +24,14 @@ def rule_settings() -> dict[str, Any]:
     """The defaults of all the counting models."""
     settings: dict[str, Any] = {}
     for name, rule in RULES.items():
-        if keys := rule.settings_class.model_fields:
+        if keys := rule.settings_class.model_fields.keys() - CountingSettings.model_fields.keys():
             defaults = read_settings(props_folder() / f"{name}.yaml")
-            settings |= {key: defaults[key] for key in keys}
+            settings |= {key: defaults[key] for key in sorted(keys)}
     return settings
 
 
-def rule_scorer(name: str, inputs: ScorerInputs) -> Scorer:
-    return RULES[name](replace(inputs, settings=rule_settings()))
+def rule_scorer(name: str, inputs: ScorerInputs, *, by_people: bool = False) -> Scorer:
+    return RULES[name](replace(inputs, settings=rule_settings() | {"count_people": by_people}))
 
 
 def merit(config: Any, metrics: dict[str, float]) -> float:
@@ -45,7 +46,9 @@ def best_baseline(loader: RankingLoader, own: dict[str, float]) -> dict[str, Any
     inputs = ScorerInputs("counts", "", {}, {}, Items([""] * count, [""] * count), np.arange(count), log)
     # Without times, or with earlier items hidden, these two rank as MostPop does.
     names = ["MostPop", *["Trending"] * log.timed, *["BuyAgain"] * (not config["exclude_seen"])]
-    results = {name: rank_with(loader, rule_scorer(name, inputs))[0] for name in names}
+    # They keep their published formulas, unless the run's own model is one of them that counts people.
+    by_people = bool(config.settings.get("count_people"))
+    results = {name: rank_with(loader, rule_scorer(name, inputs, by_people=by_people))[0] for name in names}
     best = max(names, key=lambda name: merit(config, results[name]))
     if merit(config, results[best]) > merit(config, own):
         metric = config["valid_metric"].lower()

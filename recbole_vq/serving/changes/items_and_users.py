@@ -95,7 +95,9 @@ def remove_users(source: ServedFolder, users: Ids, unknown: str) -> None:
         known = finder.find(state.users, [user for user in ids if user not in is_elsewhere], "the users to erase")
         erasures = {}
         for user in map(user_number, ids):
-            erasures[user] = max(state.now(), math.nextafter(state.erasures.get(user, -math.inf), math.inf))
+            erasures[user] = max(
+                state.now(), state.log.latest, math.nextafter(state.erasures.get(user, -math.inf), math.inf)
+            )
         if not (len(known) or is_elsewhere):
             if erasures:
                 opened.append(Change(erased=[*erasures.items()]))
