@@ -38,6 +38,14 @@ class Events:
         """All but the dislikes."""
         return self if self.weights is None else self.take(self.weights >= 0)
 
+    def without_withdrawn(self) -> Self:
+        """For one user's events, oldest first: all but the likings that a dislike of their item follows."""
+        if self.weights is None or not len(dislikes := np.flatnonzero(self.weights < 0)):
+            return self
+        last_dislikes = dict(zip(self.items[dislikes].tolist(), dislikes.tolist(), strict=True))
+        is_followed = [row < last_dislikes.get(item, -1) for row, item in enumerate(self.items.tolist())]
+        return self.take((self.weights < 0) | np.logical_not(is_followed))
+
     def basket_ages(self) -> np.ndarray:
         """For one user's events, oldest first: how many baskets followed each. Equal times stand in for baskets."""
         keys = self.times if self.baskets is None else self.baskets

@@ -9,7 +9,7 @@ import numpy as np
 
 from recbole_vq.families.counts.selling import selling_now
 from recbole_vq.families.counts.wording import selling
-from recbole_vq.families.query import Query
+from recbole_vq.families.query import NOBODY, Query
 from recbole_vq.families.scorer import DenseScores, Reason, Scorer, Scores
 from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.families.search.index import Found, Index, Shifts
@@ -40,7 +40,8 @@ class LearnedScorer(Scorer):
         read = [row for row, history in enumerate(histories) if len(history)]
         scores = None
         if read:
-            users = np.array([queries[row].user for row in read], dtype=np.int64)
+            asked = [queries[row] for row in read]
+            users = np.array([NOBODY if query.has_withdrawn else query.user for query in asked], dtype=np.int64)
             scores = self._widened(self._score([histories[row] for row in read], users))
         if scores is not None and len(read) == len(queries):
             return scores

@@ -13,9 +13,11 @@ class Query:
 
     `user` is that user's number, or `NOBODY`. `time` is that of the request; None stands for the present.
     The history's last `passed_in` events are items that came with the request, and nothing is known of them.
+    `has_withdrawn` says that likings were taken out of it, which a code that training gave the user may reflect.
     """
 
     history: Events
     user: int = NOBODY
     time: float | None = None
     passed_in: int = 0
+    has_withdrawn: bool = False

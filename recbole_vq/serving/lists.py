@@ -106,7 +106,9 @@ class ListMaker:
     def _query(self, request: Request) -> Query:
         state = self.served.state
         count = len(request.fresh)
-        history = state.log.events(NO_ITEMS) if request.user == NOBODY else state.log.history(request.user)
+        logged = state.log.events(NO_ITEMS) if request.user == NOBODY else state.log.history(request.user)
+        history = logged.without_withdrawn()
+        has_withdrawn = len(history) < len(logged)
         if count:
             # One basket, at the present moment, and no earlier than the user's own events.
             now = present(state.log)
@@ -119,7 +121,7 @@ class ListMaker:
                 for name, column in history.columns().items()
             }
             history = replace(history, **joined)
-        return Query(history, request.user, passed_in=count)
+        return Query(history, request.user, passed_in=count, has_withdrawn=has_withdrawn)
 
     def _hidden(self, history: Events, request: Request) -> np.ndarray:
         exclude_seen = self.rules.exclude_seen

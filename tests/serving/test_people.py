@@ -145,3 +145,17 @@ def test_no_reason_names_a_retired_item(fitted, model):
     service.remove_items([COMMON])
     assert COMMON not in said()
     assert "an earlier choice" in said()
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_a_withdrawn_liking_drives_no_list(fitted, model):
+    """Two users withdraw all that they liked, and then like the same few items."""
+    service = fitted(model)
+    had = {user: [row["item_id"] for row in service.history(user, 100)] for user in ("u1", "u2")}
+    dislikes = [*dict.fromkeys([*had["u1"], *had["u2"]])]
+    for user in had:
+        service.record([event(item, END + 10, user, weight=-1) for item in dislikes])
+        service.record([event(f"g3-{item}", END + 20 + item, user) for item in range(3)])
+    one, other = ([row["item_id"] for row in service.answer(user=user, exclude_seen=True)] for user in had)
+    assert agreement([one], [other]) >= 0.9
+    assert not {*one} & {*dislikes}
