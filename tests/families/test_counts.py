@@ -230,6 +230,28 @@ def test_one_user_cannot_keep_the_clock_running_through_a_silence():
     np.testing.assert_allclose(selling_now(log)[:ITEMS], before[:ITEMS], rtol=0.2)
 
 
+@pytest.mark.parametrize("seed", range(5))
+def test_what_sells_is_kept_current_through_silences_as_if_it_were_counted_anew(seed):
+    random = np.random.default_rng(seed)
+    log = EventLog(random_events(seed, size=500, users=40), 50, ITEMS)
+    for _ in range(40):
+        selling_now(log)
+        gap = DAY * random.choice([-30, 0.01, 0.01, 1, 20, 400])
+        log.append(Events(random.integers(50, size=1), random.integers(ITEMS, size=1), np.array([log.latest + gap])))
+        np.testing.assert_allclose(selling_now(log), selling_now(EventLog(log.events(), 50, ITEMS)), atol=1e-3)
+
+
+def test_the_first_events_after_an_old_export_have_nothing_counted_again():
+    log = EventLog(random_events(0, size=3000, users=200), 210, ITEMS)
+    clock = Clock(log, 56 * DAY)
+    edition = clock.present().edition
+    today = log.latest + 900 * DAY
+    for user in range(200, 210):
+        log.append(Events(np.array([user]), np.array([0]), np.array([today + user])))
+        assert clock.present().edition == edition
+    assert clock.present().time == log.latest
+
+
 def test_a_log_that_is_dated_by_the_month_still_fades():
     events = Events(np.arange(30), np.arange(30) // 6, 28 * DAY * (np.arange(30) // 6))
     np.testing.assert_allclose(selling_now(EventLog(events, 30, 5)), 6 * 0.25 ** np.arange(5)[::-1], rtol=1e-5)

@@ -48,7 +48,7 @@ class Clock:
         self._summaries = np.zeros((0, 4))
         self._edges = self._skipped = np.zeros(0)
         self._latest_users = np.zeros(0, dtype=np.int32)
-        self._past_edges = np.zeros(0)
+        self._past_edges: list[float] = []
         self._present = Present(0.0, 0.0, np.zeros(0, dtype=np.int64), 0)
 
     def present(self) -> Present:
@@ -76,11 +76,14 @@ class Clock:
         self._edges, self._skipped = _silences(self._summaries, self._longest)
         time = self._time_reached()
         self._counted = len(log)
-        past_edges = self._edges[: self._edges.searchsorted(time)]
-        is_rewritten = time < self._present.time or past_edges.tolist() != self._past_edges.tolist()
-        self._past_edges = past_edges
+        # A silence that begins at the earlier present, or after it, changes no reading up to then.
+        is_rewritten = time < self._present.time or self._edges_before(self._present.time) != self._past_edges
+        self._past_edges = self._edges_before(time)
         ahead = events_after(log.nodes, log.times, log.last_of_user[self._latest_users], time)
         self._present = Present(time, self.at(time), ahead, self._present.edition + is_rewritten)
+
+    def _edges_before(self, time: float) -> list[float]:
+        return self._edges[: self._edges.searchsorted(time)].tolist()
 
     def _sum_up(self, events: slice) -> None:
         nodes = self._log.nodes[events]
