@@ -181,7 +181,7 @@ def test_one_attribute_changes_alone_and_a_new_one_outlives_new_exports():
 
 
 @pytest.mark.parametrize(
-    "wrong", [{"price": True}, {"published": "soon"}, {"in_stock": 2}, {"genres": [{}]}, {"a:b": 1}, {"": 1}]
+    "wrong", [{"price": True}, {"published": "soon"}, {"in_stock": 2}, {"genres": [{}]}, {"a:b": 1}, {"user_id": 1}]
 )
 def test_a_value_of_another_type_is_refused_and_changes_nothing(wrong):
     model = shop()

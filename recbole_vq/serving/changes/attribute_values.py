@@ -18,6 +18,7 @@ from recbole_vq.corpus.attributes import (
     truth_of,
     type_shown_by,
 )
+from recbole_vq.corpus.readers.recipe import ROLES
 from recbole_vq.corpus.readers.text import tidy
 from recbole_vq.errors import DataError
 from recbole_vq.serving.changes.draft import Draft
@@ -74,12 +75,14 @@ def set_column(
 
 
 def _new_name(given: object) -> str:
-    """A colon would keep it from being named in a flag."""
+    """One that `prepare` would keep as it is, so that later tables and flags can name it too."""
     name = tidy(given) if isinstance(given, str) else ""
-    if 0 < len(name) <= MAX_ATTRIBUTE_NAME_LENGTH and name.isprintable() and ":" not in name:
+    if name in ROLES.values():
+        raise DataError(f"attributes: {name!r} names a field of the events. Call the attribute something else.")
+    if 0 < len(name) <= MAX_ATTRIBUTE_NAME_LENGTH and name.isprintable() and not set(name) & set(':"'):
         return name
     limit = f"1 to {MAX_ATTRIBUTE_NAME_LENGTH} characters"
-    raise DataError(f"attributes: {given!r:.60} cannot name an attribute. Use {limit}, with no colon.")
+    raise DataError(f"attributes: {given!r:.60} cannot name an attribute. Use {limit}, with no colon or quote.")
 
 
 def _type_of_new(values: list[Any]) -> AttributeType:
