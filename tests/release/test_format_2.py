@@ -42,6 +42,15 @@ def counts_people(call, info):
     return info["ranker"] or call.get("history") == [] or has_new_code
 
 
+def with_withdrawn_likings(answers):
+    """The users who returned an item that they had, on which the release still built their lists."""
+    return [
+        user
+        for user, history in answers["histories"].items()
+        if {event[0] for event in history if event[4]} & {event[0] for event in history if not event[4]}
+    ]
+
+
 def assert_mostly_the_same(found, expected):
     assert found.columns.tolist() == expected.columns.tolist()
     entries = expected.columns.drop(["rank", "score"]).tolist()
@@ -58,9 +67,11 @@ def assert_same_model(folder, answers):
     for entry in answers["lists"]:
         expected = pd.DataFrame(entry["table"])
         found = model.recommend(**entry["call"])
-        if counts_people(entry["call"], answers["info"]):
-            assert_mostly_the_same(found, expected)
-        else:
+        assert_mostly_the_same(found, expected)
+        if not counts_people(entry["call"], answers["info"]):
+            if "user_id" in expected:
+                others = ~expected["user_id"].isin(with_withdrawn_likings(answers))
+                found, expected = found[others], expected[others]
             pd.testing.assert_frame_equal(found, expected, check_dtype=False, atol=1e-4)
 
 

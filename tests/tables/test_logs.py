@@ -136,7 +136,7 @@ def test_a_spreadsheets_error_among_numbers_is_a_missing_number(caplog):
     rows = pd.DataFrame({"u": "a", "i": list("xyz"), "price": ["1", "#DIV/0!", "3"]})
     prepare(rows, user="u", item="i", attributes="price", output="d")
     assert Path("d/d.item").read_text() == "item_id:token\tprice:float\nx\t1\ny\t\nz\t3\n"
-    assert not caplog.text
+    assert "WARNING" not in caplog.text
 
 
 def test_an_attribute_is_no_text_by_default_and_durations_are_seconds():

@@ -1,6 +1,6 @@
 """`where`: a filter by attributes."""
 
-from recbole_vq.serving.conditions import CONDITIONS, Condition
+from recbole_vq.serving.options.conditions import CONDITIONS, Condition
 from recbole_vq.serving.options.option import Call, Option
 from recbole_vq.serving.options.values import Conditions, attribute_pairs, by_attribute
 from recbole_vq.serving.rules import attribute_name
