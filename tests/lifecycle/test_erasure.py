@@ -78,6 +78,8 @@ def test_an_erasure_reaches_every_version_and_every_replaced_export():
         (NOW + HOUR, True),
         (None, True),
     ],
+    # The values follow the clock, and parallel workers must collect the same names.
+    ids=["earlier", "earlier in UTC", "within any zone", "beyond every zone", "later", "now"],
 )
 def test_only_a_later_live_event_brings_a_user_back(moment, is_stored):
     fit(log()).remove_users("u1-id")
