@@ -27,7 +27,9 @@ class Numbering:
         return replace(events, users=self.users[events.users], items=self.items[events.items])
 
     def queries(self, queries: Sequence[Query]) -> list[Query]:
-        return [Query(self.events(query.history), int(self.users[query.user]), query.time) for query in queries]
+        return [
+            replace(query, history=self.events(query.history), user=int(self.users[query.user])) for query in queries
+        ]
 
     def rules(self, allowed: np.ndarray, hidden: Sequence[np.ndarray]) -> tuple[np.ndarray, list[np.ndarray]]:
         """The scorer's other items are not allowed."""

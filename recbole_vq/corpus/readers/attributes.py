@@ -75,13 +75,13 @@ def _dates(cells: Cells, name: str, seconds: np.ndarray, order: str | None) -> C
 def _lists(distinct: pd.Series, table: Table, separator: str | None, *, is_asked_for: bool) -> Column | None:
     """None if each cell has one value."""
     texts = [_unbracketed(text).replace(BETWEEN_VALUES, BAR) for text in distinct]
-    is_list = is_asked_for or any(BAR in text or text != cell for text, cell in zip(texts, distinct, strict=True))
+    shows_lists = any(BAR in text or text != cell for text, cell in zip(texts, distinct, strict=True))
     marks = ",;"
     if isinstance(table, AtomicTable) and table.types[str(distinct.name)] == "token_seq":
         marks += " "
-    if not separator and texts == distinct.tolist() and BAR not in "".join(texts):
+    if not (separator or shows_lists):
         separator = next((mark for mark in marks if _separates(mark, texts, is_asked_for)), None)
-    if not (is_list or separator):
+    if not (is_asked_for or shows_lists or separator):
         return None
     values = [list_cell(map(tidy, text.split(separator or BAR))) or None for text in texts]
     return Column("list", values, separator)

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -52,7 +53,7 @@ class Rule(Scorer):
         return [[] for _ in items]
 
     def score(self, queries: Sequence[Query]) -> Scores:
-        liked = [Query(query.history.liked(), query.user, query.time, query.passed_in) for query in queries]
+        liked = [replace(query, history=query.history.liked()) for query in queries]
         matrix = np.empty((len(liked), len(self.inputs.items)), dtype=np.float32)
         for row, query in zip(matrix, liked, strict=True):
             row[:] = self.row(query)[: len(row)]
