@@ -68,6 +68,8 @@ class Scorer(ABC):
 
     batch_size = 256
     """The most queries to pass in one call."""
+    lists_for_visitors = False
+    """Whether it makes a list of its own for a query with no history. Otherwise that gets what sells now."""
 
     @abstractmethod
     def score(self, queries: Sequence[Query]) -> Scores:

@@ -89,11 +89,14 @@ class ListMaker:
         allowed = self.rules.allowed(self.served)
         queries = [self._query(request) for request in requests]
         hidden = [self._hidden(query.history, request) for query, request in zip(queries, requests, strict=True)]
-        rows = [row for row, query in enumerate(queries) if _has_liked_items(query.history)]
+        scorer = self.served.scorer()
+        rows = [
+            row for row, query in enumerate(queries) if scorer.lists_for_visitors or _has_liked_items(query.history)
+        ]
         lists = [_EMPTY] * len(queries)
         if rows:
             own_hidden = [hidden[row] for row in rows]
-            scores = self.served.scorer().shortlist([queries[row] for row in rows], allowed, own_hidden)
+            scores = scorer.shortlist([queries[row] for row in rows], allowed, own_hidden)
             for row, listed in zip(rows, self._best(scores, allowed, own_hidden), strict=True):
                 lists[row] = listed
         return [self._filled(listed, allowed, items) for listed, items in zip(lists, hidden, strict=True)]
