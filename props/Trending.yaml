@@ -1,2 +1,3 @@
-# Trending: what sold most, up to the time of the request.
-half_life_days: 14.0        # an event's weight halves in this time
+# Trending: what sold most, up to the time of the request. Validation chooses a setting that is ~.
+half_life_days: ~           # an event's weight halves in this time
+latest_items: 0             # how many of the user's latest items come first, where earlier items are listed

@@ -24,10 +24,12 @@ eval_args:
   order: ~                  # TO by time, RO at random, FO as in the file; by default TO if there are times, else RO
   mode: full                # or uniN, popN: each held-out item against N sampled ones
 recbole_defaults: False     # True: RecBole's own split, 8:1:1 at random for general models, and early stopping on MRR
-split_by: interaction       # interaction: as eval_args says; basket: equal times stay together; time: at time_cutoffs
+split_by: interaction       # interaction: as eval_args says; basket: equal times stay together; time: at time_cutoffs;
+                            # replay: the same, and each event then arrives as at a live server
 time_cutoffs: [0.8, 0.9]    # where validation and test begin: shares of all interactions, Unix times or ISO dates
 train_share: 1.0            # train on this share of the users; all are still evaluated
 held_out_share: 1.0         # hold out interactions of this share of the users, and train on all of the others'
+new_items: 0.0              # withhold this share of the items from training; test_new_items scores them
 exclude_seen: ~             # hide a user's earlier items; by default True for general models and False for sequential ones,
                             # but VQRecPlus and VQRank choose by the log
 metrics: [Recall, NDCG, MRR, Hit, Precision]

@@ -85,6 +85,17 @@ class Family(ABC):
         """float32 [numbers, width]: text vectors that these items' stored rows stand for, if those can be undone."""
         return None
 
+    def text_directions(self, arrays: Arrays, numbers: np.ndarray) -> np.ndarray | None:
+        """float32 unit vectors whose cosines say how alike these items read, if any that training has not moved."""
+        if "quantiser" not in arrays:
+            return None
+        centroids = arrays["quantiser"]["centroids"]
+        codes = arrays["items"]["codes"][numbers]
+        vectors = centroids[np.arange(codes.shape[1]), codes].reshape(
+            len(codes), centroids.shape[0] * centroids.shape[2]
+        )
+        return vectors / np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)), 1e-12)[:, None]
+
 
 def _fault(array: np.ndarray | None, stored: Stored, sizes: dict[str, int]) -> str | None:
     """What is wrong with `array`, if anything. Adds to `sizes` the named ones that it is the first to use."""

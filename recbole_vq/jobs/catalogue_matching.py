@@ -11,13 +11,12 @@ from recbole_vq.corpus.items import Items
 from recbole_vq.corpus.names import Names
 from recbole_vq.errors import DataError
 from recbole_vq.families.registry import family_of
-from recbole_vq.families.renumbered import Numbering, RenumberedScorer
-from recbole_vq.families.scorer import Scorer
+from recbole_vq.families.renumbered import Numbering
 from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.plugin.data.split import Stage
 from recbole_vq.serving.changes.encoding import text_vectors
 from recbole_vq.serving.ids import some
-from recbole_vq.serving.scoring import full_scorer, inputs_in
+from recbole_vq.serving.scoring import inputs_in
 from recbole_vq.store.content import Arrays, ModelFolder
 from recbole_vq.store.log import EventLog, padded
 
@@ -29,8 +28,8 @@ def is_own(content: ModelFolder, data: Any) -> bool:
     return data.describe()["fingerprint"] == content.info["dataset"]["fingerprint"]
 
 
-def scorer_for(content: ModelFolder, data: Any) -> tuple[Scorer, np.ndarray]:
-    """The folder's scorer under the data set's numbers, and [items] of bool: those that it may list.
+def matched_inputs(content: ModelFolder, data: Any) -> tuple[ScorerInputs, Numbering, np.ndarray]:
+    """The inputs of the folder's scorer, their numbers for the data set's, and [items] of bool: what it may list.
 
     The data set's other items and users follow the folder's own, as they would after `update`. The log is the data
     set's training rows alone, since the folder's holds what was held out.
@@ -59,7 +58,7 @@ def scorer_for(content: ModelFolder, data: Any) -> tuple[Scorer, np.ndarray]:
         tie_order=np.append(stored.tie_order, np.arange(len(stored.items), numbering.total)),
         log=EventLog(training, max(len(content.user_ids), users.max() + 1), numbering.total),
     )
-    return RenumberedScorer(full_scorer(inputs), numbering), offered
+    return inputs, numbering, offered
 
 
 def _item_numbers(stored: Items, items: Items, *, same_data: bool) -> np.ndarray:

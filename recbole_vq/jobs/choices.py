@@ -10,6 +10,8 @@ from recbole_vq.corpus.corpus import LARGE_LOG_ABOVE
 from recbole_vq.corpus.events import Events
 from recbole_vq.jobs.pipeline.sampled_data import Sample
 from recbole_vq.plugin.data.repeats import REPEATING, in_baskets, repeat_share, usual_share
+from recbole_vq.plugin.data.split import Stage
+from recbole_vq.plugin.data.time_splits import cutoff_stages, cutoff_times, has_real_times
 
 _GROUPED = 0.1
 """The share of events in baskets from which a log counts as one of baskets."""
@@ -17,6 +19,8 @@ _ENOUGH_USERS = 200
 _FEWEST_PAIRS_LEFT = 0.25
 _HELD_OUT_SHARE = 0.25
 _FEWEST_LISTS = 50
+_REPLAYED_SHARE = 0.1
+_MOST_REPLAYED_EVENTS = 200_000
 _EVENTS_TO_TRAIN_ON = 800_000
 _MOST_EPOCHS = 30
 SAMPLED_USERS = 20_000
@@ -30,13 +34,14 @@ class Choice(NamedTuple):
     settings: dict[str, Any]
 
 
-def choose(events: Events, *, ordered: bool, given: Collection[str]) -> dict[str, Choice]:
+def choose(events: Events, *, ordered: bool, given: Collection[str], may_replay: bool = True) -> dict[str, Choice]:
     """By subject. A subject that the user has `given` a setting for is left to them."""
     stride = np.int32(len(events) // LARGE_LOG_ABOVE + 1)
     table = in_baskets(events.take(events.users % stride == events.users[0] % stride))
     choices = {}
     if not {"split_by", "eval_args"} & {*given}:
-        choices["split"] = _split(table, ordered=ordered)
+        replay = _replay(events.liked(), table, given) if may_replay and ordered else None
+        choices["split"] = replay or _split(table, ordered=ordered)
         if not choices["split"].settings and "held_out_share" not in given:
             choices |= _for_short_histories(table, given)
     if not {"exclude_seen", "recommend_seen"} & {*given}:
@@ -57,12 +62,33 @@ def on_a_sample(sample: Sample, size: int) -> dict[str, Choice]:
     return {"sample": Choice(trained, why, {}), "scoring": Choice(judged, "the counts then lack next to nothing", {})}
 
 
+def _replay(events: Events, table: pd.DataFrame, given: Collection[str]) -> Choice | None:
+    """None unless the times are real, and leave enough lists after each cut-off."""
+    if events.times is None or "held_out_share" in given or not has_real_times(events):
+        return None
+    share = min(_REPLAYED_SHARE, _MOST_REPLAYED_EVENTS / len(events))
+    cutoffs = [round(1 - 2 * share, 6), round(1 - share, 6)]
+    stages = cutoff_stages(events.times, cutoff_times(events.times, cutoffs))
+    for stage in (Stage.TRAIN, Stage.VALID, Stage.TEST):
+        own = events.take(np.flatnonzero(stages == stage)[:_MOST_REPLAYED_EVENTS])
+        if len(in_baskets(own).drop_duplicates(["user", "basket"])) < _FEWEST_LISTS:
+            return None
+    unit = "basket" if _grouped_share(table) >= _GROUPED else "event"
+    settings: dict[str, Any] = {"split_by": "replay", "time_cutoffs": cutoffs}
+    decision = f"replay the last {2 * share:.2%} of the log, half to validate and half to test".replace(".00%", "%")
+    return Choice(decision, f"each {unit} is then predicted from all before it, as by a live server", settings)
+
+
+def _grouped_share(table: pd.DataFrame) -> float:
+    return usual_share(table.duplicated(["user", "basket"], keep=False), table["user"])
+
+
 def _split(table: pd.DataFrame, *, ordered: bool) -> Choice:
     if not ordered:
         reason = "the log has no times; --in_order says that its rows are oldest first"
         return Choice("hold out two random items of each user", reason, {})
     by_user = table.groupby("user")["basket"]
-    grouped = usual_share(table.duplicated(["user", "basket"], keep=False), table["user"])
+    grouped = _grouped_share(table)
     returning = (by_user.nunique() >= 3).sum()
     active = (by_user.size() >= 3).sum()
     one_by_one = "hold out each user's last two events"

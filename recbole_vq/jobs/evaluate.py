@@ -6,15 +6,20 @@ from pathlib import Path
 from typing import Any
 
 from recbole_vq.errors import SettingsError
-from recbole_vq.jobs.catalogue_matching import is_own, scorer_for
+from recbole_vq.jobs.catalogue_matching import is_own, matched_inputs
 from recbole_vq.jobs.pipeline.result import describe_protocol
 from recbole_vq.jobs.runs import saved_run
 from recbole_vq.jobs.runs.identity import scoring_config
 from recbole_vq.plugin.data.corpus_dataset import CORPUS_NAME
+from recbole_vq.plugin.data.held_out import HeldOutLists
 from recbole_vq.plugin.data.preparation import create_dataset
-from recbole_vq.plugin.data.ranking_loader import RankingLoader, require_test_rows
+from recbole_vq.plugin.data.ranking_loader import require_test_rows
+from recbole_vq.plugin.data.replay import held_out_lists
 from recbole_vq.plugin.data.split import Stage
-from recbole_vq.plugin.evaluation.scoring import rank_with
+from recbole_vq.plugin.evaluation.breakdown import by_kind_of_target
+from recbole_vq.plugin.evaluation.passes import go_through
+from recbole_vq.plugin.evaluation.scoring import Ranked, Scoreboard
+from recbole_vq.ranker.stage import with_ranker
 from recbole_vq.store.content import ModelFolder
 from recbole_vq.store.folder import read_folder
 
@@ -39,7 +44,7 @@ def evaluate(
             time in `time_cutoffs` tests on all that follows it, with no validation.
 
     Returns:
-        The `model`, `dataset`, `protocol`, `valid` and `test` of a result.json.
+        The `model`, `dataset`, `protocol`, `valid` and `test` of a result.json, and its test by kind of target.
     """
     folder = Path(folder).expanduser()
     if saved_run.is_bare_run(folder):
@@ -55,16 +60,24 @@ def evaluate(
     if len(config["time_cutoffs"]) == 1:
         config["time_cutoffs"] = 2 * config["time_cutoffs"]
     data = create_dataset(config)
-    valid, test = (RankingLoader(config, data.part(stage), stage) for stage in (Stage.VALID, Stage.TEST))
+    valid, test = (held_out_lists(config, data.part(stage), stage) for stage in (Stage.VALID, Stage.TEST))
     require_test_rows(test)
     _warn_of_leaks(content, data)
-    scorer, offered = scorer_for(content, data)
+    inputs, numbering, offered = matched_inputs(content, data)
+
+    def ranked(lists: HeldOutLists) -> Ranked:
+        board = Scoreboard(lists, with_ranker)
+        go_through(lists, inputs, [board], "Ranking", offered=offered, numbering=numbering)
+        return board.result()
+
+    metrics, ranks = ranked(test)
     return {
         "model": content.info["model"],
         "dataset": data.describe(),
         "protocol": describe_protocol(test),
-        "valid": rank_with(valid, scorer, offered=offered)[0] if len(valid.users) else {},
-        "test": rank_with(test, scorer, offered=offered)[0],
+        "valid": ranked(valid).metrics if len(valid.users) else {},
+        "test": metrics,
+        **by_kind_of_target(config, test, ranks),
     }
 
 
@@ -72,7 +85,8 @@ def _warn_of_leaks(content: ModelFolder, data: Any) -> None:
     settings, own = content.info["settings"], is_own(content, data)
     counts = data.split.item_counts()[1:]
     trained_on = content.arrays["items"]["training_counts"][: len(counts)]
-    if settings["refit"] or (own and (trained_on > counts).any()):
+    # An item with no training interaction may have been credited with some.
+    if settings["refit"] or (own and (trained_on > counts)[counts > 0].any()):
         logger.warning(
             "This model was refitted or trained on another split, so its metrics are too high wherever it has seen "
             "the test interactions. Its run's result.json has held-out ones."

@@ -9,6 +9,11 @@ from recbole_vq.jobs.choices import Choice
 from recbole_vq.serving.service import Service
 
 _EXAMPLES, _SHOWN, _WIDTH = 3, 3, 40
+_KINDS_OF_TARGET = {
+    "repeats": "repeats",
+    "first_time": "first-time items",
+    "new_items": "items newer than the training",
+}
 
 
 def choices_text(choices: Mapping[str, Choice]) -> str:
@@ -20,16 +25,30 @@ def scores_text(result: Mapping[str, Any]) -> str:
     stage, model = result.get("ranker"), result["model"]
     stand_in = stage and stage["served"] not in ("ranker", "model")
     rows = {f"{stage['served']}, which is served" if stage and stand_in else model: result["test"]}
+    rows |= _by_kind_of_target(result)
     if stage and stage["served"] != "model":
         rows["without the ranker"] = stage["test_without"]
     if baseline := result.get("yardstick"):
         rows[f"{baseline['model']}, the best of 3 simple rules"] = baseline["test"]
     names = [name for name in result["test"] if name.startswith(("recall", "ndcg"))] or [*result["test"]]
-    head = f"On {result['protocol']['test_users']:,} held-out users"
+    protocol = result["protocol"]
+    head = f"On {protocol['test_users']:,} held-out users"
+    if protocol["test_lists"] > protocol["test_users"]:
+        head = f"On {protocol['test_lists']:,} lists for {protocol['test_users']:,} held-out users"
     width = max(map(len, [head, *rows]))
     lines = [f"{head:<{width}}" + "".join(f"{name:>12}" for name in names)]
-    lines += [f"{label:<{width}}" + "".join(f"{row[name]:>12.4f}" for name in names) for label, row in rows.items()]
+    for label, row in rows.items():
+        lines.append(f"{label:<{width}}" + "".join(f"{row[name]:>12.4f}" for name in names if name in row))
     return "\n".join(lines)
+
+
+def _by_kind_of_target(result: Mapping[str, Any]) -> dict[str, Any]:
+    counts = result["test_targets"]
+    rows = {}
+    for kind, label in _KINDS_OF_TARGET.items():
+        if scores := result[f"test_{kind}"]:
+            rows[f"  on {label}, {counts[kind] / counts['all']:.0%} of the targets"] = scores
+    return rows
 
 
 def examples_text(service: Service) -> str:

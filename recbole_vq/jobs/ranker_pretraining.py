@@ -10,9 +10,10 @@ import numpy as np
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.jobs.choices import choose
 from recbole_vq.jobs.pipeline.deadline import Deadline
+from recbole_vq.jobs.pipeline.gathering import gather
 from recbole_vq.jobs.pipeline.model_export import inputs_of
 from recbole_vq.jobs.pipeline.model_training import fit_model
-from recbole_vq.jobs.pipeline.ranker_lists import counted_parts, gather, plan_for, traits_of, with_parts
+from recbole_vq.jobs.pipeline.ranker_plan import counted_parts, plan_for, traits_of, with_parts
 from recbole_vq.jobs.pipeline.result import Run, describe_run
 from recbole_vq.jobs.runs.files import MODEL, RANKER
 from recbole_vq.jobs.runs.folder import choose_folder, refuse_to_orphan, run_folder
@@ -106,6 +107,8 @@ def source_lists(
 def _protocol(config: Config, name: str) -> dict[str, Any]:
     """The split, and whether earlier items are hidden, as `fit` would choose them."""
     events = create_dataset(config.derive(name)).events()
-    choices = choose(events, ordered=events.times is not None or events.baskets is not None, given=config.given)
+    choices = choose(
+        events, ordered=events.times is not None or events.baskets is not None, given=config.given, may_replay=False
+    )
     chosen = (choices[subject].settings for subject in ("split", "repeats") if subject in choices)
     return {key: value for settings in chosen for key, value in settings.items()}

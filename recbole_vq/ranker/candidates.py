@@ -20,7 +20,7 @@ def choose(evidence: Evidence, from_model: np.ndarray, listable: np.ndarray) -> 
     barred = len(counters.log.item_counts) - count + len(seen)
     proposed: tuple[SparseCounts, ...] = ()
     for name, group in counters.groups.items():
-        if name in counters.spec.without:
+        if name in counters.spec.without or not evidence.informs(group):
             # numba would compile the kernel again for a tuple of another length.
             proposed += (NO_COUNTS,) * len(group.candidate_shares)
         elif group.candidate_shares:

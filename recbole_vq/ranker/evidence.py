@@ -13,6 +13,7 @@ from recbole_vq.kernels.jit import kernel
 
 if TYPE_CHECKING:
     from recbole_vq.ranker.counters import Counters
+    from recbole_vq.ranker.group import FeatureGroup
 
 HALF_LIVES = (1 / 256, 1 / 32, 1 / 4)
 """As shares of the log's span. The first is also the unit of gaps, and the last the longest silence that counts."""
@@ -42,7 +43,7 @@ class FirstStage(NamedTuple):
 
 
 class Evidence:
-    """For a history that has more than dislikes, which are dropped from it.
+    """Dislikes are dropped from the history. That of a new visitor is empty.
 
     Attributes:
         events: The history's items, oldest first, as int64.
@@ -70,6 +71,9 @@ class Evidence:
         self.sources = self.latest[:SOURCES]
         self.counted: dict[str, Any] = {}
 
+    def informs(self, group: "FeatureGroup") -> bool:
+        return len(self.events) > 0 or not group.reads_history
+
     @cached_property
     def unseen(self) -> np.ndarray:
         """[items] of bool."""
@@ -92,7 +96,7 @@ class Evidence:
         times = self.history.times
         if times is None:
             times = np.full(len(self.events), now)
-        now = max(now, times[-1])
+        now = times[-1:].max(initial=now)
         return counters.clock.read(times), float(counters.clock.at(now)), counters.spec.span * HALF_LIVES[0]
 
     def _baskets(self) -> np.ndarray:

@@ -121,7 +121,7 @@ def fit_folds(
             if windows:
                 steps = _steps(windows, np.arange(len(windows.users)), passes / 2, seed + fold)
                 phases.append(_Phase(scale.without_fitted(lists.names), steps, rate))
-            steps = _steps(lists, np.flatnonzero(lists.users % FOLDS != fold), share * passes, seed + fold)
+            steps = _steps(lists, _rows_of(lists, fold), share * passes, seed + fold)
             folds.append(_Fold(weights, [*phases, _Phase(scale, steps, share * rate)]))
     _fit_side_by_side(folds, "Ranker")
     return [scale.network(fold.weights) for fold in folds]
@@ -142,7 +142,7 @@ def fit_folds_at_once(
         for fold in range(FOLDS):
             weights = _start(lists.names, settings.ranker_hidden_size, from_model=False, outer_range=1)
             steps = _steps(windows, np.arange(len(windows.users)), passes, seed + fold)
-            steps += _steps(lists, np.flatnonzero(lists.users % FOLDS != fold), passes, seed + fold)
+            steps += _steps(lists, _rows_of(lists, fold), passes, seed + fold)
             mixed = [steps[place] for place in torch.randperm(len(steps))]
             folds.append(_Fold(weights, [_Phase(scale, mixed, settings.ranker_learning_rate)]))
     _fit_side_by_side(folds, "Ranker in one phase")
@@ -151,15 +151,25 @@ def fit_folds_at_once(
 
 def _start(names: tuple[str, ...], hidden: int, *, from_model: bool, outer_range: float = 0.1) -> list[Tensor]:
     """Small random weights or, `from_model`, about the first stage's own order."""
-    count = len(names)
-    linear = torch.tensor([0.7 * (from_model and name == STANDING) for name in names])
+    weights = starting_weights(len(names), hidden, outer_range)
+    weights[0] = torch.tensor([0.7 * (from_model and name == STANDING) for name in names])
+    return weights
+
+
+def starting_weights(count: int, hidden: int, outer_range: float = 0.1) -> list[Tensor]:
+    """For `count` standardised features."""
+    linear = torch.zeros(count)
     inner, bias = (torch.empty(shape).uniform_(-1, 1) / count**0.5 for shape in ((hidden, count), (hidden,)))
     outer = torch.empty(hidden).uniform_(-outer_range, outer_range) / hidden**0.5
     return [linear, inner, bias, outer]
 
 
+def _rows_of(lists: TrainingLists, fold: int) -> np.ndarray:
+    return np.flatnonzero((lists.users % FOLDS != fold) & (lists.found() > 0))
+
+
 def _lists_per_step(lists: TrainingLists) -> int:
-    found = lists.wanted.sum() / len(lists.lengths)
+    found = lists.wanted.sum() / np.count_nonzero(lists.found())
     return max(_FEWEST_LISTS, round(_TARGETS_PER_STEP / found))
 
 

@@ -40,6 +40,12 @@ class FeatureGroup(ABC):
     """Whether `ranker_without` can leave the group out."""
     is_fitted: ClassVar[bool] = False
     """Whether it reads something that was fitted on the training rows, and so has seen any target among those."""
+    reads_history: ClassVar[bool] = True
+    """Whether it has nothing to say without one, and so is passed over for a new visitor."""
+    knows_new_items: ClassVar[bool] = False
+    """Whether its features hold for an item with no event, and so are read by the network for those."""
+    needs_replay: ClassVar[bool] = False
+    """Whether it reads the log only as it stands now, which a split that is not replayed would get wrong."""
     log_specific: ClassVar[Names] = ()
     """Features that depend on one log's habits or one model's scale, which a pre-trained ranker does not read."""
     candidate_shares: ClassVar[tuple[float, ...]] = ()

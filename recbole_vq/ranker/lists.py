@@ -22,6 +22,10 @@ class TrainingLists(NamedTuple):
     targets: np.ndarray
     users: np.ndarray
 
+    def found(self) -> np.ndarray:
+        """How many of each list's targets are among its candidates."""
+        return np.add.reduceat(self.wanted, self.lengths.cumsum() - self.lengths, dtype=np.int64)
+
     def matrices(self) -> Iterator[np.ndarray]:
         """Each list's features, as float32 [names, candidates]."""
         for features in torch.from_numpy(self.features).split(self.lengths.tolist()):

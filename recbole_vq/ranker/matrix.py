@@ -1,12 +1,13 @@
 """The features of a list's candidates as one matrix, in which each group fills its own rows."""
 
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from recbole_vq.ranker.evidence import Evidence
-from recbole_vq.ranker.group import Names
+from recbole_vq.ranker.group import FeatureGroup, Names
 
 
 class Features(NamedTuple):
@@ -16,13 +17,17 @@ class Features(NamedTuple):
     matrix: np.ndarray
 
 
-def describe(evidence: Evidence, items: np.ndarray) -> Features:
-    """The features of the distinct int64 `items`. Those that this log or list has nothing for are left out."""
+def describe(evidence: Evidence, items: np.ndarray, groups: Sequence[FeatureGroup] | None = None) -> Features:
+    """The features of the distinct int64 `items`, by default of every group in use.
+
+    Those that this log or list has nothing for are left out.
+    """
     counters = evidence.counters
     matrix = np.zeros((counters.most_features + 1, len(items)), dtype=np.float32)
     names: Names = ()
-    for group in counters.in_use:
-        names += group.fill(evidence, items, matrix[len(names) :])
+    for group in counters.in_use if groups is None else groups:
+        if evidence.informs(group):
+            names += group.fill(evidence, items, matrix[len(names) :])
     return Features(names, matrix[: len(names) + 1])
 
 

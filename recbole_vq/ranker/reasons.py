@@ -27,7 +27,7 @@ def explain(
     found: list[list[tuple[float, Reason]]] = [[] for _ in items]
     for group in counters.groups.values():
         rows = np.array([name.startswith(group.explains) for name in counters.spec.features])
-        if not rows.any():
+        if not rows.any() or not evidence.informs(group):
             continue
         without = own.copy()
         without[rows] = 0 if group.explains_against_zero else median[rows]

@@ -16,12 +16,15 @@ from recbole_vq.ranker.counters import Counters
 from recbole_vq.ranker.evidence import Evidence, FirstStage
 from recbole_vq.ranker.matrix import as_matrix, describe
 from recbole_vq.ranker.network import RankerNetwork
+from recbole_vq.ranker.new_items.scoring import NewItems
 from recbole_vq.ranker.reasons import explain
 from recbole_vq.ranker.spec import RankerSpec
 
 _FILTERED = 0.9
 """With a smaller share of the items allowed, the model is asked again, for its best among those."""
 _LOWEST_STANDING = -1e4
+_NEW_CANDIDATES = 100
+_NEW = Reason("new")
 _NO_LIST = np.zeros(0, dtype=np.int64), np.zeros(0, dtype=np.float32)
 
 
@@ -38,8 +41,8 @@ class RankedScorer(Scorer):
         self.tie_order = inputs.tie_order
         self.batch_size = first.batch_size
         self.everything = np.ones(len(self.tie_order), dtype=bool)
-        self.answered: dict[int, tuple[np.ndarray, np.ndarray]] = {}
-        """By user: the candidates and their scores, where fitting has already found them for the query to come."""
+        self.new_items = NewItems.of(inputs, self.counters)
+        self.lists_for_visitors = spec.step is not None
 
     def score(self, queries: Sequence[Query]) -> "RankedScores":
         nothing = [np.zeros(0, dtype=np.int64)] * len(queries)
@@ -55,7 +58,8 @@ class RankedScorer(Scorer):
 class RankedScores(Scores):
     """Items that are no candidates come after all that are, in the model's order. `of` ranks whatever it is given.
 
-    Filters choose the candidates but never change an item's score. An empty history gets the model's own answer.
+    Filters choose the candidates but never change an item's score. Unless the ranker lists for visitors, an empty
+    history gets the model's own answer.
     """
 
     def __init__(
@@ -66,8 +70,7 @@ class RankedScores(Scores):
         self._allowed = allowed
         self._hidden = hidden
         self._seen = [query.history.liked().items for query in queries]
-        rows = enumerate(query.user for query in queries)
-        self._ranked = {row: scorer.answered[user] for row, user in rows if user in scorer.answered}
+        self._ranked: dict[int, tuple[np.ndarray, np.ndarray]] = {}
         self._placed: Sequence[np.ndarray] | None = None
 
     def candidates(self, row: int) -> tuple[Evidence, np.ndarray]:
@@ -76,10 +79,13 @@ class RankedScores(Scores):
         if len(self._hidden[row]):
             listable = listable.copy()
             listable[self._hidden[row]] = False
-        return evidence, choose(evidence, _scored(self._from_model, row)[0], listable)
+        items = choose(evidence, _scored(self._from_model, row)[0], listable)
+        if self._waiting is not None:
+            items = np.union1d(items, self._new_candidates(row, listable & self._waiting))
+        return evidence, items
 
     def of(self, row: int, items: np.ndarray) -> np.ndarray:
-        if not len(self._seen[row]) or not len(items):
+        if not self._is_ranked(row) or not len(items):
             return self._first.of(row, items)
         distinct, places = np.unique(items.astype(np.int64), return_inverse=True)
         return self._scores(row, self._evidence(row), distinct)[places]
@@ -107,14 +113,20 @@ class RankedScores(Scores):
         return self
 
     def reasons(self, row: int, items: np.ndarray) -> list[list[Reason]]:
-        if not len(self._seen[row]) or not len(items):
+        if not self._is_ranked(row) or not len(items):
             return self._first.reasons(row, items)
         # The model's own best stand for the usual candidate, whatever the filters leave.
         evidence = self._evidence(row)
         described = np.unique(np.concatenate([items, self._best.items[row]]))
         matrix = self._matrix(evidence, described)
         network = self._scorer.network_for(self._queries[row].user)
-        return explain(evidence, network, matrix, described.searchsorted(items), items)
+        reasons = explain(evidence, network, matrix, described.searchsorted(items), items)
+        for place in np.flatnonzero(self._are_new(evidence, items)):
+            reasons[place] = [
+                _NEW,
+                *(reason for reason in reasons[place][:-1] or reasons[place] if reason.item is not None),
+            ]
+        return reasons
 
     @cached_property
     def _first(self) -> Scores:
@@ -136,6 +148,9 @@ class RankedScores(Scores):
     @cached_property
     def _all_of_the_model(self) -> np.ndarray:
         return self._first.dense()
+
+    def _is_ranked(self, row: int) -> bool:
+        return self._scorer.lists_for_visitors or len(self._seen[row]) > 0
 
     def _top(self, row: int, k: int, allowed: np.ndarray, hidden: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Items and scores [1, k]."""
@@ -161,7 +176,7 @@ class RankedScores(Scores):
     def _shortlist(self, row: int) -> tuple[np.ndarray, np.ndarray]:
         if row not in self._ranked:
             self._ranked[row] = _NO_LIST
-            if len(self._seen[row]):
+            if self._is_ranked(row):
                 evidence, items = self.candidates(row)
                 if self._placed is not None and not among(items, self._placed[row]).any():
                     # All that the caller asks about come after the candidates, whatever the order of those.
@@ -173,7 +188,7 @@ class RankedScores(Scores):
     def _rest(self, row: int, ranked: np.ndarray) -> np.ndarray:
         """[items]: the model's scores, moved below `ranked`."""
         scores = self._all_of_the_model[row]
-        if not len(self._seen[row]):
+        if not self._is_ranked(row):
             return scores.copy()
         zero, unit = self._first_stage(row).scale()
         standing = ((scores - zero) / unit).clip(_LOWEST_STANDING)
@@ -189,7 +204,38 @@ class RankedScores(Scores):
         return as_matrix(describe(evidence, items), self._scorer.spec.features)
 
     def _scores(self, row: int, evidence: Evidence, items: np.ndarray) -> np.ndarray:
-        return self._scorer.network_for(self._queries[row].user)(self._matrix(evidence, items))
+        """Of sorted `items`. Those with no event are scored against the reference items, whatever the filters."""
+        network = self._scorer.network_for(self._queries[row].user)
+        is_new = self._are_new(evidence, items)
+        if not is_new.any():
+            return network(self._matrix(evidence, items))
+        assert self._scorer.new_items
+        has_events = evidence.counters.log.item_counts[: len(self._allowed)] > 0
+        reference = choose(evidence, _scored(self._best, row)[0], has_events & evidence.unseen)
+        known = np.union1d(items[~is_new], reference)
+        of_known = network(self._matrix(evidence, known))
+        of_reference = of_known[known.searchsorted(reference)]
+        scores = np.empty(len(items), dtype=np.float32)
+        scores[~is_new] = of_known[known.searchsorted(items[~is_new])]
+        scores[is_new] = self._scorer.new_items.scores(evidence, items[is_new], reference, of_reference)
+        return scores
+
+    @cached_property
+    def _waiting(self) -> np.ndarray | None:
+        new_items = self._scorer.new_items
+        return new_items.waiting() if new_items else None
+
+    def _are_new(self, evidence: Evidence, items: np.ndarray) -> np.ndarray:
+        if self._waiting is None:
+            return np.zeros(len(items), dtype=bool)
+        return self._waiting[items] & evidence.unseen[items]
+
+    def _new_candidates(self, row: int, listable: np.ndarray) -> np.ndarray:
+        """The model's best among the `listable` items with no event."""
+        items = np.flatnonzero(listable)
+        if len(items) <= _NEW_CANDIDATES:
+            return items
+        return items[np.argsort(-self._first.of(row, items), kind="stable")[:_NEW_CANDIDATES]]
 
 
 def _scored(found: Found, row: int) -> tuple[np.ndarray, np.ndarray]:

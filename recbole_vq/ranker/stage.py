@@ -69,6 +69,7 @@ class _StandIn(Scorer):
     def __init__(self, rule: Scorer, model: Scorer) -> None:
         self._rule = rule
         self._model = model
+        self.lists_for_visitors = rule.lists_for_visitors
         self.batch_size = min(rule.batch_size, model.batch_size)
 
     def score(self, queries: Sequence[Query]) -> Scores:

@@ -131,10 +131,11 @@ class SplitSettings(Settings):
     role = Role.DATA
     seed: Annotated[int, Field(ge=0, le=2**32 - 1)]
     eval_args: dict[str, Any]
-    split_by: Literal["interaction", "basket", "time"]
+    split_by: Literal["interaction", "basket", "time", "replay"]
     time_cutoffs: Annotated[list[Any], wanted("a list of shares, Unix times or ISO dates")]
     train_share: PositiveShare
     held_out_share: PositiveShare
+    new_items: Annotated[float, Field(ge=0, lt=1), wanted("a share of the items, from 0 to below 1")]
     exclude_seen: bool | None
     recbole_defaults: bool
 

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from recbole_vq.corpus.links import NONE, USER
+from recbole_vq.corpus.links import USER
 from recbole_vq.families.counts.kernels.people import events_after
 from recbole_vq.kernels.jit import kernel
 from recbole_vq.store.log import EventLog
@@ -88,45 +88,59 @@ class Clock:
     def _sum_up(self, events: slice) -> None:
         nodes = self._log.nodes[events]
         times = self._log.times[events]
-        periods = np.floor(times / (_PERIOD * self._longest))
-        lacking = _extend(self._summaries, self._periods, periods, times, nodes)
-        if lacking.any():
-            new = np.unique(periods[lacking])
+        length = _PERIOD * self._longest
+        if not _extend(self._summaries, self._periods, length, times, nodes):
+            new = np.setdiff1d(np.floor(times / length), self._periods)
             places = self._periods.searchsorted(new)
             self._periods = np.insert(self._periods, places, new)
             self._summaries = np.insert(self._summaries, places, [np.inf, -np.inf, np.inf, -np.inf], axis=0)
-            _extend(self._summaries, self._periods, periods, times, nodes)
+            _extend(self._summaries, self._periods, length, times, nodes)
 
     def _time_reached(self) -> float:
         log = self._log
-        if self._counted:
-            users = np.union1d(log.nodes[self._counted :, USER], self._latest_users)
-        else:
-            users = np.flatnonzero(log.last_of_user != NONE)
-        times = log.times[log.last_of_user[users]]
-        latest = times.argsort()[-_CROWD:]
-        self._latest_users = users[latest]
-        return min(log.latest, float(times[latest[0]]) + _LEAD * self._longest)
+        self._latest_users, time = _crowd(self._latest_users, log.nodes[self._counted :], log.last_of_user, log.times)
+        return min(log.latest, time + _LEAD * self._longest)
 
 
 @kernel
-def _extend(
-    summaries: np.ndarray, known: np.ndarray, periods: np.ndarray, times: np.ndarray, nodes: np.ndarray
-) -> np.ndarray:
-    """Add events to the summaries of the sorted periods `known`. Returns whether each one's period is lacking."""
-    lacking = np.zeros(len(periods), np.bool_)
+def _crowd(earlier: np.ndarray, nodes: np.ndarray, last: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, float]:
+    """The latest users, of those who were `earlier` and those of the new events `nodes`, and the time they all reached."""
+    users = np.empty(_CROWD, np.int32)
+    reached = np.empty(_CROWD)
+    size = 0
+    hindmost = 0
+    for place in range(len(earlier) + len(nodes)):
+        user = earlier[place] if place < len(earlier) else nodes[place - len(earlier), USER]
+        time = times[last[user]]
+        enters = size < _CROWD or time > reached[hindmost]
+        for other in range(size):
+            enters &= users[other] != user
+        if enters:
+            row = size if size < _CROWD else hindmost
+            users[row] = user
+            reached[row] = time
+            size = min(size + 1, _CROWD)
+            for other in range(size):
+                if reached[other] < reached[hindmost]:
+                    hindmost = other
+    return users[:size], reached[hindmost]
+
+
+@kernel
+def _extend(summaries: np.ndarray, known: np.ndarray, length: float, times: np.ndarray, nodes: np.ndarray) -> bool:
+    """Add events to the summaries of the sorted periods `known`, each of this `length`. False if a period is lacking."""
     row = 0
-    for event, period in enumerate(periods):
+    for event, time in enumerate(times):
+        period = np.floor(time / length)
         if row == len(known) or known[row] != period:
             row = int(np.searchsorted(known, period))
         if row == len(known) or known[row] != period:
-            lacking[event] = True
-            continue
-        summaries[row, _FIRST] = min(summaries[row, _FIRST], times[event])
-        summaries[row, _LAST] = max(summaries[row, _LAST], times[event])
+            return False
+        summaries[row, _FIRST] = min(summaries[row, _FIRST], time)
+        summaries[row, _LAST] = max(summaries[row, _LAST], time)
         summaries[row, _LOWEST_USER] = min(summaries[row, _LOWEST_USER], nodes[event, USER])
         summaries[row, _HIGHEST_USER] = max(summaries[row, _HIGHEST_USER], nodes[event, USER])
-    return lacking
+    return True
 
 
 @kernel

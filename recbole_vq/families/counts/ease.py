@@ -10,8 +10,6 @@ from pydantic import Field
 from recbole_vq.families.counts.kernels.rows import Matrix, sum_of_rows
 from recbole_vq.families.counts.reading import Reader, dense, read_only
 from recbole_vq.families.counts.rule import CountingSettings, ItemRule
-from recbole_vq.families.counts.selling import selling_now
-from recbole_vq.families.counts.wording import best_seller
 from recbole_vq.families.query import Query
 from recbole_vq.families.scorer import Reason
 from recbole_vq.store.content import Arrays
@@ -55,8 +53,6 @@ class SparseEASE(ItemRule):
         return read_only(stored["starts"]), read_only(stored["targets"]), read_only(stored["weights"])
 
     def row(self, query: Query) -> np.ndarray:
-        if not len(query.history):
-            return selling_now(self.log)
         return self._from(np.unique(query.history.items))
 
     def _from(self, items: np.ndarray) -> np.ndarray:
@@ -67,8 +63,6 @@ class SparseEASE(ItemRule):
         return dense(counts, len(self.log.item_counts))
 
     def why(self, query: Query, items: np.ndarray) -> list[list[Reason]]:
-        if not len(query.history):
-            return [best_seller(self.log, item) for item in items]
         sources = np.unique(query.history.items)
         weights = np.stack([self._from(source)[items] for source in sources[:, None]], axis=1)
         return [[Reason(GOES_WITH, int(sources[own.argmax()]))] if own.max() > 0 else [] for own in weights]

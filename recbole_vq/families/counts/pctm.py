@@ -7,8 +7,6 @@ from recbole_vq.families.counts.kernels.sparse_counts import SparseCounts
 from recbole_vq.families.counts.kernels.transitions import transitions
 from recbole_vq.families.counts.reading import Reader, dense
 from recbole_vq.families.counts.rule import CountingSettings, ItemRule
-from recbole_vq.families.counts.selling import selling_now
-from recbole_vq.families.counts.wording import best_seller
 from recbole_vq.families.query import Query
 from recbole_vq.families.scorer import Reason
 
@@ -32,8 +30,6 @@ class PCTM(ItemRule):
     settings_class = PCTMSettings
 
     def row(self, query: Query) -> np.ndarray:
-        if not len(query.history):
-            return selling_now(self.log)
         items, counts = self._walk(*self._sources(query))
         scores = np.log(np.maximum(self.popularity(), 1), dtype=np.float32)
         scores *= self.settings.popularity_power
@@ -41,8 +37,6 @@ class PCTM(ItemRule):
         return scores
 
     def why(self, query: Query, items: np.ndarray) -> list[list[Reason]]:
-        if not len(query.history):
-            return [best_seller(self.log, item) for item in items]
         sources, shares = (part[:_EXPLAINED] for part in self._sources(query))
         walks = map(self._walk, sources[:, None], shares[:, None])
         counts = np.stack([dense(walk, len(self.log.item_counts))[items] for walk in walks])

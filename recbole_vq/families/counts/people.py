@@ -7,12 +7,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from recbole_vq.corpus.links import ITEM, USER
-from recbole_vq.families.counts.kernels.people import liked_events_of, liked_events_with, mark_latest
+from recbole_vq.corpus.links import USER
+from recbole_vq.families.counts.kernels.people import liked_events_of, liked_repeats, mark_latest
 from recbole_vq.store.log import EventLog, padded
 
 _EVENTS_PER_BLOCK = 2**20
-_LONG_HISTORY = 2000
 _SAMPLED_EVENTS = 2**18
 _FEWEST_PEOPLE = 3
 """It takes this many for no one of them to decide a median."""
@@ -87,22 +86,22 @@ def all_histories(log: EventLog) -> Iterator[np.ndarray]:
 
 
 def repeats_of(log: EventLog, events: np.ndarray) -> Iterator[np.ndarray]:
-    """Blocks that hold every liked event whose user and item are those of one of `events`, and perhaps more.
+    """Blocks that hold every liked event whose user and item are those of one of `events`."""
+    by_user = events[log.nodes[events, USER].argsort()]
+    chains = log.last_of_user, log.user_counts, log.newest_of_item, log.item_counts
+    yield liked_repeats(log.nodes, log.weights, chains, by_user, log.view(_Wanted).items())
 
-    A guest id can have millions of events. Its repeats are then found sooner among the events of the items.
-    """
-    authors = log.nodes[events, USER]
-    users = np.unique(authors)
-    is_long = log.user_counts[users] > _LONG_HISTORY
-    for place in np.flatnonzero(is_long):
-        user = users[place]
-        items = np.unique(log.nodes[events[authors == user], ITEM])
-        steps = int(log.item_counts[items].sum())
-        if steps < log.user_counts[user]:
-            yield liked_events_with(log.nodes, log.newest_of_item[items], steps, user)
-        else:
-            is_long[place] = False
-    yield from histories_of(log, users[~is_long])
+
+class _Wanted:
+    """A view of a log: scratch for `liked_repeats`."""
+
+    def __init__(self, log: EventLog) -> None:
+        self._log = log
+        self._items = np.zeros(0, dtype=bool)
+
+    def items(self) -> np.ndarray:
+        self._items = padded(self._items, len(self._log.item_counts), False)
+        return self._items
 
 
 class WeightLimits:

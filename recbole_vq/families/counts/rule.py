@@ -9,6 +9,8 @@ import numpy as np
 
 from recbole_vq.corpus.events import Events
 from recbole_vq.families.counts.people import popularity
+from recbole_vq.families.counts.selling import selling_now
+from recbole_vq.families.counts.wording import best_seller
 from recbole_vq.families.query import NOBODY, Query
 from recbole_vq.families.scorer import DenseScores, Reason, Scorer, Scores
 from recbole_vq.families.scorer_inputs import ScorerInputs
@@ -47,7 +49,7 @@ class Rule(Scorer):
 
     @abstractmethod
     def row(self, query: Query) -> np.ndarray:
-        """[items]: the scores for a query without dislikes. The caller does not change them."""
+        """[items]: the scores for a query that it `answers`, without dislikes. The caller does not change them."""
 
     def why(self, query: Query, items: np.ndarray) -> list[list[Reason]]:
         return [[] for _ in items]
@@ -56,8 +58,12 @@ class Rule(Scorer):
         liked = [replace(query, history=query.history.liked()) for query in queries]
         matrix = np.empty((len(liked), len(self.inputs.items)), dtype=np.float32)
         for row, query in zip(matrix, liked, strict=True):
-            row[:] = self.row(query)[: len(row)]
+            row[:] = (self.row(query) if self.answers(query) else selling_now(self.log))[: len(row)]
         return _RuleScores(self, liked, matrix)
+
+    def answers(self, query: Query) -> bool:
+        """Otherwise the list is what sells now."""
+        return self.lists_for_visitors or len(query.history) > 0
 
     def popularity(self) -> np.ndarray:
         return popularity(self.log, by_people=self.settings.count_people)
@@ -81,4 +87,6 @@ class _RuleScores(DenseScores):
         self._queries = queries
 
     def reasons(self, row: int, items: np.ndarray) -> list[list[Reason]]:
+        if not self._rule.answers(self._queries[row]):
+            return [best_seller(self._rule.log, item) for item in items]
         return self._rule.why(self._queries[row], items)

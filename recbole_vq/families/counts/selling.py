@@ -7,8 +7,8 @@ import numpy as np
 
 from recbole_vq.corpus.links import ITEM, USER, in_chain_order
 from recbole_vq.families.counts.clock import Clock, Present
-from recbole_vq.families.counts.kernels.fading import advance
-from recbole_vq.families.counts.kernels.people import TimedEvents, changes_between, gains_of
+from recbole_vq.families.counts.kernels.fading import advance, advance_all, advance_by_people
+from recbole_vq.families.counts.kernels.people import TimedEvents, gains_of
 from recbole_vq.families.counts.people import (
     WeightLimits,
     all_histories,
@@ -18,78 +18,81 @@ from recbole_vq.families.counts.people import (
     repeats_of,
 )
 from recbole_vq.families.counts.reading import Reader
-from recbole_vq.store.log import EventLog, padded
+from recbole_vq.store.log import EventLog
 
 DAY = 86_400.0
-_USUAL_HALF_LIFE = 14 * DAY
+USUAL_HALF_LIFE = 14 * DAY
 _SILENT_HALF_LIVES = 4
-"""Counts never fade through a silence of more half-lives."""
+"""Counts never fade through a silence of more half-lives, taken as no shorter than the usual one."""
 _ALL_TIME_SHARE = np.float32(1e-9)
-_FEW_EVENTS = 100
+_FEW_EVENTS = 1000
 _MOST_SAVED_COUNTS = 2**27  # 512 MB. A larger log gets longer blocks.
 
 EventWeights = Callable[[EventLog, np.ndarray], np.ndarray]
 """The float32 weights of the events of these numbers, which are a block as in `kernels/people.py`."""
 
 
-def selling_now(log: EventLog) -> np.ndarray:
+def selling_now(log: EventLog, half_life: float = USUAL_HALF_LIFE, time: float | None = None) -> np.ndarray:
     """float32 [items], by people. Items whose sales have faded keep their order of old. Without times, none fade."""
     of_old = _ALL_TIME_SHARE * people_in(log).of_item.astype(np.float32)
-    return sales_by_people(log, _USUAL_HALF_LIFE).at(None) + of_old
+    return sales_by_people(log, half_life).at(time)[0] + of_old
 
 
 def sales_by_people(log: EventLog, half_life: float) -> "SalesByPeople":
-    return log.view(SalesByPeople, half_life, _SILENT_HALF_LIVES * half_life)
+    return log.view(SalesByPeople, (half_life,), _SILENT_HALF_LIVES * max(half_life, USUAL_HALF_LIFE))
 
 
 def present(log: EventLog) -> float:
     """The time at which `selling_now` stands."""
-    return log.view(Clock, _SILENT_HALF_LIVES * _USUAL_HALF_LIFE).present().time
+    return log.view(Clock, _SILENT_HALF_LIVES * USUAL_HALF_LIFE).present().time
 
 
 class Sales:
-    """Each item's events, by weight, and halved every `half_life` seconds. Dislikes do not count."""
+    """Each item's events, by weight, and halved every so many seconds, at several `half_lives`. Dislikes do not count."""
 
     _counted: int
     _counts: np.ndarray
 
-    def __init__(self, log: EventLog, half_life: float) -> None:
+    def __init__(self, log: EventLog, half_lives: tuple[float, ...]) -> None:
         self._log = log
-        self._half_life = half_life
-        self._past: _Past | None = None
+        self._half_lives = np.array(half_lives, dtype=np.float64)
+        self._pasts: list[_Past] = []
         self._start_again()
 
     def at(self, time: float | None) -> np.ndarray:
-        """float32 [items], not to be changed. Time stops at the log's end: it says nothing of later events."""
+        """float32 [half-lives, items], not to be changed. Time stops at the log's end: it says nothing of later events."""
         log = self._log
         if time is None or time >= log.latest or not log.timed:
             if self._counted < len(log):
                 self._catch_up()
                 self._counted = len(log)
-            self._counts = padded(self._counts, len(log.item_counts), 0)
-            return self._counts
-        if self._past is None or self._past.shape != (len(log), len(log.item_counts)):
-            self._past = self._replayed()
-        return self._past.at(self._reading(time))
+            return self._widened()
+        if not self._pasts or self._pasts[0].shape != (len(log), len(log.item_counts)):
+            self._pasts = [*map(self._replayed, self._half_lives)]
+        reading = self._reading(time)
+        return np.array([past.at(reading) for past in self._pasts])
 
     def _start_again(self) -> None:
         self._counted = 0
         self._since = -np.inf
-        self._counts = np.zeros(0, dtype=np.float32)
+        self._counts = np.zeros((len(self._half_lives), 0), dtype=np.float32)
+
+    def _widened(self) -> np.ndarray:
+        """The counts, with room for every item."""
+        if missing := len(self._log.item_counts) - self._counts.shape[1]:
+            self._counts = np.pad(self._counts, ((0, 0), (0, missing)))
+        return self._counts
 
     def _catch_up(self) -> None:
         log = self._log
         new = slice(self._counted, None)
-        self._add(log.latest, log.nodes[new, ITEM].copy(), log.times[new], log.weights[new].clip(0))
+        events = log.nodes[new, ITEM].copy(), log.times[new], log.weights[new].clip(0)
+        self._counts = advance_all(self._widened(), self._since, log.latest, self._half_lives, *events)
+        self._since = log.latest
 
-    def _add(self, now: float, items: np.ndarray, times: np.ndarray, gains: np.ndarray) -> None:
-        counts = padded(self._counts, len(self._log.item_counts), 0)
-        self._counts = advance(counts, self._since, now, self._half_life, items, times, gains, 0)
-        self._since = now
-
-    def _replayed(self) -> "_Past":
+    def _replayed(self, half_life: float) -> "_Past":
         items, times, order = self._log.view(_InTime).columns()
-        return _Past(self._log, self._half_life, (items, times, self._log.weights[order].clip(0)))
+        return _Past(self._log, half_life, (items, times, self._log.weights[order].clip(0)))
 
     def _reading(self, time: float) -> float:
         return time
@@ -105,15 +108,15 @@ class SalesByPeople(Sales):
     def __init__(
         self,
         log: EventLog,
-        half_life: float,
+        half_lives: tuple[float, ...],
         longest_silence: float,
         weigh: EventWeights = limited_weights,
         reads_histories: bool = False,
     ) -> None:
-        super().__init__(log, half_life)
+        super().__init__(log, half_lives)
         self._weigh = weigh
-        self._reads_histories = reads_histories
         self._clock = log.view(Clock, longest_silence)
+        self._news = log.view(_News, self._clock, reads_histories)
         self._present = self._clock.present()
         self._limits = np.zeros(0)
 
@@ -124,22 +127,24 @@ class SalesByPeople(Sales):
         if present.edition != self._present.edition or limits is not self._limits:
             self._start_again()
         slots = log.view(Reader).scratch().slots
-        for block in log.view(_News, self._clock, self._reads_histories).since(self._counted, self._present):
+        for block in self._news.since(self._counted, self._present):
             old, new = block.weighed(self._weigh)
-            self._add(present.reading, *changes_between(log.nodes, old, new, self._half_life, slots))
+            period = self._since, present.reading
+            self._counts = advance_by_people(self._widened(), *period, self._half_lives, log.nodes, old, new, slots)
+            self._since = present.reading
         self._present = present
         self._limits = limits
 
-    def _replayed(self) -> "_Past":
+    def _replayed(self, half_life: float) -> "_Past":
         log = self._log
         gains = np.zeros(len(log), dtype=np.float32)
         slots = log.view(Reader).scratch().slots
         for events in all_histories(log):
             times = self._clock.read(log.times[events])
-            gains[events] = gains_of(log.nodes, events, times, self._weigh(log, events), self._half_life, slots)
+            gains[events] = gains_of(log.nodes, events, times, self._weigh(log, events), half_life, slots)
         items, _, order = log.view(_InTime).columns()
         times = log.view(_InTime).read_by(self._clock)
-        return _Past(log, self._half_life, (items, times, gains[order]))
+        return _Past(log, half_life, (items, times, gains[order]))
 
     def _reading(self, time: float) -> float:
         return self._clock.at(time)
@@ -165,7 +170,7 @@ class _Block:
 
 
 class _News:
-    """What the log's new events bear on. Every half-life asks the same, so an answer for a few events is kept."""
+    """What the log's new events bear on. Several counts ask the same, so an answer for a few events is kept."""
 
     def __init__(self, log: EventLog, clock: Clock, whole_histories: bool) -> None:
         self._log = log

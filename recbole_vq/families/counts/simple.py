@@ -1,10 +1,13 @@
 """Best-sellers, what sells now, and what the user bought before."""
 
+from collections.abc import Mapping
+from typing import Any, Self
+
 import numpy as np
 from pydantic import Field
 
 from recbole_vq.families.counts.rule import CountingSettings, Rule
-from recbole_vq.families.counts.selling import DAY, Sales, sales_by_people
+from recbole_vq.families.counts.selling import DAY, Sales, selling_now
 from recbole_vq.families.counts.wording import POPULAR, best_seller, had_before
 from recbole_vq.families.query import Query
 from recbole_vq.families.scorer import Reason
@@ -20,20 +23,49 @@ class MostPop(Rule):
 
 
 class TrendingSettings(CountingSettings):
-    half_life_days: float = Field(gt=0, le=1e9)
+    """A run chooses on validation data what is None."""
+
+    half_life_days: float | None = Field(gt=0, le=1e9)
+    latest_items: int | None = Field(ge=0, le=10_000)
+
+    @classmethod
+    def of(cls, values: Mapping[str, Any]) -> Self:
+        """A model that was stored without `latest_items` put none first."""
+        return super().of({"latest_items": 0, **values})
 
 
 class Trending(Rule):
+    """What sells at the time of the request, after the user's own `latest_items`."""
+
     settings_class = TrendingSettings
+    lists_for_visitors = True
 
     def row(self, query: Query) -> np.ndarray:
-        half_life = self.settings.half_life_days * DAY
-        if self.settings.count_people:
-            return sales_by_people(self.log, half_life).at(query.time)
-        return self.log.view(Sales, half_life).at(query.time)
+        scores = self._sales(query)
+        if latest := self._latest(query):
+            scores = scores.copy()
+            scores[latest] = (1 + scores.max()) * np.arange(len(latest), 0, -1)
+        return scores
 
     def why(self, query: Query, items: np.ndarray) -> list[list[Reason]]:
-        return [best_seller(self.log, item) for item in items]
+        latest = self._latest(query)
+        reasons = zip(items, had_before(query, items), strict=True)
+        return [[own] if own and item in latest else best_seller(self.log, item) for item, own in reasons]
+
+    def _sales(self, query: Query) -> np.ndarray:
+        half_life = self.settings.half_life_days * DAY
+        if self.settings.count_people or not len(query.history):
+            return selling_now(self.log, half_life, query.time)
+        return self.log.view(Sales, (half_life,)).at(query.time)[0]
+
+    def _latest(self, query: Query) -> list[int]:
+        """Distinct items, newest first."""
+        latest: dict[int, None] = {}
+        for item in query.history.items[::-1]:
+            if len(latest) == self.settings.latest_items:
+                break
+            latest[int(item)] = None
+        return [*latest]
 
 
 class BuyAgainSettings(CountingSettings):

@@ -9,8 +9,7 @@ from recbole_vq.families.counts.kernels.sparse_counts import SparseCounts
 from recbole_vq.families.counts.people import popularity, users_since
 from recbole_vq.families.counts.reading import Reader, dense
 from recbole_vq.families.counts.rule import CountingSettings, Rule
-from recbole_vq.families.counts.selling import selling_now
-from recbole_vq.families.counts.wording import alike, best_seller, had_before
+from recbole_vq.families.counts.wording import alike, had_before
 from recbole_vq.families.query import NOBODY, Query
 from recbole_vq.families.scorer import Reason
 from recbole_vq.store.log import EventLog, padded
@@ -85,8 +84,6 @@ class TIFUKNN(Rule):
     def row(self, query: Query) -> np.ndarray:
         history = query.history
         settings = self.settings
-        if not len(history):
-            return selling_now(self.log)
         profiles = profiles_of(self.log, settings)
         shares = profiles.shares(history.basket_ages())
         items, places = np.unique(history.items.astype(np.int64), return_inverse=True)
@@ -103,8 +100,6 @@ class TIFUKNN(Rule):
         return scores
 
     def why(self, query: Query, items: np.ndarray) -> list[list[Reason]]:
-        if not len(query.history):
-            return [best_seller(self.log, item) for item in items]
         from_others = [[alike(self.log)] if score > 0 else [] for score in self.row(query)[items]]
         return [[own] if own else others for own, others in zip(had_before(query, items), from_others, strict=True)]
 

@@ -39,13 +39,15 @@ def tie_order(items: int, seed: int) -> np.ndarray:
 
 def pairs_of(lists: Sequence[np.ndarray]) -> Pairs:
     """From a list of items for each row."""
+    if len(lists) == 1:
+        return np.zeros(len(lists[0]), dtype=np.int64), lists[0].astype(np.int64)
     rows = np.arange(len(lists)).repeat([len(items) for items in lists])
     return rows, np.concatenate([rows[:0], *lists], dtype=np.int64, casting="unsafe")
 
 
 def hide(scores: np.ndarray, allowed: np.ndarray, hidden: Pairs) -> None:
     """Give -inf to the items that are not `allowed` [items] of bool, and to the `hidden` ones in their own rows."""
-    scores[:, np.flatnonzero(~allowed)] = -np.inf
+    np.copyto(scores, -np.inf, where=~allowed)
     scores[hidden] = -np.inf
 
 

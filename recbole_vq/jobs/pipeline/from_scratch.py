@@ -4,12 +4,12 @@ import logging
 from pathlib import Path
 from typing import Any
 
-from recbole_vq.jobs.pipeline.baselines import merit
 from recbole_vq.jobs.pipeline.deadline import Deadline
 from recbole_vq.jobs.pipeline.model_training import changed
 from recbole_vq.jobs.pipeline.training_data import TrainingData
 from recbole_vq.jobs.pipeline.trial import Trial, train_and_validate
 from recbole_vq.plugin.config import Config
+from recbole_vq.plugin.evaluation.metrics import merit
 
 logger = logging.getLogger(__name__)
 

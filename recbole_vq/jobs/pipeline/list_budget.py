@@ -7,7 +7,7 @@ from typing import Any
 from recbole_vq.families.counts.family import RULES
 from recbole_vq.families.registry import build_scorer
 from recbole_vq.families.scorer_inputs import ScorerInputs
-from recbole_vq.jobs.pipeline.baselines import rule_scorer
+from recbole_vq.jobs.pipeline.baselines import TRENDING, Baseline
 from recbole_vq.jobs.pipeline.model_training import changed
 from recbole_vq.plugin.data.ranking_loader import RankingLoader
 from recbole_vq.plugin.data.split import Stage
@@ -19,15 +19,22 @@ FEWEST_JUDGED_USERS = 500
 _LISTS_PER_USER = 4
 """Fitting the ranker, validating and testing cost at most this many times a list from every scorer."""
 _TIMED_USERS = 32
+_USUAL_SECONDS = 0.002
 _LISTS = ("ranker_lists", "ranker_rehearsals")
 
 
 def seconds_per_user(config: Any, inputs: ScorerInputs, part: Any, stage: Stage) -> float:
-    """Of a list from the model and one from each counting model, after a first that makes what all lists share."""
-    names = RULES if config["ranker"] else ["Trending"]
-    scorers = [build_scorer(inputs), *(rule_scorer(name, inputs) for name in names)]
+    """Of a list from the model and one from each counting model, after a first that makes what all lists share.
+
+    A log that stands still is the quickest to time, even for a replay.
+    """
+    names = RULES if config["ranker"] else [TRENDING]
+    model = build_scorer(inputs)
+    scorers = [model, *(Baseline(name, {})(model, inputs) for name in names)]
     for users in (2, _TIMED_USERS):
         loader = RankingLoader(config, part, stage, sample=users)
+        if not len(loader.users):
+            return _USUAL_SECONDS
         started = time.perf_counter()
         for scorer in scorers:
             rank_with(loader, scorer)
@@ -51,9 +58,9 @@ def with_lists_of(config: Any, users: int) -> Any:
     return changed(config, **{key: min(config[key], users) for key in _LISTS})
 
 
-def ranker_ending_by(end: float, config: Any, inputs: ScorerInputs, valid: RankingLoader) -> Any:
+def ranker_ending_by(end: float, config: Any, inputs: ScorerInputs, part: Any) -> Any:
     """`config` with as many lists as can be fitted before `time.perf_counter` reaches `end`."""
-    users = users_ending_by(end, config, inputs, valid.dataset, Stage.VALID)
+    users = users_ending_by(end, config, inputs, part, Stage.VALID)
     if users < max(config[key] for key in _LISTS):
         logger.info(f"To keep to --minutes, the ranker learns from at most {users:,} lists")
     return with_lists_of(config, users)

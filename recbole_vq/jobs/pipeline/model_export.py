@@ -8,13 +8,15 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from recbole_vq.families.learned import encoded_rows
 from recbole_vq.families.registry import family_of
 from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.families.search.ranks import tie_order
 from recbole_vq.jobs.pipeline.fidelity import difference_from
 from recbole_vq.plugin.config import OUR_MODELS, Config
 from recbole_vq.plugin.data.corpus_dataset import CorpusDataset
-from recbole_vq.store.content import ModelFolder, Version
+from recbole_vq.plugin.data.split import Stage
+from recbole_vq.store.content import Arrays, ModelFolder, Version
 from recbole_vq.store.log import EventLog
 
 logger = logging.getLogger(__name__)
@@ -42,6 +44,8 @@ def inputs_of(config: Config, model: Any, dataset: Any, log: EventLog) -> Scorer
     if model not in _servable and (difference := difference_from(model, inputs, dataset)):
         return _refused(model, difference)
     _servable[model] = True
+    if dataset.meets_new_items:
+        inputs = replace(inputs, arrays=_with_later_items(inputs, dataset))
     return replace(inputs, arrays=family_of(inputs.family).with_derived(inputs))
 
 
@@ -55,7 +59,7 @@ def folder_content(config: Config, model: Any, dataset: Any) -> ModelFolder | No
     if not (inputs := inputs_of(config, model, dataset, empty)):
         return None
     arrays, settings = dict(inputs.arrays), dict(inputs.settings)
-    if "users" in arrays:
+    if "users" in arrays and not dataset.is_replayed:
         counts = np.bincount(corpus.events.liked().users, minlength=len(corpus.user_ids))
         arrays["users"] = {**arrays["users"], "event_counts": counts.astype(np.int32)}
     encoder = dataset.text_encoder if family_of(inputs.family).text_width(arrays) else None
@@ -73,6 +77,26 @@ def folder_content(config: Config, model: Any, dataset: Any) -> ModelFolder | No
         "settings": settings,
     }
     return ModelFolder(corpus, Version.of(corpus, info, arrays, inputs.tie_order))
+
+
+def _with_later_items(inputs: ScorerInputs, dataset: Any) -> Arrays:
+    """The arrays as if the items and users with no training interaction had come after training.
+
+    Such an item then has a code only if it gets one from its text, and is credited with the mean popularity.
+    """
+    arrays = dict(inputs.arrays)
+    items = dict(arrays["items"])
+    counts = items["training_counts"]
+    is_trained = counts > 0
+    if family_of(inputs.family).text_width(arrays):
+        items["training_counts"] = np.where(is_trained, counts, round(counts[is_trained].mean()))
+    else:
+        items["encoded"] = is_trained & encoded_rows(items, len(counts))
+    if "users" in arrays:
+        events = dataset.split.known_before(Stage.VALID_CONTEXT)[1:].astype(np.int32)
+        encoded = (events > 0) & encoded_rows(arrays["users"], len(events))
+        arrays["users"] = {**arrays["users"], "event_counts": events, "encoded": encoded}
+    return {**arrays, "items": items}
 
 
 def _refused(model: Any, difference: str) -> ScorerInputs | None:

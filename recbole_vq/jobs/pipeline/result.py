@@ -7,11 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import psutil
 
 from recbole_vq.jobs.pipeline.deadline import Deadline
 from recbole_vq.plugin.config import Config
-from recbole_vq.plugin.data.ranking_loader import RankingLoader
+from recbole_vq.plugin.data.held_out import HeldOutLists
 from recbole_vq.plugin.training.processes import process_count
 
 if TYPE_CHECKING:
@@ -19,7 +20,8 @@ if TYPE_CHECKING:
 
 _KEYS = (
     *("model", "seed", "version", "epochs", "best_epoch", "dataset", "protocol"),
-    *("valid", "test", "test_served", "test_ties", "by_popularity", "by_history_length"),
+    *("valid", "test", "test_repeats", "test_first_time", "test_new_items", "test_targets"),
+    *("test_served", "test_ties", "by_popularity", "by_history_length"),
     *("valid_by_domain", "test_by_domain", "yardstick", "ranker", "pretraining", "sources", "choices", "warnings"),
     *("processes", "seconds", "peak_memory_mb", "bytes_per_item", "diagnostics", "history"),
 )
@@ -42,14 +44,15 @@ class Run:
         return self.result["test"]
 
 
-def describe_protocol(loader: RankingLoader) -> dict[str, Any]:
+def describe_protocol(lists: HeldOutLists) -> dict[str, Any]:
     return {
-        "split": loader.dataset.describe_split(),
-        "candidates": loader.mode,
-        "exclude_seen": loader.config["exclude_seen"],
+        "split": lists.part.describe_split(),
+        "candidates": lists.mode,
+        "exclude_seen": lists.config["exclude_seen"],
         "ties": "expected value under random order",
-        "test_users": len(loader.users),
-        "fingerprint": loader.fingerprint(),
+        "test_users": len(np.unique(lists.users)),
+        "test_lists": len(lists.users),
+        "fingerprint": lists.fingerprint(),
     }
 
 

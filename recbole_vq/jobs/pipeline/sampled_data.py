@@ -14,7 +14,6 @@ import numpy as np
 from recbole_vq.corpus.corpus import Corpus
 from recbole_vq.errors import SettingsError
 from recbole_vq.families.counts.ease import SparseEASE
-from recbole_vq.families.registry import build_scorer
 from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.families.search.ranks import tie_order
 from recbole_vq.jobs.pipeline.baselines import rule_settings
@@ -27,11 +26,14 @@ from recbole_vq.jobs.pipeline.training_data import TrainingData
 from recbole_vq.jobs.pipeline.trial import Trial
 from recbole_vq.plugin.config import Config
 from recbole_vq.plugin.data.corpus_dataset import CorpusDataset, Inherited, describe_corpus
+from recbole_vq.plugin.data.dataset import in_time
+from recbole_vq.plugin.data.held_out import HeldOutLists
 from recbole_vq.plugin.data.loading import FILTERS
-from recbole_vq.plugin.data.ranking_loader import RankingLoader, require_test_rows
+from recbole_vq.plugin.data.ranking_loader import require_test_rows
+from recbole_vq.plugin.data.replay import held_out_lists
 from recbole_vq.plugin.data.split import Stage
+from recbole_vq.plugin.data.time_splits import IN_TIME
 from recbole_vq.plugin.evaluation.metrics import Ranks
-from recbole_vq.plugin.evaluation.scoring import rank_with
 from recbole_vq.store.content import Arrays, Version
 from recbole_vq.store.log import EventLog
 
@@ -113,6 +115,8 @@ class SampledData(TrainingData):
         logger.info(f"Counting {len(corpus.events):,} events")
         self._log = EventLog(corpus.events.take(self._is_known), len(corpus.user_ids), len(corpus.items))
         self.judged.counted = self._log
+        if self.judged.is_replayed:
+            self.judged.arriving = in_time(corpus.events.take(~self._is_known))
         super().__init__(self._training_sample(config, inherited), test_users=MOST_JUDGED_USERS)
         self._ease = _ease(config, self._log)
         self._described = describe_corpus(corpus, config["dataset"]) | {
@@ -121,7 +125,7 @@ class SampledData(TrainingData):
         }
 
     def describe(self, config: Config) -> dict[str, Any]:
-        require_test_rows(self._judged_rows(config, Stage.TEST, 1))
+        require_test_rows(held_out_lists(config, self.judged, Stage.TEST, 1))
         for warning in self.judged.warnings:
             logger.warning(warning)
         return {"dataset": self._described, "warnings": self.judged.warnings}
@@ -132,7 +136,7 @@ class SampledData(TrainingData):
     def stopping_rows(self, config: Config) -> Any:
         return super().stopping_rows(changed(config, valid_users=config["valid_users"] or _STOPPING_USERS))
 
-    def validated(self, trial: Trial, stopping_rows: Any, deadline: Deadline) -> Trial:
+    def validated(self, trial: Trial, deadline: Deadline) -> Trial:
         config = trial.config
         if not (content := folder_content(config, trial.trainer.model, trial.dataset)):
             raise SettingsError(f"{config['model']} gets no model folder, so fit cannot use it.")
@@ -148,12 +152,11 @@ class SampledData(TrainingData):
             users = min(users, users_ending_by(end, config, inputs, self.judged.part(Stage.TEST), Stage.TEST))
         self._test_users = users
         logger.info(f"Scoring against the whole log, with up to {users:,} users each for validation and test")
-        valid = self._judged_rows(config, Stage.VALID, min(users, config["valid_users"] or users))
-        scorer = build_scorer(inputs)
-        trial = replace(trial, scorer=scorer, alone=rank_with(valid, scorer)[0] if valid else {})
-        if not (config["ranker"] and valid):
-            return trial
-        return trial.with_stage(fit_second_stage(with_lists_of(config, users), inputs, valid, trial.alone, self._ease))
+        part = self.judged.part(Stage.VALID)
+        valid = held_out_lists(config, part, Stage.VALID, min(users, config["valid_users"] or users))
+        if not (config["ranker"] and len(valid.users)):
+            return trial.judged_alone(inputs, valid)
+        return trial.with_stage(fit_second_stage(with_lists_of(config, users), inputs, part, self._ease))
 
     def to_publish(self, trial: Trial) -> tuple[Version, Corpus]:
         """The log that was counted gets the held-out events too, and so need not be linked again."""
@@ -187,16 +190,13 @@ class SampledData(TrainingData):
         rows = np.flatnonzero(self._is_known[: sample.start_of(sample.trained_users)])
         corpus = sample.corpus.take(rows[sample.corpus.events.items[rows] < sample.trained_items])
         corpus = corpus.with_users(np.arange(sample.trained_users)).with_items(np.arange(sample.trained_items))
-        config = changed(config, split_by="interaction") if config["split_by"] == "time" else config
+        config = changed(config, split_by="interaction") if config["split_by"] in IN_TIME else config
         return CorpusDataset(config, corpus, inherited=inherited, quiet=True)
 
-    def _rows_to_test(self, config: Config) -> RankingLoader:
-        return self._judged_rows(config, Stage.TEST, self._test_users)
+    def _held_out(self) -> CorpusDataset:
+        return self.judged
 
-    def _judged_rows(self, config: Config, stage: Stage, users: int | None) -> RankingLoader:
-        return RankingLoader(config, self.judged.part(stage), stage, sample=users)
-
-    def _breakdown(self, config: Config, rows: RankingLoader, ranks: Ranks) -> dict[str, Any]:
+    def _breakdown(self, config: Config, rows: HeldOutLists, ranks: Ranks) -> dict[str, Any]:
         """The judged users alone cannot tell how popular an item is."""
         return {}
 

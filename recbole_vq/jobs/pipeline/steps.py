@@ -24,9 +24,9 @@ from recbole_vq.jobs.pipeline.trial import Trial, train_and_validate
 from recbole_vq.jobs.runs.files import PER_USER
 from recbole_vq.jobs.runs.folder import refuse_to_orphan, run_folder
 from recbole_vq.plugin.config import Config
+from recbole_vq.plugin.data.held_out import HeldOutLists
 from recbole_vq.plugin.data.preparation import load_dataset, training_loader
-from recbole_vq.plugin.data.ranking_loader import RankingLoader
-from recbole_vq.plugin.evaluation.breakdown import user_metrics
+from recbole_vq.plugin.evaluation.breakdown import shares_of_users
 from recbole_vq.plugin.settings_files import is_plain
 from recbole_vq.plugin.training.sharing import require_shareable
 from recbole_vq.serving.changes.publishing import publish
@@ -59,7 +59,7 @@ class Job:
     given: Mapping[str, Any] | None = None
     recorded: Mapping[str, Any] = field(default_factory=dict)
     facts: Mapping[str, Any] = field(default_factory=dict)
-    measure: Callable[[Trial, RankingLoader], dict[str, Any]] | None = None
+    measure: Callable[[Trial, HeldOutLists], dict[str, Any]] | None = None
     on_validation: Callable[[int, float], None] | None = None
     per_user: bool = True
 
@@ -137,8 +137,9 @@ def _with_history(version: Version, config: Config, given: Mapping[str, Any], fa
 def _write_per_user(path: Path, tested: Tested) -> None:
     if tested.rows is None or tested.ranks is None:
         return
-    dataset = tested.rows.dataset
-    users = dataset.id2token(dataset.uid_field, tested.rows.users).astype(str)
-    columns: dict[str, Any] = user_metrics(tested.rows.config, tested.ranks)
+    dataset = tested.rows.part
+    columns: dict[str, Any]
+    numbers, columns = shares_of_users(tested.rows.config, tested.rows, tested.ranks)
+    users = dataset.id2token(dataset.uid_field, numbers).astype(str)
     with replacing(path) as draft:
         np.savez_compressed(draft, user_id=users, **columns)

@@ -2,24 +2,25 @@
 
 import copy
 import logging
-import time
 from typing import Any, NamedTuple, Self
 
 from recbole_vq.corpus.corpus import Corpus
-from recbole_vq.jobs.pipeline.baselines import best_baseline
 from recbole_vq.jobs.pipeline.deadline import RANKER_SHARES, TRAINING_SHARES, Deadline
 from recbole_vq.jobs.pipeline.input_checks import input_digest, pretraining_leaks
 from recbole_vq.jobs.pipeline.model_export import folder_content, inputs_of
 from recbole_vq.jobs.pipeline.model_training import changed
 from recbole_vq.jobs.pipeline.result import describe_protocol
 from recbole_vq.jobs.pipeline.second_stage import fit_second_stage
+from recbole_vq.jobs.pipeline.testing import test_trial
 from recbole_vq.jobs.pipeline.trial import Trial
 from recbole_vq.plugin.config import Config
 from recbole_vq.plugin.data.dataset import InteractionDataset
+from recbole_vq.plugin.data.held_out import HeldOutLists
 from recbole_vq.plugin.data.preparation import training_loader, validation_loader
-from recbole_vq.plugin.data.ranking_loader import RankingLoader, require_test_rows
+from recbole_vq.plugin.data.ranking_loader import require_test_rows
+from recbole_vq.plugin.data.replay import cannot_be_replayed, held_out_lists
 from recbole_vq.plugin.data.split import Stage
-from recbole_vq.plugin.evaluation.breakdown import by_group, tie_range
+from recbole_vq.plugin.evaluation.breakdown import by_group, by_kind_of_target, tie_range
 from recbole_vq.plugin.evaluation.metrics import Ranks
 from recbole_vq.store.content import Version
 
@@ -30,7 +31,7 @@ class Tested(NamedTuple):
     """`facts` go in result.json. `ranks` are those of the users of `rows`."""
 
     facts: dict[str, Any]
-    rows: RankingLoader | None = None
+    rows: HeldOutLists | None = None
     ranks: Ranks | None = None
 
 
@@ -53,7 +54,7 @@ class TrainingData:
         self.dataset = dataset
         self._corpus = corpus
         self._test_users = test_users
-        self._test_rows: RankingLoader | None = None
+        self._test_rows: HeldOutLists | None = None
 
     def under(self, config: Config) -> Self:
         other = copy.copy(self)
@@ -62,6 +63,8 @@ class TrainingData:
 
     def describe(self, config: Config) -> dict[str, Any]:
         """For result.json. Refuses data that leaves nothing to test on."""
+        if self.dataset.is_replayed and not hasattr(config.model_class, "family"):
+            raise cannot_be_replayed(config)
         self._test_rows = self._rows_to_test(config)
         require_test_rows(self._test_rows)
         warnings = [*self.dataset.warnings, *pretraining_leaks(config, self.dataset)]
@@ -87,34 +90,35 @@ class TrainingData:
         """What training stops early on."""
         return validation_loader(config, self.dataset)
 
-    def validated(self, trial: Trial, stopping_rows: Any, deadline: Deadline) -> Trial:
-        """`trial`, whose model is trained, with its ranker."""
+    def validated(self, trial: Trial, deadline: Deadline) -> Trial:
+        """`trial`, whose model is trained, with its ranker. One that meets new items is validated anew, as served."""
         config = trial.config
-        if not (config["ranker"] and hasattr(config.model_class, "family")):
+        has_ranker = config["ranker"] and hasattr(config.model_class, "family")
+        if not (has_ranker or self.dataset.meets_new_items):
             return trial
-        inputs = inputs_of(config, trial.trainer.model, trial.dataset, stopping_rows.histories.training_log())
-        if not inputs or (config["fit_ranker"] and not stopping_rows):
+        part = self.dataset.part(Stage.VALID)
+        inputs = inputs_of(config, trial.trainer.model, trial.dataset, part.training_log())
+        if self.dataset.is_replayed and not inputs:
+            raise cannot_be_replayed(config)
+        has_lists = len(held_out_lists(config, part, Stage.VALID, 1).users) > 0
+        if has_ranker and inputs and (has_lists or not config["fit_ranker"]):
+            seconds = deadline.seconds_to_rank() if config["fit_ranker"] else None
+            return trial.with_stage(fit_second_stage(config, inputs, part, seconds=seconds))
+        if has_ranker:
             logger.warning("The setting ranker is ignored: it needs validation data, and a model that can be served.")
-            return trial
-        seconds = deadline.seconds_to_rank() if config["fit_ranker"] else None
-        return trial.with_stage(fit_second_stage(config, inputs, stopping_rows, trial.alone, seconds=seconds))
+        if inputs and self.dataset.meets_new_items:
+            return trial.judged_alone(inputs, held_out_lists(config, part, Stage.VALID, config["valid_users"]))
+        return trial
 
     def test(self, trial: Trial) -> Tested:
         config = trial.config
-        rows = self._test_rows or self._rows_to_test(config)
-        started = time.perf_counter()
-        metrics, ranks = trial.rank(rows)
-        seconds = {"test": time.perf_counter() - started}
-        facts = {"test": metrics, "protocol": describe_protocol(rows), **self._breakdown(config, rows, ranks)}
+        rows = self._rows_to_test(config) if self._test_rows is None else self._test_rows
+        (metrics, ranks), facts = test_trial(trial, rows, self._held_out().part(Stage.VALID))
+        facts |= {"test": metrics, "protocol": describe_protocol(rows), **self._breakdown(config, rows, ranks)}
+        facts |= by_kind_of_target(config, rows, ranks)
         if hasattr(config.model_class, "family"):
             facts["test_served"] = self._as_served(trial, metrics)
-        if trial.stage:
-            facts["ranker"] = trial.stage.facts | {"test_without": trial.rank_alone(rows, config)[0]}
-        if config["yardsticks"]:
-            started = time.perf_counter()
-            facts["yardstick"] = best_baseline(rows, metrics)
-            seconds["yardstick"] = time.perf_counter() - started
-        return Tested(facts | {"seconds": seconds}, rows, ranks)
+        return Tested(facts, rows, ranks)
 
     def to_publish(self, trial: Trial) -> tuple[Version, Corpus] | None:
         """The trial's model with its ranker, and the corpus for the folder. None if the model cannot be served."""
@@ -123,10 +127,14 @@ class TrainingData:
             return None
         return content.version.with_parts(trial.stage.parts if trial.stage else {}), self._corpus or content.corpus
 
-    def _rows_to_test(self, config: Config) -> RankingLoader:
-        return RankingLoader(config, self.dataset.part(Stage.TEST), Stage.TEST, sample=self._test_users)
+    def _rows_to_test(self, config: Config) -> HeldOutLists:
+        return held_out_lists(config, self._held_out().part(Stage.TEST), Stage.TEST, self._test_users)
 
-    def _breakdown(self, config: Config, rows: RankingLoader, ranks: Ranks) -> dict[str, Any]:
+    def _held_out(self) -> InteractionDataset:
+        """The data set whose held-out events are judged."""
+        return self.dataset
+
+    def _breakdown(self, config: Config, rows: HeldOutLists, ranks: Ranks) -> dict[str, Any]:
         return {"test_ties": tie_range(config, ranks), **by_group(config, rows, ranks)}
 
     def _as_served(self, trial: Trial, scored: dict[str, float]) -> dict[str, float]:

@@ -10,15 +10,10 @@ from recbole.data.interaction import Interaction
 from recbole_vq.errors import DataError
 from recbole_vq.plugin.data.dataset import InteractionDataset
 from recbole_vq.plugin.data.ranking_loader import RankingLoader
-from recbole_vq.plugin.data.split import Stage
 
 
 class CaseStudyLoader(RankingLoader):
     """For a sequential model, `dataset[rows]` gives the histories of those rows' users, as it does in RecBole."""
-
-    def __init__(self, config: Any, dataset: InteractionDataset, stage: Stage, *, sample: int | None = None) -> None:
-        super().__init__(config, dataset, stage, sample=sample)
-        self._stage = stage
 
     def __getattribute__(self, name: str) -> Any:
         # RecBole's loaders redirect `dataset` in this method, which passes over a property.
@@ -34,7 +29,7 @@ class CaseStudyLoader(RankingLoader):
         items.fill(torch.zeros(0, dtype=torch.int64))
         split = self._dataset.split
         if self.config["exclude_seen"]:
-            for user, (start, count) in enumerate(zip(split.starts(), split.known_before(self._stage), strict=True)):
+            for user, (start, count) in enumerate(zip(split.starts(), split.known_before(self.stage), strict=True)):
                 items[user] = torch.from_numpy(split.items[start : start + count].astype(np.int64))
         # A row of this loader may hide more, such as disliked items.
         for row, user in enumerate(self.users.tolist()):

@@ -11,6 +11,7 @@ from recbole.utils import FeatureSource, FeatureType
 
 from recbole_vq.codes.text import TextEncoder
 from recbole_vq.corpus.corpus import Corpus
+from recbole_vq.corpus.events import Events
 from recbole_vq.corpus.items import Items
 from recbole_vq.errors import SettingsError
 from recbole_vq.plugin.data.filtering import FilteredDataset
@@ -40,10 +41,12 @@ class CorpusDataset(TextDataset):
         hold_out: Whether to split it. If not, every event is for training.
         quiet: Keep its `warnings` without logging them.
 
-    `counted`, once set, is the log that counts are read from.
+    Where it is a sample of a larger log, `counted` is set to the log that counts are read from, and in a replay
+    `arriving` to all later events, oldest first.
     """
 
     counted: EventLog | None = None
+    arriving: Events | None = None
     rows_name = "The log"
     text_advice = "Give them one in the column that --text names."
 
@@ -87,6 +90,14 @@ class CorpusDataset(TextDataset):
 
     def training_log(self) -> EventLog:
         return super().training_log() if self.counted is None else self.counted
+
+    def training_counts(self) -> np.ndarray:
+        return super().training_counts() if self.counted is None else np.append(0, self.counted.item_counts)
+
+    def events_to_replay(self) -> tuple[Events, Events]:
+        if self.counted is None or self.arriving is None:
+            return super().events_to_replay()
+        return self.counted.events(), self.arriving
 
     def index_tokens(self) -> None:
         """For RecBole's `token2id`, which training does without."""

@@ -17,7 +17,14 @@ from recbole_vq.plugin.data.filtering import FilteredDataset
 from recbole_vq.plugin.data.item_text import item_table, read_items
 from recbole_vq.plugin.data.repeats import REPEATING, in_baskets, repeat_share
 from recbole_vq.plugin.data.split import Split, Stage, fingerprint
-from recbole_vq.plugin.data.time_splits import basket_order, basket_stages, cutoff_stages, cutoff_times, stages_reached
+from recbole_vq.plugin.data.time_splits import (
+    IN_TIME,
+    basket_order,
+    basket_stages,
+    cutoff_stages,
+    cutoff_times,
+    stages_reached,
+)
 from recbole_vq.store.log import EventLog
 
 # Below this share of the test interactions, a leak or a hidden target hardly moves a metric.
@@ -27,8 +34,10 @@ _WORTH_A_WARNING = 0.1
 class InteractionDataset(FilteredDataset):
     """`table` holds all interactions and `split` their stages. A part from `build` has its own as `inter_feat`.
 
-    `test_cutoffs` holds the times at which validation and test begin, in a split by time.
+    `test_cutoffs` holds the times at which validation and test begin, in a split by time or a replay.
     """
+
+    _whole_split: Split | None = None
 
     def _from_scratch(self) -> None:
         self.test_cutoffs: dict[Stage, float] = {}
@@ -41,6 +50,9 @@ class InteractionDataset(FilteredDataset):
         self.split = Split.from_table(
             users, items, self._of_held_out_users(users, self._stages()), (self.user_num, self.item_num)
         )
+        if self.config["new_items"]:
+            self._whole_split = self.split
+            self.split = self.split.withholding(self._withheld_items())
         if self.config["train_share"] < 1:
             self.split = self.split.with_training_share(self.config["train_share"], self.config["seed"])
         if not (self.split.stages == Stage.TRAIN).any():
@@ -48,6 +60,15 @@ class InteractionDataset(FilteredDataset):
         self._dislike_stages = self._stages_of_dislikes()
         self._settle_repeats()
         self._warn_of_leaks()
+
+    @property
+    def is_replayed(self) -> bool:
+        return bool(self.test_cutoffs) and self.config["split_by"] == "replay"
+
+    @property
+    def meets_new_items(self) -> bool:
+        """Whether an item with no training interaction is to be scored as a server scores one that came later."""
+        return self.is_replayed or self._whole_split is not None
 
     def build(self) -> list[Self]:
         return [self.part(stage) for stage in (Stage.TRAIN, Stage.VALID, Stage.TEST)]
@@ -66,7 +87,8 @@ class InteractionDataset(FilteredDataset):
 
     def with_nothing_held_out(self) -> Self:
         whole = self.copy(self.table)
-        whole.split = self.split.all_training()
+        whole.split = self._all_rows().all_training()
+        whole._whole_split = None
         whole.test_cutoffs, whole._dislike_stages = {}, np.zeros_like(self._dislike_stages)
         return whole
 
@@ -78,6 +100,17 @@ class InteractionDataset(FilteredDataset):
         """What counts may be read from while anything is held out."""
         users, items = self.split.shape
         return EventLog(self.events().take(self.split.stages == Stage.TRAIN), users - 1, items - 1)
+
+    def training_counts(self) -> np.ndarray:
+        """[items]: each one's interactions in `training_log`, with RecBole's padding."""
+        return self.split.item_counts()
+
+    def events_to_replay(self) -> tuple[Events, Events]:
+        """The events that a replay starts from, and those that then arrive, oldest first. Both have their dislikes."""
+        dislikes, dislike_stages = self.dislikes()
+        events = joined(self.events(), dislikes)
+        stages = np.append(self.split.stages, dislike_stages)
+        return events.take(stages == Stage.TRAIN), in_time(events.take(stages >= Stage.VALID))
 
     def dislikes(self) -> tuple[Events, np.ndarray]:
         """The events of negative weight, which are no part of `split`, oldest first, and the stage of each.
@@ -109,12 +142,9 @@ class InteractionDataset(FilteredDataset):
 
     def corpus(self) -> Corpus:
         """Every event, held out or not, with the dislikes last. A user's are in the order of the table."""
-        liked = self.events().take(np.lexsort((self.split.rows, self.split.users)))
-        disliked = self.dislikes()[0]
-        columns: dict = {name: np.append(column, getattr(disliked, name)) for name, column in liked.columns().items()}
-        for name in ("users", "items"):
-            columns[name] = columns[name].astype(np.int32)
-        corpus = Corpus.of(self.tokens(self.uid_field), self.items(), replace(liked, **columns), self._provenance())
+        events = joined(self.with_nothing_held_out().events(), self.dislikes()[0])
+        events = replace(events, users=events.users.astype(np.int32), items=events.items.astype(np.int32))
+        corpus = Corpus.of(self.tokens(self.uid_field), self.items(), events, self._provenance())
         return replace(corpus, erasures=self.erasures)
 
     def describe(self) -> dict[str, Any]:
@@ -129,16 +159,21 @@ class InteractionDataset(FilteredDataset):
         }
 
     def describe_split(self) -> str:
-        share = self.config["held_out_share"]
-        return self._kind_of_split() + (f", for {share:.0%} of the users" if share < 1 else "")
+        description = self._kind_of_split()
+        if (share := self.config["held_out_share"]) < 1:
+            description += f", for {share:.0%} of the users"
+        if share := self.config["new_items"]:
+            description += f", with {share:.0%} of the items withheld from training"
+        return description
 
     def _kind_of_split(self) -> str:
         if self.log_stages is not None:
             return "as in the files"
         if self.config["split_by"] == "basket":
             return "each user's last two baskets held out"
-        if self.config["split_by"] == "time":
-            return "cut in time at " + " and ".join(map(str, self.config["time_cutoffs"]))
+        if self.config["split_by"] in IN_TIME:
+            cut = "cut in time at " + " and ".join(map(str, self.config["time_cutoffs"]))
+            return f"{cut}, and replayed" if self.config["split_by"] == "replay" else cut
         [(kind, value)] = self.config["eval_args"]["split"].items()
         name = "leave-one-out" if value == "valid_and_test" else f"{kind} {value}"
         return f"{name}, in {({'TO': 'time', 'RO': 'random', 'FO': 'file'})[self.order]} order"
@@ -171,7 +206,7 @@ class InteractionDataset(FilteredDataset):
         in_order = has_baskets or self.is_in_order
         if self.times is None and split_by == "basket" and not has_baskets:
             raise DataError(f"{timeless} and no baskets. Add either, or name it with --TIME_FIELD or --BASKET_FIELD.")
-        if self.times is None and ((order == "TO" and not in_order) or split_by == "time"):
+        if self.times is None and ((order == "TO" and not in_order) or split_by in IN_TIME):
             raise DataError(f"{timeless}, so it cannot be split by time. Add one, or name it with --TIME_FIELD.")
         if self.times is None and in_order and order != "RO":
             return "FO"
@@ -199,7 +234,7 @@ class InteractionDataset(FilteredDataset):
             return basket_stages(users, basket_order(users, self.log.baskets[self.liked]))
         if self.times is not None and config["split_by"] == "basket":
             return basket_stages(users, self.times)
-        if self.times is not None and config["split_by"] == "time":
+        if self.times is not None and config["split_by"] in IN_TIME:
             self.test_cutoffs = cutoff_times(self.times, config["time_cutoffs"])
             return cutoff_stages(self.times, self.test_cutoffs)
         size = len(self.table)
@@ -230,6 +265,15 @@ class InteractionDataset(FilteredDataset):
             raise SettingsError("held_out_share goes with neither a cut in time nor split files. Leave it out.")
         is_held_out = np.random.default_rng([self.config["seed"], 1]).permutation(self.user_num) < share * self.user_num
         return np.where(is_held_out[users], stages, Stage.TRAIN)
+
+    def _withheld_items(self) -> np.ndarray:
+        """[items] of bool: a random `new_items` share, and never RecBole's padding."""
+        places = np.random.default_rng([self.config["seed"], 2]).permutation(self.item_num - 1)
+        return np.append(False, places < round(self.config["new_items"] * len(places)))
+
+    def _all_rows(self) -> Split:
+        """The split with the rows of any withheld items."""
+        return self.split if self._whole_split is None else self._whole_split
 
     def _places(self) -> np.ndarray:
         """Where the split's interactions are in `log`."""
@@ -277,6 +321,16 @@ class InteractionDataset(FilteredDataset):
                 self._warn(f"{repeats}, and hiding earlier items makes each a miss. --exclude_seen=False ranks them.")
             if not self.config["recommend_seen"] and not self.config.model_class.__module__.startswith("recbole."):
                 self._warn(f"{repeats}, which served lists hide. --recommend_seen=True keeps them in.")
+
+
+def joined(first: Events, second: Events) -> Events:
+    columns: dict = {name: np.append(column, getattr(second, name)) for name, column in first.columns().items()}
+    return replace(first, **columns)
+
+
+def in_time(events: Events) -> Events:
+    assert events.times is not None
+    return events.take(np.argsort(events.times, kind="stable"))
 
 
 def _as_test(stages: np.ndarray) -> np.ndarray:

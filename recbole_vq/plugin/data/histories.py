@@ -29,7 +29,7 @@ class Histories:
             return np.full(len(users), np.nan)
         ends = self._starts[users] + lengths
         split_by = dataset.config["split_by"] if dataset.file_stages is None else None
-        if split_by == "time" and stage in dataset.test_cutoffs:
+        if stage in dataset.test_cutoffs:
             return np.full(len(users), dataset.test_cutoffs[stage])
         # Just before the basket, so that nothing bought at the same moment counts.
         return np.nextafter(times[ends], -np.inf) if split_by == "basket" else times[ends - 1]

@@ -1,6 +1,6 @@
 """Evaluation batches, the same for every model: a row per user, with that user's held-out items."""
 
-from types import SimpleNamespace
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -15,9 +15,10 @@ from recbole_vq.errors import DataError
 from recbole_vq.families.query import Query
 from recbole_vq.families.sequence.nn.packing import histories_at_once
 from recbole_vq.plugin.data.dataset import InteractionDataset
+from recbole_vq.plugin.data.held_out import Asked, HeldOutLists, item_lists
 from recbole_vq.plugin.data.histories import Histories
 from recbole_vq.plugin.data.split import Stage, fingerprint
-from recbole_vq.progress import with_progress
+from recbole_vq.progress import in_batches, with_progress
 
 KNOWN_EVENTS, REQUEST_TIME = "known_events", "request_time"
 """Fields of every batch: the length of the user's whole history, and when the list is asked for."""
@@ -33,10 +34,11 @@ class RankingBatch(NamedTuple):
     candidates: csr_matrix | None
 
 
-class RankingLoader(FullSortEvalDataLoader):
+class RankingLoader(FullSortEvalDataLoader, HeldOutLists):
     """Ranks for every user who has both a history and a held-out item at `stage`, or for `sample` of them."""
 
     def __init__(self, config: Any, dataset: InteractionDataset, stage: Stage, *, sample: int | None = None) -> None:
+        self.stage = stage
         split = dataset.split
         known, held_out = split.known_before(stage), split.matrix(split.stages == stage)
         self.users = np.flatnonzero((known > 0) & (held_out.getnnz(1) > 0))
@@ -56,7 +58,6 @@ class RankingLoader(FullSortEvalDataLoader):
         AbstractDataLoader.__init__(self, config, dataset, sampler=None)
 
     def fingerprint(self) -> str:
-        """Equal for two loaders only if their training interactions, rows, candidates and hidden items are."""
         split = self._dataset.split
         matrices = [matrix for matrix in (self.positives, self.hidden, self.candidates) if matrix is not None]
         parts = (part.astype(np.int64) for matrix in matrices for part in (matrix.indptr, matrix.indices))
@@ -68,10 +69,17 @@ class RankingLoader(FullSortEvalDataLoader):
     def queries(self, rows: slice) -> list[Query]:
         return self.histories.queries(self.users[rows], self.history_lengths[rows], self.request_times[rows])
 
-    def training_view(self) -> Any:
-        """What RecBole's collector reads of a training loader, for the metrics of popularity."""
-        train = self._dataset.part(Stage.TRAIN)
-        return SimpleNamespace(dataset=train, _dataset=train)
+    def asked(self, size: int, stage: str) -> Iterator[Asked]:
+        everything = np.ones(self._dataset.item_num - 1, dtype=bool)
+        for rows in in_batches(len(self.users), min(size, self.step), stage):
+            yield Asked(
+                rows, self.queries(rows), item_lists(self.positives[rows]), item_lists(self.hidden[rows]), everything
+            )
+
+    def repeated(self) -> np.ndarray:
+        split = self._dataset.split
+        users = self.users.repeat(self.positives.getnnz(1))
+        return np.asarray(split.matrix(split.stages < self.stage)[users, self.positives.indices]).ravel()
 
     def _init_batch_size_and_step(self) -> None:
         fitting = _SCORES_PER_BATCH // self._dataset.item_num
@@ -142,9 +150,9 @@ def _hidden(dataset: InteractionDataset, stage: Stage, exclude_seen: bool) -> cs
     return split.matrix((split.stages < stage) & exclude_seen) + disliked
 
 
-def require_test_rows(loader: RankingLoader) -> None:
-    if not len(loader.users):
+def require_test_rows(lists: HeldOutLists) -> None:
+    if not len(lists.users):
         raise DataError(
-            f"The split leaves no user of {loader.dataset.dataset_name} with both a history and a test item. "
+            f"The split leaves no user of {lists.part.dataset_name} with both a history and a test item. "
             "Add data, or change split_by, time_cutoffs or eval_args."
         )

@@ -46,6 +46,11 @@ class Split:
         demoted = dropped[self.users] & (self.stages == Stage.TRAIN)
         return replace(self, stages=np.where(demoted, np.int8(Stage.VALID_CONTEXT), self.stages))
 
+    def withholding(self, items: np.ndarray) -> "Split":
+        """Without the training interactions of `items` [items] of bool. Their held-out ones stay."""
+        kept = ~items[self.items] | (self.stages != Stage.TRAIN)
+        return Split(self.users[kept], self.items[kept], self.stages[kept], self.rows[kept], self.shape)
+
     def starts(self) -> np.ndarray:
         """[users]: where each user's interactions begin."""
         return np.searchsorted(self.users, np.arange(self.shape[0]))

@@ -10,6 +10,9 @@ from recbole_vq.corpus.events import Events
 from recbole_vq.plugin.data.split import Split, Stage
 from recbole_vq.settings.declaring import refuse
 
+IN_TIME = ("time", "replay")
+"""The values of `split_by` that cut the log at `time_cutoffs`."""
+
 
 def basket_stages(users: np.ndarray, baskets: np.ndarray) -> np.ndarray:
     """Hold out each user's last two baskets. The first always trains. `baskets` rise from older to newer."""
@@ -22,6 +25,16 @@ def basket_stages(users: np.ndarray, baskets: np.ndarray) -> np.ndarray:
 def basket_order(users: np.ndarray, baskets: np.ndarray) -> np.ndarray:
     """Number the baskets in the order of their first rows."""
     return pd.DataFrame({"user": users, "basket": baskets}).groupby(["user", "basket"], sort=False).ngroup().to_numpy()
+
+
+def has_real_times(events: Events) -> bool:
+    """Not if most users begin at the same moment, as they do where times only number each user's events."""
+    if events.times is None:
+        return False
+    firsts = np.full(events.users.max() + 1, np.inf)
+    np.minimum.at(firsts, events.users, events.times)
+    firsts = firsts[np.isfinite(firsts)]
+    return bool(np.mean(firsts == firsts.min()) < 0.5)
 
 
 def cutoff_times(times: np.ndarray, cutoffs: Sequence[Any]) -> dict[Stage, float]:

@@ -19,6 +19,11 @@ class Ranks(NamedTuple):
     above: np.ndarray
     tied: np.ndarray
 
+    def among(self, chosen: np.ndarray) -> "Ranks":
+        """Those of the `chosen` held-out items, in the same lists. A row that has none is left out."""
+        rows = np.unique(self.rows[chosen], return_inverse=True)[1]
+        return Ranks(rows, self.above[chosen], self.tied[chosen])
+
     def groups(self) -> tuple["Ranks", np.ndarray, np.ndarray]:
         """The runs of tied held-out items, by row and rank: each run, its size, and the row's items before it."""
         order = np.lexsort((self.above, self.rows))
@@ -60,6 +65,11 @@ def per_user(metric: str, ranks: Ranks, k: int) -> np.ndarray:
     ideal_dcg = np.cumsum(1 / np.log2(np.arange(k) + 2))[ideal - 1]
     divisor = {"recall": held_out, "precision": k, "map": ideal, "ndcg": ideal_dcg}.get(metric, 1)
     return np.bincount(rows, gains, minlength=len(held_out)) / divisor
+
+
+def merit(config: Any, metrics: dict[str, float]) -> float:
+    """The metric that the run chooses by, signed so that more is better."""
+    return metrics[config["valid_metric"].lower()] * (1 if config["valid_metric_bigger"] else -1)
 
 
 class TieAwareMetric(TopkMetric):

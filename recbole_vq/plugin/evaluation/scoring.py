@@ -1,84 +1,108 @@
-"""Judging a scorer, which is how a list is made in serving, under the protocol of a loader."""
+"""Judging scorers, which is how a list is made in serving, on held-out lists."""
 
-from collections.abc import Callable
-from dataclasses import replace
+import time
+from collections.abc import Callable, Mapping
 from functools import partial
-from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from scipy.sparse import csr_matrix
 
-from recbole_vq.corpus.corpus import LARGE_LOG_ABOVE
 from recbole_vq.families.scorer import Scorer, Scores
 from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.families.search.index import Found
-from recbole_vq.families.search.ranks import tie_counts
-from recbole_vq.kernels.threads import over_batches, thread_count
-from recbole_vq.plugin.data.ranking_loader import RankingLoader
+from recbole_vq.families.search.ranks import hide, pairs_of, tie_counts
+from recbole_vq.kernels.threads import over_batches
+from recbole_vq.plugin.data.held_out import Asked, HeldOutLists, item_lists
 from recbole_vq.plugin.evaluation.collector import TieAwareCollector
-from recbole_vq.plugin.evaluation.masking import mask, pair_tensors, pairs
 from recbole_vq.plugin.evaluation.metrics import Ranks, TieAwareEvaluator
-from recbole_vq.progress import in_batches
-from recbole_vq.store.log import EventLog
+from recbole_vq.plugin.evaluation.passes import ListReader, MakeScorer, go_through
 
 _FEW_ITEMS = 2**15
 """Up to this many, all scores cost little more than the best few."""
-_FEWEST_LISTS = 2000
-_MOST_EVENTS = LARGE_LOG_ABOVE
-"""The bounds within which a second thread pays. It derives its own counts from the log, which takes time and memory."""
 
 
-def for_each_thread(inputs: ScorerInputs, lists: int) -> list[ScorerInputs]:
-    """ScorerInputs for one scorer or two, which share no scratch space. The log must not grow while they live.
+class Ranked(NamedTuple):
+    """The metrics, and where each held-out item stands."""
 
-    A third thread would only wait for the GIL, since only the kernels release it.
+    metrics: dict[str, float]
+    ranks: Ranks
+
+
+class Scoreboard(ListReader):
+    """One scorer's result. `config` names the metrics, and is by default that of the lists.
+
+    `seconds` is the time that its scoring has taken.
     """
-    log = inputs.log
-    if thread_count() < 2 or lists < _FEWEST_LISTS or len(log) > _MOST_EVENTS:
-        return [inputs]
-    return [inputs, replace(inputs, log=log.view(EventLog.twin))]
+
+    def __init__(self, lists: HeldOutLists, make_scorer: MakeScorer, config: Any = None) -> None:
+        self.make_scorer = make_scorer
+        self.seconds = 0.0
+        self._config = lists.config if config is None else config
+        self._candidates = lists.candidates
+        self._collector = TieAwareCollector(self._config)
+        if self._collector.needs_scores:
+            self._collector.data_collect(lists.training_view())
+        self._needs_all_ranks = self._collector.register.need("rec.meanrank")
+
+    def read(self, scorer: Scorer, asked: Asked) -> Callable[[], None]:
+        started = time.perf_counter()
+        collect = self._judged(scorer.shortlist(asked.queries, asked.offered, asked.hidden), asked)
+        self.seconds += time.perf_counter() - started
+        return collect
+
+    def result(self) -> Ranked:
+        metrics = TieAwareEvaluator(self._config).evaluate(self._collector.get_data_struct())
+        assert self._collector.ranks is not None
+        return Ranked(metrics, self._collector.ranks)
+
+    def _judged(self, scored: Scores, asked: Asked) -> Callable[[], None]:
+        collector = self._collector
+        rows, targets = pairs_of(asked.targets)
+        depth = len(asked.offered) if self._needs_all_ranks else max(collector.topk)
+        if collector.needs_scores:
+            # Column 0 is RecBole's padding.
+            scores = np.pad(self._scores(scored, asked, depth), ((0, 0), (1, 0)), constant_values=-np.inf)
+            tensors = map(torch.from_numpy, (rows, targets + 1))
+            return partial(collector.eval_batch_collect, torch.from_numpy(scores), None, *tensors)
+        scored = scored.only_placing(asked.targets)
+        if len(asked.offered) > _FEW_ITEMS and self._candidates is None:
+            found = scored.top(2 * depth, asked.offered, asked.hidden)
+            if _settles(found, depth):
+                return partial(collector.collect_ranks, rows, *_places_in(found, rows, targets))
+        return partial(collector.collect_ranks, rows, *tie_counts(self._scores(scored, asked, depth), rows, targets))
+
+    def _scores(self, scored: Scores, asked: Asked, depth: int) -> np.ndarray:
+        """[rows, items], with -inf for an item that is not ranked."""
+        if self._candidates is None:
+            scores = scored.leading(depth)
+        else:
+            scores = np.full((len(asked.queries), len(asked.offered)), -np.inf, dtype=np.float32)
+            for row, items in enumerate(item_lists(self._candidates[asked.rows])):
+                scores[row, items] = scored.of(row, items)
+        hide(scores, asked.offered, pairs_of(asked.hidden))
+        return scores
 
 
-def rank_with(
-    loader: RankingLoader, *scorers: Scorer, offered: np.ndarray | None = None, config: Any = None
-) -> tuple[dict[str, float], Ranks]:
-    """The metrics, and where each held-out item stands. Only items that are `offered` [items] of bool are ranked.
-
-    `config` names the metrics, and is by default the loader's. A second scorer is the same, for a second thread.
-    """
-    config = loader.config if config is None else config
-    collector = TieAwareCollector(config)
-    collector.data_collect(loader.training_view())
-    if offered is None:
-        offered = np.ones(loader.dataset.item_num - 1, dtype=bool)
-    depth = len(offered) if collector.register.need("rec.meanrank") else max(collector.topk)
-    by_lists = len(offered) > _FEW_ITEMS and loader.candidates is None and not collector.needs_scores
-
-    def score(scorer: Scorer, rows: slice) -> Callable[[], None]:
-        """The call that hands these rows to the collector."""
-        hidden = item_lists(loader.hidden[rows])
-        positives = loader.positives[rows]
-        scored = scorer.shortlist(loader.queries(rows), offered, hidden)
-        if not collector.needs_scores:
-            scored = scored.only_placing(item_lists(positives))
-        if by_lists and _settles(found := scored.top(2 * depth, offered, hidden), depth):
-            return partial(collector.collect_ranks, *_places_in(found, positives))
-        scores = _scores(loader, scored, rows, offered, depth)
-        return partial(collector.eval_batch_collect, torch.from_numpy(scores), None, *pair_tensors(positives))
-
-    batches = in_batches(len(loader.users), min(loader.step, scorers[0].batch_size), "Ranking")
-    over_batches(scorers, batches, score, lambda collect: collect())
-    metrics = TieAwareEvaluator(config).evaluate(collector.get_data_struct())
-    assert collector.ranks is not None
-    return metrics, collector.ranks
+def the_model(model: Scorer, inputs: ScorerInputs) -> Scorer:
+    """A `MakeScorer` for the model without any ranker."""
+    return model
 
 
-def item_lists(matrix: csr_matrix) -> list[np.ndarray]:
-    """Each row's items, numbered from 0."""
-    items = matrix.indices.astype(np.int64) - 1
-    return [items[start:stop] for start, stop in pairwise(matrix.indptr.tolist())]
+def rank_each(
+    lists: HeldOutLists, inputs: ScorerInputs, makers: Mapping[Any, MakeScorer], config: Any = None
+) -> dict[Any, Ranked]:
+    """Several scorers in one pass."""
+    boards = {name: Scoreboard(lists, make, config) for name, make in makers.items()}
+    go_through(lists, inputs, [*boards.values()], "Ranking")
+    return {name: board.result() for name, board in boards.items()}
+
+
+def rank_with(lists: HeldOutLists, scorer: Scorer) -> Ranked:
+    """A scorer that is built already, and so reads a log that stands still."""
+    board = Scoreboard(lists, the_model)
+    over_batches([scorer], lists.asked(scorer.batch_size, "Ranking"), board.read, lambda collect: collect())
+    return board.result()
 
 
 def _settles(found: Found, depth: int) -> bool:
@@ -87,24 +111,9 @@ def _settles(found: Found, depth: int) -> bool:
     return found.scores.shape[1] > depth and bool(((found.scores[:, depth - 1] > last) | np.isneginf(last)).all())
 
 
-def _places_in(found: Found, positives: csr_matrix) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The rows of the held-out items, and their `tie_counts` within the lists."""
-    rows, columns = pairs(positives)
+def _places_in(found: Found, rows: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The `tie_counts` of the held-out items within the lists."""
     # A last column of -inf stands for the items that are not listed.
     scores = np.pad(found.scores, ((0, 0), (0, 1)), constant_values=-np.inf)
-    listed = np.pad(found.items[rows] == columns[:, None] - 1, ((0, 0), (0, 1)), constant_values=True)
-    return rows, *tie_counts(scores, rows, listed.argmax(1))
-
-
-def _scores(loader: RankingLoader, scored: Scores, rows: slice, offered: np.ndarray, depth: int) -> np.ndarray:
-    """[rows, 1 + items]: column 0 is RecBole's padding, and an item that is not ranked has -inf."""
-    hidden = loader.hidden[rows]
-    scores = np.empty(hidden.shape, dtype=np.float32)
-    if loader.candidates is None:
-        scores[:, 1:] = scored.leading(depth)
-    else:
-        scores.fill(-np.inf)
-        for row, items in enumerate(item_lists(loader.candidates[rows])):
-            scores[row, items + 1] = scored.of(row, items)
-    mask(scores, hidden, None, offered)
-    return scores
+    listed = np.pad(found.items[rows] == targets[:, None], ((0, 0), (0, 1)), constant_values=True)
+    return tie_counts(scores, rows, listed.argmax(1))

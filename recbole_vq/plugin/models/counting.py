@@ -1,5 +1,6 @@
 """The counting models, which are the baselines of all others. Their rules are in `families/counts/`."""
 
+from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,7 +17,9 @@ from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.plugin.config import require_our_config
 from recbole_vq.plugin.data.histories import Histories
 from recbole_vq.plugin.data.ranking_loader import KNOWN_EVENTS, REQUEST_TIME
+from recbole_vq.plugin.data.replay import held_out_lists
 from recbole_vq.plugin.data.split import Stage
+from recbole_vq.plugin.evaluation.trending import SCREENING_LISTS, tuned_trending
 from recbole_vq.store.content import Arrays
 
 
@@ -36,9 +39,8 @@ class CountingRecommender(GeneralRecommender):
         self._arrays = self.rule.fit(log, settings)
         ids = dataset.tokens(dataset.iid_field)
         items, order = Items(ids, [""] * len(ids)), np.arange(len(ids))
-        self._scorer: Rule = self.rule(
-            ScorerInputs(self.family, self.rule.__name__, settings, self._arrays, items, order, log)
-        )
+        inputs = ScorerInputs(self.family, self.rule.__name__, settings, self._arrays, items, order, log)
+        self._scorer: Rule = self.rule(self._tuned(config, dataset, inputs))
         # RecBole's trainer needs a parameter to build its optimiser on.
         self.counts = torch.nn.Parameter(torch.from_numpy(dataset.split.item_counts()).double())
 
@@ -55,6 +57,10 @@ class CountingRecommender(GeneralRecommender):
 
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
         return self._scores(interaction)
+
+    def _tuned(self, config: Any, dataset: Any, inputs: ScorerInputs) -> ScorerInputs:
+        """With the settings that validation data is to choose."""
+        return inputs
 
     def _scores(self, interaction: Interaction) -> Tensor:
         """[users, items]. A batch of RecBole's own names only the users, who then have their training rows."""
@@ -78,6 +84,13 @@ class Trending(CountingRecommender):
 
     rule = simple.Trending
     declared_settings = (simple.TrendingSettings,)
+
+    def _tuned(self, config: Any, dataset: Any, inputs: ScorerInputs) -> ScorerInputs:
+        """The choice goes into the run's settings, where a refit and the model folder find it."""
+        given = {key: config.settings[key] for key in simple.TrendingSettings.model_fields}
+        lists = held_out_lists(config, dataset, Stage.VALID, SCREENING_LISTS)
+        config.settings.update(tuned_trending(lists, inputs, given))
+        return replace(inputs, settings=config.settings)
 
 
 class BuyAgain(CountingRecommender):

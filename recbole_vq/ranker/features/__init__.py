@@ -12,6 +12,7 @@ _REGISTERED = {
     "neighbours": "Neighbours",
     "words": "Words",
     "clock": "Timing",
+    "trend": "Trend",
     "demand": "Demand",
     "own": "Own",
     "attributes": "Attributes",

@@ -25,6 +25,7 @@ class Attributes(FeatureGroup):
 
     name = "attributes"
     features = ()
+    knows_new_items = True
 
     def __init__(self, inputs: ScorerInputs, spec: RankerSpec) -> None:
         super().__init__(inputs, spec)

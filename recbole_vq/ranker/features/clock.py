@@ -3,7 +3,6 @@
 A log without times has none of these features, but its best-sellers are still candidates.
 """
 
-from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -26,14 +25,15 @@ _BEST_SELLERS = 1024
 class Timing(FeatureGroup):
     name = "clock"
     features = named(name, "sales0 sales1 sales2 all_sales idle last_gap usual_gap")
+    reads_history = False
     candidate_shares = (0.1, 0.2)
-    explains = ("clock.sales", "demand.", "context.popularity")
+    explains = ("clock.sales", "trend.sales", "trend.age", "trend.unsold", "demand.", "context.popularity")
 
     def __init__(self, inputs: ScorerInputs, spec: RankerSpec) -> None:
         super().__init__(inputs, spec)
         shares = HALF_LIVES if self.log.timed else HALF_LIVES[:1]
         longest_silence = spec.span * HALF_LIVES[-1]
-        self._sales = [self.log.view(SalesByPeople, spec.span * share, longest_silence) for share in shares]
+        self._sales = self.log.view(SalesByPeople, tuple(spec.span * share for share in shares), longest_silence)
 
     def refresh(self) -> None:
         self._now: _Moment | None = None
@@ -52,10 +52,15 @@ class Timing(FeatureGroup):
         return self.features
 
     def reasons(self, evidence: Evidence, items: np.ndarray) -> Reasons:
-        """Only for an item that sells better than the average one, at the middle half-life."""
-        sales = self._moment(evidence).sales[len(self._sales) // 2]
+        """Only for an item that sells better than the average one."""
+        sales = self.selling(evidence)
         reason = selling(self.log)
         return [reason if above else None for above in sales[items] > sales.mean()]
+
+    def selling(self, evidence: Evidence) -> np.ndarray:
+        """[items]: their sales at the middle half-life."""
+        sales = self._moment(evidence).sales
+        return sales[len(sales) // 2]
 
     def _moment(self, evidence: Evidence) -> "_Moment":
         log = self.log
@@ -72,13 +77,11 @@ class Timing(FeatureGroup):
 
 
 class _Moment:
-    """What sells at one time. Candidates need only the two shortest half-lives, so the third waits for features."""
+    """What sells at one time. `sales` is [half-lives, items], and the two shortest give candidates."""
 
-    def __init__(self, sales: Sequence[Sales], time: float | None) -> None:
-        self._time = time
-        self._quick = [each.at(time) for each in sales[:2]]
-        self._slower = sales[2:]
-        counts = [(EVERY_KEY, sold) for sold in self._quick]
+    def __init__(self, sales: Sales, time: float | None) -> None:
+        self.sales = sales.at(time)
+        counts = [(EVERY_KEY, sold) for sold in self.sales[:2]]
         self.all_items: tuple[SparseCounts, ...] = (*counts, NO_COUNTS)[:2]
         self.best_sellers = self.all_items
 
@@ -89,22 +92,20 @@ class _Moment:
             self.best_sellers += ((best, counts[1][best]),)
 
     @cached_property
-    def sales(self) -> tuple[np.ndarray, ...]:
-        """An array [items] for each half-life."""
-        return *self._quick, *(each.at(self._time) for each in self._slower)
-
-    @cached_property
     def total(self) -> float:
-        return float(self._quick[-1].sum())
+        return float(self.sales[1].sum())
 
 
 @kernel(error_model="numpy")
 def _fill(
-    sales: tuple[np.ndarray, ...], all_sales: float, clock: Times, ages: np.ndarray, items: np.ndarray, out: np.ndarray
+    sales: np.ndarray, all_sales: float, clock: Times, ages: np.ndarray, items: np.ndarray, out: np.ndarray
 ) -> None:
-    for row, sold in enumerate(sales):
+    for row in range(len(sales)):
         for column in range(len(items)):
-            out[row, column] = log1p(sold[items[column]])
+            out[row, column] = log1p(sales[row, items[column]])
+    fill_row(out, 3, log1p(all_sales))
+    if not len(ages):
+        return
     times, now, unit = clock
     earlier = len(ages) - 1
     while earlier >= 0 and ages[earlier] == 0:
@@ -112,7 +113,6 @@ def _fill(
     last_gap = np.float32(-1)  # For a history of one basket.
     if earlier >= 0:
         last_gap = log1p(abs(times[-1] - times[earlier]) / unit)
-    fill_row(out, 3, log1p(all_sales))
     fill_row(out, 4, log1p((now - times[-1]) / unit))
     fill_row(out, 5, last_gap)
     fill_row(out, 6, log1p(abs(times[-1] - times[0]) / unit / max(ages[0], 1)))

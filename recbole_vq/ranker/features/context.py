@@ -19,6 +19,7 @@ class Context(FeatureGroup):
     name = "context"
     features = named(name, "popularity bought_again last_popularity length baskets last_basket repeats")
     is_optional = False
+    reads_history = False
 
     def refresh(self) -> None:
         log = self.log
@@ -57,6 +58,8 @@ def _fill(
         out[0, column] = log1p(others)
         # A buyer's expected number of purchases, if each is followed by another as often as a first one was.
         out[1, column] = np.log(np.float32((others + 2) / (others - came_back + 2)))
+    if not len(events):
+        return
     in_last = 0
     for age in ages:
         in_last += age == 0

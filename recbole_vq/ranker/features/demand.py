@@ -5,7 +5,6 @@ A user counts once in each of these counts. Its reason is that of `clock`.
 
 from collections.abc import Sequence
 from functools import cached_property
-from itertools import product
 
 import numpy as np
 
@@ -32,6 +31,7 @@ class Demand(FeatureGroup):
     name = "demand"
     features = (*(f"{each}{place}" for each in _FADING for place in range(3)), "demand.buyers", "demand.young")
     log_specific = features
+    reads_history = False
 
     @classmethod
     def suits(cls, log: EventLog) -> bool:
@@ -49,7 +49,7 @@ class Demand(FeatureGroup):
             return ()
         moment = self._moment(evidence.time)
         # When an event's weight changes, its old weight is subtracted. Rounding can then leave a count below zero.
-        counts = np.array([each[items] for each in moment.counts]).clip(0)
+        counts = np.concatenate([each.take(items, axis=1) for each in moment.counts]).clip(0)
         faded = counts[:-1]
         new = counts[2]
         again = counts[3:6]
@@ -63,12 +63,16 @@ class Demand(FeatureGroup):
 
     @cached_property
     def _sales(self) -> list[Sales]:
-        """Each weighting at each half-life, and then the buyers."""
+        """Each weighting at each half-life. The first also counts the buyers."""
         log = self.log
         span = self.spec.span
-        counts = [*product((_first, _again, _small), HALF_LIVES), (_first, _LASTING)]
+        half_lives = tuple(span * share for share in HALF_LIVES)
         silence = span * HALF_LIVES[-1]
-        return [log.view(SalesByPeople, span * share, silence, weigh, weigh is _small) for weigh, share in counts]
+        return [
+            log.view(SalesByPeople, (*half_lives, span * _LASTING), silence, _first),
+            log.view(SalesByPeople, half_lives, silence, _again),
+            log.view(SalesByPeople, half_lives, silence, _small, True),
+        ]
 
     def _moment(self, time: float | None) -> "_Moment":
         if time is not None and time < self.log.latest:
@@ -79,11 +83,12 @@ class Demand(FeatureGroup):
 
 
 class _Moment:
-    """Each count [items] at one time, and the fading ones' totals over all items."""
+    """Each count [half-lives, items] at one time, and the fading ones' totals over all items."""
 
     def __init__(self, sales: Sequence[Sales], time: float | None) -> None:
-        self.counts = [each.at(time) for each in sales]
-        totals = np.array([[each.sum()] for each in self.counts[:-1]])
+        first, again, small = (each.at(time) for each in sales)
+        self.counts = first[:-1], again, small, first[-1:]
+        totals = np.concatenate([each.sum(1, keepdims=True) for each in self.counts[:-1]])
         self.totals = _with_sum(totals).clip(1)
 
 

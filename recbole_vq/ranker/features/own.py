@@ -1,5 +1,7 @@
 """The user's own events with a candidate, over the whole history: how many, how lately, how heavy, and of what kind."""
 
+from functools import lru_cache
+
 import numpy as np
 
 from recbole_vq.families.counts.kernels.sparse_counts import SparseCounts, mark, unmark
@@ -21,7 +23,7 @@ class Own(FeatureGroup):
     log_specific = _TIMES + _WEIGHTS
     candidate_shares = (2,)
     proposes_seen = True
-    explains = ("own.",)
+    explains = ("own.", "trend.own")
     explains_against_zero = True
 
     @classmethod
@@ -43,15 +45,13 @@ class Own(FeatureGroup):
             names += _TIMES
         if history.weights is not None:
             weights = history.weights[places]
-            _fill_sum_and_latest(columns, weights, np.log1p(weights), out[len(names) :])
+            out[len(names)] = np.log1p(np.bincount(columns, weights, len(items)))
+            out[len(names) + 1, columns] = np.log1p(weights)
             names += _WEIGHTS
         if history.kinds is not None:
-            kinds = history.kinds[places]
-            for number, kind in enumerate(history.kind_names):
-                if kind in self.spec.kinds:
-                    matches = kinds == number
-                    _fill_sum_and_latest(columns, matches, matches, out[len(names) :])
-                    names += _of_kind(kind)
+            ranks, of_kinds = _known_kinds(history.kind_names, self.spec.kinds)
+            _fill_kinds(columns, ranks[history.kinds[places]], out[len(names) : len(names) + len(of_kinds)])
+            names += of_kinds
         return names
 
     def reasons(self, evidence: Evidence, items: np.ndarray) -> Reasons:
@@ -62,10 +62,25 @@ def _of_kind(kind: str) -> Names:
     return f"own.count_of.{kind}", f"own.last_is.{kind}"
 
 
-def _fill_sum_and_latest(columns: np.ndarray, summed: np.ndarray, latest: np.ndarray, out: np.ndarray) -> None:
-    """Two rows, from two values of each event: log(1 + a candidate's sum of the first), and its last of the second."""
-    out[0] = np.log1p(np.bincount(columns, summed, out.shape[1]))
-    out[1, columns] = latest
+@lru_cache(maxsize=16)
+def _known_kinds(of_the_log: Names, known: Names) -> tuple[np.ndarray, Names]:
+    """For each of the log's kinds, its place among those that are `known`, or -1; and the names of their features."""
+    is_known = np.array([kind in known for kind in of_the_log], dtype=bool)
+    names = tuple(name for kind in of_the_log if kind in known for name in _of_kind(kind))
+    return np.where(is_known, is_known.cumsum() - 1, -1), names
+
+
+@kernel(error_model="numpy")
+def _fill_kinds(columns: np.ndarray, kinds: np.ndarray, out: np.ndarray) -> None:
+    """Two rows for each kind: log(1 + a candidate's events of it), and whether its latest is."""
+    for at in range(len(columns)):
+        for row in range(0, len(out), 2):
+            out[row, columns[at]] += row == 2 * kinds[at]
+            out[row + 1, columns[at]] = row == 2 * kinds[at]
+    for row in range(0, len(out), 2):
+        for column in range(out.shape[1]):
+            if out[row, column]:
+                out[row, column] = log1p(out[row, column])
 
 
 @kernel(error_model="numpy")

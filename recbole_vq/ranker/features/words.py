@@ -29,6 +29,7 @@ _SIMILAR = "similar to {}"
 class Words(FeatureGroup):
     name = "words"
     features = named(name, "0 1 2")
+    knows_new_items = True
     explains = ("words.",)
 
     def __init__(self, inputs: ScorerInputs, spec: RankerSpec) -> None:

@@ -73,17 +73,45 @@ def liked_events_of(
 
 
 @kernel(error_model="numpy")
-def liked_events_with(nodes: np.ndarray, heads: np.ndarray, room: int, user: int) -> np.ndarray:
-    """A block of a user's events with some items, whose chains begin at `heads` and have `room` events in all."""
-    events = np.empty(room, np.int64)
-    start = room
-    for event in heads:
+def liked_repeats(
+    nodes: np.ndarray, weights: np.ndarray, chains: tuple[np.ndarray, ...], events: np.ndarray, wanted: np.ndarray
+) -> np.ndarray:
+    """A block of the liked events whose user and item are those of one of `events`, in which each user's lie together.
+
+    A guest id can have millions of events. Its repeats are then found sooner among the events of the items.
+    `wanted` [items] of bool is scratch.
+    """
+    last_of_user, user_counts, newest_of_item, item_counts = chains
+    found = []
+    start = 0
+    while start < len(events):
+        user = nodes[events[start], USER]
+        stop = start
+        steps = 0
+        while stop < len(events) and nodes[events[stop], USER] == user:
+            item = nodes[events[stop], ITEM]
+            steps += item_counts[item] * (not wanted[item])
+            wanted[item] = True
+            stop += 1
+        by_user = user_counts[user] <= steps
+        event = last_of_user[user] if by_user else NONE
         while event != NONE:
-            if nodes[event, USER] == user:
-                start -= 1
-                events[start] = event
-            event = nodes[event, OLDER]
-    return events[start:]
+            if wanted[nodes[event, ITEM]] and weights[event] >= 0:
+                found.append(np.int64(event))
+            event = nodes[event, BEFORE]
+        for place in range(start, stop):
+            item = nodes[events[place], ITEM]
+            event = newest_of_item[item] if wanted[item] and not by_user else NONE
+            wanted[item] = False
+            while event != NONE:
+                if nodes[event, USER] == user:
+                    found.append(np.int64(event))
+                event = nodes[event, OLDER]
+        start = stop
+    block = np.empty(len(found), np.int64)
+    for place, number in enumerate(found):
+        block[len(found) - 1 - place] = number
+    return block
 
 
 @kernel(error_model="numpy")

@@ -1,0 +1,175 @@
+"""Finding the candidates of validation lists, with their features, and judging a ranker on them afterwards."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from recbole_vq.families.counts.kernels.sparse_counts import among
+from recbole_vq.families.query import Query
+from recbole_vq.families.scorer import Scorer
+from recbole_vq.families.scorer_inputs import ScorerInputs
+from recbole_vq.families.search.ranks import UNRANKED, tie_counts
+from recbole_vq.plugin.data.held_out import Asked, HeldOutLists
+from recbole_vq.plugin.data.split import Stage
+from recbole_vq.plugin.evaluation.metrics import Ranks
+from recbole_vq.plugin.evaluation.passes import ListReader, go_through
+from recbole_vq.ranker.lists import Gathering, TrainingLists
+from recbole_vq.ranker.matrix import Features, describe
+from recbole_vq.ranker.network import RankerNetwork
+from recbole_vq.ranker.new_items.features import Describer
+from recbole_vq.ranker.new_items.fitting import Example, example_of
+from recbole_vq.ranker.scorer import RankedScorer, RankedScores
+from recbole_vq.ranker.spec import RankerSpec
+
+_AS_A_VISITOR = 16
+"""In a replay, one list in so many is also learned without its history, since a log may have few new users."""
+_NEW_ITEM_LISTS = 2000
+_NOTHING = np.zeros(0, dtype=np.int64)
+
+NetworkFor = Callable[[int], RankerNetwork]
+
+
+class StandIns(NamedTuple):
+    """An example for the network of new items, with its list's number in `Gathered.lists` and its reference columns."""
+
+    example: Example
+    number: int
+    reference: np.ndarray
+
+
+class Gathered(NamedTuple):
+    """`lists` is None if none has a target to learn from.
+
+    Attributes:
+        judged: For each of `lists`, whether it was asked for, and is not only one to learn from.
+        rows: For each held-out target, the row of its list.
+        reached: For each, whether it is among the candidates.
+    """
+
+    lists: TrainingLists | None
+    judged: np.ndarray
+    rows: np.ndarray
+    reached: np.ndarray
+    stand_ins: list[StandIns]
+
+    def scores(self, network_for: NetworkFor) -> list[np.ndarray]:
+        """Of each list's candidates, by its user's network."""
+        assert self.lists
+        pairs = zip(self.lists.users.tolist(), self.lists.matrices(), strict=True)
+        return [network_for(user)(features) for user, features in pairs]
+
+    def ranks(self, scores: Sequence[np.ndarray]) -> Ranks:
+        """A target that is no candidate is a miss."""
+        assert self.lists
+        wanted = np.split(self.lists.wanted, self.lists.lengths.cumsum()[:-1])
+        places = []
+        for number in np.flatnonzero(self.judged):
+            columns = np.flatnonzero(wanted[number])
+            places.append(tie_counts(scores[number][None], np.zeros_like(columns), columns))
+        above = np.full(len(self.rows), UNRANKED)
+        tied = np.ones(len(self.rows), dtype=np.int64)
+        if places:
+            above[self.reached], tied[self.reached] = np.concatenate(places, axis=1)
+        return Ranks(self.rows, above, tied)
+
+
+class _Described(NamedTuple):
+    """One list. `wanted` is by candidate and `reached` by target. It has `features` if it has anything to teach."""
+
+    user: int
+    wanted: np.ndarray
+    reached: np.ndarray
+    features: Features | None
+    judged: bool = True
+    example: Example | None = None
+    reference: np.ndarray = _NOTHING
+
+
+class Gatherer(ListReader):
+    """The lists leave out the items with no event.
+
+    Such an item is in a data set because it is someone's target, so a ranker would learn to list what nobody buys.
+    With `donors`, some lists also give examples for the network that scores those items.
+    """
+
+    def __init__(self, lists: HeldOutLists, spec: RankerSpec, donors: np.ndarray | None = None) -> None:
+        self._lists = lists
+        self._spec = spec
+        self._donors = donors
+        self._describers: dict[Scorer, Describer] = {}
+        self._gathering = Gathering(spec.features)
+        self._judged: list[bool] = []
+        self._reached: list[np.ndarray] = []
+        self._stand_ins: list[StandIns] = []
+        self._stride = -(-len(lists.users) // _NEW_ITEM_LISTS)
+        split = lists.part.split
+        # With `train_share`, the log lacks some rows that are known.
+        self._in_context = (
+            np.bincount(split.items[split.stages == Stage.VALID_CONTEXT], minlength=split.shape[1])[1:] > 0
+        )
+
+    def make_scorer(self, model: Scorer, inputs: ScorerInputs) -> Scorer:  # type: ignore[override]
+        scorer = RankedScorer(model, inputs, self._spec, _no_network)
+        if self._donors is not None:
+            self._describers[scorer] = Describer(inputs, scorer.counters, self._donors)
+        return scorer
+
+    def read(self, scorer: Scorer, asked: Asked) -> Callable[[], None]:
+        assert isinstance(scorer, RankedScorer)
+        scores = scorer.shortlist(asked.queries, asked.offered, asked.hidden)
+        batch = []
+        for place, row in enumerate(range(asked.rows.start, asked.rows.stop)):
+            query = asked.queries[place]
+            targets = asked.targets[place]
+            describer = self._describers.get(scorer) if row % self._stride == 0 else None
+            batch.append(self._described(scores, place, targets, describer, row))
+            if scorer.lists_for_visitors and row % _AS_A_VISITOR == 0:
+                visitor = scorer.shortlist([Query(query.history.take(_NOTHING), query.user)], asked.offered, [_NOTHING])
+                first_time = targets[~among(targets, query.history.items.astype(np.int64))]
+                batch.append(self._described(visitor, 0, first_time, None, row)._replace(judged=False))
+        return partial(self._collect, batch)
+
+    def result(self) -> Gathered:
+        sizes = self._lists.positives.getnnz(1)
+        rows = np.arange(len(sizes)).repeat(sizes)
+        judged = np.array(self._judged, dtype=bool)
+        return Gathered(self._gathering.lists(), judged, rows, np.concatenate(self._reached), self._stand_ins)
+
+    def _described(
+        self, scores: RankedScores, place: int, targets: np.ndarray, describer: Describer | None, row: int
+    ) -> _Described:
+        evidence, items = scores.candidates(place)
+        has_events = evidence.counters.log.item_counts[items] > 0
+        items = items[has_events | self._in_context[items]]
+        wanted = among(items, targets)
+        described = _Described(evidence.user, wanted, among(targets, items), None)
+        if describer:
+            reference = np.flatnonzero(evidence.unseen[items])
+            random = np.random.default_rng([self._lists.config["seed"], row])
+            example = example_of(describer, evidence, items[reference], targets, random)
+            described = described._replace(example=example, reference=reference)
+        if wanted.any() or described.example:
+            described = described._replace(features=describe(evidence, items))
+        return described
+
+    def _collect(self, batch: list[_Described]) -> None:
+        for user, wanted, reached, features, judged, example, reference in batch:
+            if judged:
+                self._reached.append(reached)
+            if example:
+                self._stand_ins.append(StandIns(example, len(self._judged), reference))
+            if features:
+                self._gathering.add(user, features, wanted, len(reached))
+                self._judged.append(judged)
+
+
+def gather(lists: HeldOutLists, inputs: ScorerInputs, spec: RankerSpec) -> Gathered:
+    gatherer = Gatherer(lists, spec)
+    go_through(lists, inputs, [gatherer], "Finding candidates")
+    return gatherer.result()
+
+
+def _no_network(user: int) -> RankerNetwork:
+    raise AssertionError("Gathering scores no list.")

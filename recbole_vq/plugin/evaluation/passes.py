@@ -1,0 +1,106 @@
+"""One pass over held-out lists, in which several readers share the model's scores and the log's counts."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from recbole_vq.corpus.corpus import LARGE_LOG_ABOVE
+from recbole_vq.families.registry import family_of
+from recbole_vq.families.renumbered import Numbering, RenumberedScorer
+from recbole_vq.families.scorer import Scorer
+from recbole_vq.families.scorer_inputs import ScorerInputs
+from recbole_vq.kernels.threads import over_batches, thread_count
+from recbole_vq.plugin.data.held_out import Asked, HeldOutLists
+from recbole_vq.plugin.data.replay import Replay, Timeline
+from recbole_vq.plugin.evaluation.shared_model import SharedModel
+from recbole_vq.store.log import EventLog
+
+MakeScorer = Callable[[Scorer, ScorerInputs], Scorer]
+"""From the model's own scorer, and what that was built from."""
+
+_FEWEST_LISTS = 2000
+_MOST_EVENTS = LARGE_LOG_ABOVE
+"""The bounds within which a second thread pays. It derives its own counts from the log, which takes time and memory."""
+
+
+class ListReader(ABC):
+    make_scorer: MakeScorer
+
+    @abstractmethod
+    def read(self, scorer: Scorer, asked: Asked) -> Callable[[], None]:
+        """Work on some lists, on any thread. The call that it returns is made on the caller's, in the lists' order."""
+
+
+def go_through(
+    lists: HeldOutLists,
+    inputs: ScorerInputs,
+    readers: Sequence[ListReader],
+    stage: str,
+    *,
+    offered: np.ndarray | None = None,
+    numbering: Numbering | None = None,
+) -> None:
+    """Show each reader every list.
+
+    Args:
+        lists: In a replay, the scorers read a log of their own, which gains each event once its list is made.
+        inputs: With a log of the training rows, which is left as it is.
+        readers: Each gets a scorer of its own making, for each thread.
+        stage: The name of the progress bar.
+        offered: [items] of bool: those that may be listed; by default all.
+        numbering: From the numbers of the lists to those of `inputs`, if they differ.
+    """
+    timeline = Timeline(lists.part, inputs.log, numbering) if isinstance(lists, Replay) else None
+    threads = [replace(inputs, log=timeline.log)] if timeline else for_each_thread(inputs, len(lists.users))
+    workers = [_Worker(readers, own, numbering, lists) for own in threads]
+    batches = lists.asked(min(scorer.batch_size for scorer in workers[0].scorers), stage)
+    if offered is not None:
+        batches = (asked._replace(offered=offered) for asked in batches)
+    if isinstance(lists, Replay) and timeline:
+        reads_text = bool(family_of(inputs.family).text_width(inputs.arrays))
+        batches = _as_events_arrive(batches, lists.times, timeline, reads_text)
+    over_batches(workers, batches, _Worker.read, _call_each)
+
+
+def for_each_thread(inputs: ScorerInputs, lists: int) -> list[ScorerInputs]:
+    """ScorerInputs for one scorer or two, which share no scratch space. The log must not grow while they live.
+
+    A third thread would only wait for the GIL, since only the kernels release it.
+    """
+    log = inputs.log
+    if thread_count() < 2 or lists < _FEWEST_LISTS or len(log) > _MOST_EVENTS:
+        return [inputs]
+    return [inputs, replace(inputs, log=log.view(EventLog.twin))]
+
+
+class _Worker:
+    """The readers' scorers for one thread."""
+
+    def __init__(
+        self, readers: Sequence[ListReader], inputs: ScorerInputs, numbering: Numbering | None, lists: HeldOutLists
+    ) -> None:
+        self._readers = readers
+        self._model = SharedModel(inputs, lists if isinstance(lists, Replay) else None)
+        self.scorers = [reader.make_scorer(self._model, inputs) for reader in readers]
+        if numbering:
+            self.scorers = [RenumberedScorer(scorer, numbering) for scorer in self.scorers]
+
+    def read(self, asked: Asked) -> list[Callable[[], None]]:
+        self._model.expect(asked)
+        return [reader.read(scorer, asked) for reader, scorer in zip(self._readers, self.scorers, strict=True)]
+
+
+def _as_events_arrive(
+    batches: Iterator[Asked], times: np.ndarray, timeline: Timeline, reads_text: bool
+) -> Iterator[Asked]:
+    """A server learns of an item by its first event, unless it has been given the item's text."""
+    for asked in batches:
+        timeline.reach(times[asked.rows.start])
+        yield asked if reads_text else asked._replace(offered=asked.offered & timeline.has_event)
+
+
+def _call_each(calls: list[Callable[[], None]]) -> None:
+    for call in calls:
+        call()
