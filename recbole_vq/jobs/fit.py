@@ -137,6 +137,8 @@ class _Setup:
             chosen["count_people"] = True
         if given["ranker"]:
             chosen["baselines_count_people"] = True
+            if chosen.get("split_by") == "replay":
+                chosen["ranker_lists"] = None
         self.config = Config(given.model_class, CORPUS_NAME, [{"refit": True, **chosen}, given.given], quiet=True)
         # The vectors that such a model was trained on are not in its folder, but its codes are.
         is_precomputed = self.config["item_vectors"] or self.config["item_index"]

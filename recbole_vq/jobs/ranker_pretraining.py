@@ -20,11 +20,12 @@ from recbole_vq.jobs.runs.folder import choose_folder, refuse_to_orphan, run_fol
 from recbole_vq.plugin.config import Config
 from recbole_vq.plugin.data.preparation import create_dataset, training_loader, validation_loader
 from recbole_vq.plugin.training.processes import refuse_several
-from recbole_vq.ranker.fitting import fit_folds
+from recbole_vq.ranker.fitting import fit_folds, pilot
 from recbole_vq.ranker.lists import TrainingLists
 from recbole_vq.ranker.pooling import pooled
 from recbole_vq.ranker.pretrained import UNREAD_GROUPS, PretrainedRanker, Traits
 from recbole_vq.ranker.settings import RankerSettings
+from recbole_vq.ranker.thinning import thinned
 
 logger = logging.getLogger(__name__)
 
@@ -58,7 +59,10 @@ def pretrain_ranker(config: Config, names: Sequence[str]) -> Run:
         if not sources:
             raise DataError(f"No validation target of {config['dataset']} is among its candidates. Add larger logs.")
         lists = pooled([*sources.values()], config["seed"])
-        folds = fit_folds(lists, None, RankerSettings.of(config.final_config_dict), config["seed"])
+        settings = RankerSettings.of(config.final_config_dict)
+        seed = config["seed"]
+        lists = thinned(lists, lists.scores([pilot(lists, settings, seed)]), seed)
+        folds = fit_folds(lists, settings, seed, held_out=np.ones(len(lists.users), dtype=bool))
         (folder.work / RANKER).parent.mkdir(exist_ok=True)
         PretrainedRanker(lists.names, folds).save(folder.work / RANKER)
         views = [

@@ -14,21 +14,23 @@ class Batch(NamedTuple):
     """Some lists, end to end. `inputs` is float32 [candidates, features], and the targets' `shares` sum to 1."""
 
     inputs: Tensor
+    offsets: np.ndarray
     shares: np.ndarray
     lengths: np.ndarray
 
     @classmethod
     def of(cls, lists: TrainingLists, rows: np.ndarray) -> Self:
         lengths = lists.lengths[rows]
-        places = spans(lists.lengths.cumsum()[rows] - lengths, lengths)
+        places = spans(lists.starts[rows], lengths)
         inputs = torch.from_numpy(lists.features).index_select(0, torch.from_numpy(places)).float()
         # A basket's targets share a weight of the square root of their number.
         shares = lists.wanted[places] * np.repeat(lists.targets[rows] ** -0.5, lengths)
-        return cls(inputs, (shares / shares.sum()).astype(np.float32), lengths)
+        return cls(inputs, lists.offsets[places], (shares / shares.sum()).astype(np.float32), lengths)
 
     def slopes(self, scores: np.ndarray) -> np.ndarray:
         """By each score, the derivative of -Σ share · log softmax, with a softmax for each list."""
         starts = self.lengths.cumsum() - self.lengths
+        scores = scores + self.offsets
         gaps = scores - np.maximum.reduceat(scores, starts).repeat(self.lengths)
         # The floor keeps the slopes clear of denormal numbers, on which CPUs crawl.
         odds = np.exp(gaps.clip(-30))

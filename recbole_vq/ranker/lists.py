@@ -1,35 +1,64 @@
 """The lists that a ranker is fitted on."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
 import torch
 
 from recbole_vq.ranker.matrix import Features, as_matrix
+from recbole_vq.ranker.network import RankerNetwork
+
+_BLOCK = 2048
 
 
 class TrainingLists(NamedTuple):
     """The candidates of all lists, end to end. `features` is float16 [candidates, names], and `wanted` is bool.
 
-    The others have an entry per list. `targets` counts its held-out items, among the candidates or not.
+    `offsets` are added to their scores in fitting. The others have an entry per list. `targets` counts its held-out
+    items, among the candidates or not.
     """
 
     names: tuple[str, ...]
     features: np.ndarray
     wanted: np.ndarray
+    offsets: np.ndarray
+    starts: np.ndarray
     lengths: np.ndarray
     targets: np.ndarray
     users: np.ndarray
 
-    def found(self) -> np.ndarray:
-        """How many of each list's targets are among its candidates."""
-        return np.add.reduceat(self.wanted, self.lengths.cumsum() - self.lengths, dtype=np.int64)
+    @classmethod
+    def of(
+        cls,
+        names: tuple[str, ...],
+        features: np.ndarray,
+        wanted: np.ndarray,
+        lengths: np.ndarray,
+        targets: np.ndarray,
+        users: np.ndarray,
+        offsets: np.ndarray | None = None,
+    ) -> Self:
+        if offsets is None:
+            offsets = np.zeros(len(wanted), dtype=np.float32)
+        return cls(names, features, wanted, offsets, lengths.cumsum() - lengths, lengths, targets, users)
 
-    def matrices(self) -> Iterator[np.ndarray]:
-        """Each list's features, as float32 [names, candidates]."""
-        for features in torch.from_numpy(self.features).split(self.lengths.tolist()):
-            yield features.float().numpy().T
+    def joined(self, other: Self) -> Self:
+        """With more lists of the same features."""
+        parts = ("features", "wanted", "lengths", "targets", "users", "offsets")
+        return self.of(self.names, *(np.concatenate([getattr(self, part), getattr(other, part)]) for part in parts))
+
+    def scores(self, folds: Sequence[RankerNetwork]) -> np.ndarray:
+        """[candidates]: each list's by the network of its user's number, modulo the number of `folds`."""
+        scores = np.empty(len(self.wanted), dtype=np.float32)
+        of_candidates = (self.users % len(folds)).repeat(self.lengths)
+        features = torch.from_numpy(self.features)
+        for fold, network in enumerate(folds):
+            low, high, linear, inner, bias, outer = map(torch.tensor, network)
+            for places in torch.from_numpy(np.flatnonzero(of_candidates == fold)).split(_BLOCK):
+                block = features.index_select(0, places).float().clamp_(low, high)
+                scores[places.numpy()] = torch.addmv(block @ linear, torch.addmm(bias, block, inner.T).relu_(), outer)
+        return scores
 
 
 class Gathering:
@@ -46,9 +75,11 @@ class Gathering:
         if self._open and not self._known.issuperset(features.names):
             self._names += tuple(name for name in features.names if name not in self._known)
             self._known.update(features.names)
+        self.add_matrix(user, as_matrix(features, self._names), wanted, targets)
+
+    def add_matrix(self, user: int, matrix: np.ndarray, wanted: np.ndarray, targets: int) -> None:
         # torch converts to and from float16 several times quicker than NumPy.
-        matrix = torch.from_numpy(as_matrix(features, self._names))
-        self._matrices.append(matrix.clamp(-6e4, 6e4).half().numpy())
+        self._matrices.append(torch.from_numpy(matrix).clamp(-6e4, 6e4).half().numpy())
         self._rows.append((wanted, targets, user))
 
     def lists(self) -> TrainingLists | None:
@@ -62,4 +93,6 @@ class Gathering:
         for end in lengths.cumsum()[::-1]:
             matrix = self._matrices.pop()
             features[end - matrix.shape[1] : end, : len(matrix)] = matrix.T
-        return TrainingLists(self._names, features, np.concatenate(wanted), lengths, np.array(targets), np.array(users))
+        return TrainingLists.of(
+            self._names, features, np.concatenate(wanted), lengths, np.array(targets), np.array(users)
+        )

@@ -31,6 +31,6 @@ def pooled(sources: Sequence[tuple[TrainingLists, Traits]], seed: int) -> Traini
             hidden = np.flatnonzero([not shown.shows(name) for name in names])
             block[np.ix_(rows, hidden)] = 0
             block[rows, len(names) :] = shown
-    per_list = (lists[2:] for lists, _ in sources)
+    per_list = ((lists.wanted, lists.lengths, lists.targets, lists.users) for lists, _ in sources)
     wanted, lengths, targets, users = (np.concatenate(part) for part in zip(*per_list, strict=True))
-    return TrainingLists((*names, *TRAIT_NAMES), features, wanted, lengths, targets, users)
+    return TrainingLists.of((*names, *TRAIT_NAMES), features, wanted, lengths, targets, users)

@@ -71,6 +71,8 @@ class RankedScores(Scores):
         self._hidden = hidden
         self._seen = [query.history.liked().items for query in queries]
         self._ranked: dict[int, tuple[np.ndarray, np.ndarray]] = {}
+        self.described: dict[int, tuple[np.ndarray, np.ndarray]] | None = None
+        """If a caller sets it to a dict, it gets by row the items that the network scored, and their features."""
         self._placed: Sequence[np.ndarray] | None = None
 
     def candidates(self, row: int) -> tuple[Evidence, np.ndarray]:
@@ -205,20 +207,25 @@ class RankedScores(Scores):
 
     def _scores(self, row: int, evidence: Evidence, items: np.ndarray) -> np.ndarray:
         """Of sorted `items`. Those with no event are scored against the reference items, whatever the filters."""
-        network = self._scorer.network_for(self._queries[row].user)
         is_new = self._are_new(evidence, items)
         if not is_new.any():
-            return network(self._matrix(evidence, items))
+            return self._by_the_network(row, evidence, items)
         assert self._scorer.new_items
         has_events = evidence.counters.log.item_counts[: len(self._allowed)] > 0
         reference = choose(evidence, _scored(self._best, row)[0], has_events & evidence.unseen)
         known = np.union1d(items[~is_new], reference)
-        of_known = network(self._matrix(evidence, known))
+        of_known = self._by_the_network(row, evidence, known)
         of_reference = of_known[known.searchsorted(reference)]
         scores = np.empty(len(items), dtype=np.float32)
         scores[~is_new] = of_known[known.searchsorted(items[~is_new])]
         scores[is_new] = self._scorer.new_items.scores(evidence, items[is_new], reference, of_reference)
         return scores
+
+    def _by_the_network(self, row: int, evidence: Evidence, items: np.ndarray) -> np.ndarray:
+        matrix = self._matrix(evidence, items)
+        if self.described is not None:
+            self.described[row] = items, matrix
+        return self._scorer.network_for(evidence.user)(matrix)
 
     @cached_property
     def _waiting(self) -> np.ndarray | None:

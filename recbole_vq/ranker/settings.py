@@ -20,7 +20,7 @@ class RankerSettings(Settings):
     ranker_hidden_size: Annotated[int, Field(ge=1, le=4096)]
     ranker_passes: Annotated[int, Field(ge=1, le=1000)]
     ranker_learning_rate: Positive
-    ranker_lists: Count
+    ranker_lists: Count | None
     ranker_rehearsals: Whole
     ranker_without: list[OptionalGroup]
     baselines_count_people: bool

@@ -104,7 +104,7 @@ class Clock:
 
 @kernel
 def _crowd(earlier: np.ndarray, nodes: np.ndarray, last: np.ndarray, times: np.ndarray) -> tuple[np.ndarray, float]:
-    """The latest users, of those who were `earlier` and those of the new events `nodes`, and the time they all reached."""
+    """The latest users, among the `earlier` ones and those of the new `nodes`, and the time that all reached."""
     users = np.empty(_CROWD, np.int32)
     reached = np.empty(_CROWD)
     size = 0
@@ -128,7 +128,7 @@ def _crowd(earlier: np.ndarray, nodes: np.ndarray, last: np.ndarray, times: np.n
 
 @kernel
 def _extend(summaries: np.ndarray, known: np.ndarray, length: float, times: np.ndarray, nodes: np.ndarray) -> bool:
-    """Add events to the summaries of the sorted periods `known`, each of this `length`. False if a period is lacking."""
+    """Add events to the summaries of the sorted periods `known`, each of this `length`. False if one is lacking."""
     row = 0
     for event, time in enumerate(times):
         period = np.floor(time / length)

@@ -35,11 +35,11 @@ EventWeights = Callable[[EventLog, np.ndarray], np.ndarray]
 def selling_now(log: EventLog, half_life: float = USUAL_HALF_LIFE, time: float | None = None) -> np.ndarray:
     """float32 [items], by people. Items whose sales have faded keep their order of old. Without times, none fade."""
     of_old = _ALL_TIME_SHARE * people_in(log).of_item.astype(np.float32)
-    return sales_by_people(log, half_life).at(time)[0] + of_old
+    return sales_by_people(log, (half_life,)).at(time)[0] + of_old
 
 
-def sales_by_people(log: EventLog, half_life: float) -> "SalesByPeople":
-    return log.view(SalesByPeople, (half_life,), _SILENT_HALF_LIVES * max(half_life, USUAL_HALF_LIFE))
+def sales_by_people(log: EventLog, half_lives: tuple[float, ...]) -> "SalesByPeople":
+    return log.view(SalesByPeople, half_lives, _SILENT_HALF_LIVES * max(*half_lives, USUAL_HALF_LIFE))
 
 
 def present(log: EventLog) -> float:
@@ -48,7 +48,7 @@ def present(log: EventLog) -> float:
 
 
 class Sales:
-    """Each item's events, by weight, and halved every so many seconds, at several `half_lives`. Dislikes do not count."""
+    """Each item's events, by weight, fading at each of several `half_lives` in seconds. Dislikes do not count."""
 
     _counted: int
     _counts: np.ndarray
@@ -60,7 +60,7 @@ class Sales:
         self._start_again()
 
     def at(self, time: float | None) -> np.ndarray:
-        """float32 [half-lives, items], not to be changed. Time stops at the log's end: it says nothing of later events."""
+        """float32 [half-lives, items], not to be changed. Time stops at the log's end, after which it is unknown."""
         log = self._log
         if time is None or time >= log.latest or not log.timed:
             if self._counted < len(log):

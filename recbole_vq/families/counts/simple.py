@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field
 
+from recbole_vq.corpus.events import Events
 from recbole_vq.families.counts.rule import CountingSettings, Rule
 from recbole_vq.families.counts.selling import DAY, Sales, selling_now
 from recbole_vq.families.counts.wording import POPULAR, best_seller, had_before
@@ -42,13 +43,13 @@ class Trending(Rule):
 
     def row(self, query: Query) -> np.ndarray:
         scores = self._sales(query)
-        if latest := self._latest(query):
+        if latest := latest_items(query.history, self.settings.latest_items):
             scores = scores.copy()
-            scores[latest] = (1 + scores.max()) * np.arange(len(latest), 0, -1)
+            put_first(scores, latest)
         return scores
 
     def why(self, query: Query, items: np.ndarray) -> list[list[Reason]]:
-        latest = self._latest(query)
+        latest = latest_items(query.history, self.settings.latest_items)
         reasons = zip(items, had_before(query, items), strict=True)
         return [[own] if own and item in latest else best_seller(self.log, item) for item, own in reasons]
 
@@ -58,14 +59,21 @@ class Trending(Rule):
             return selling_now(self.log, half_life, query.time)
         return self.log.view(Sales, (half_life,)).at(query.time)[0]
 
-    def _latest(self, query: Query) -> list[int]:
-        """Distinct items, newest first."""
-        latest: dict[int, None] = {}
-        for item in query.history.items[::-1]:
-            if len(latest) == self.settings.latest_items:
-                break
-            latest[int(item)] = None
-        return [*latest]
+
+def latest_items(history: Events, count: int) -> list[int]:
+    """Up to `count` distinct ones, newest first."""
+    latest: dict[int, None] = {}
+    for item in history.items[::-1]:
+        if len(latest) == count:
+            break
+        latest[int(item)] = None
+    return [*latest]
+
+
+def put_first(scores: np.ndarray, items: list[int]) -> None:
+    """Change `scores` [..., items], so that `items` lead in their order."""
+    if items:
+        scores[..., items] = (1 + max(scores.max(), 0)) * np.arange(len(items) + 1, 1, -1)
 
 
 class BuyAgainSettings(CountingSettings):

@@ -18,13 +18,13 @@ from recbole_vq.plugin.data.replay import held_out_lists
 from recbole_vq.plugin.data.split import Stage
 from recbole_vq.plugin.evaluation.metrics import merit
 from recbole_vq.plugin.evaluation.scoring import Ranked, rank_each
-from recbole_vq.plugin.evaluation.trending import SCREENING_LISTS, UNTUNED, trending_variants, tuned_trending
+from recbole_vq.plugin.evaluation.trending import UNTUNED, tuned_trending
 from recbole_vq.plugin.settings_files import props_folder, read_settings
 
 logger = logging.getLogger(__name__)
 
 TRENDING = "Trending"
-_TO_TUNE = dict.fromkeys(UNTUNED)
+_SCREENING_LISTS = 500
 
 
 @cache
@@ -48,16 +48,18 @@ class Baseline(NamedTuple):
         return RULES[self.name](replace(inputs, settings={**rule_settings(), **self.settings}))
 
 
-def screen(sample: HeldOutLists, inputs: ScorerInputs, *, by_people: bool) -> list[tuple[Baseline, Ranked]]:
-    """Each counting model with its result on `sample`, and Trending at its best there."""
-    counting = {"count_people": by_people}
-    baselines = [Baseline(name, counting) for name in RULES if name != TRENDING]
-    baselines += [Baseline(TRENDING, settings) for settings in trending_variants(sample, inputs, counting)]
-    results = zip(baselines, rank_each(sample, inputs, dict(enumerate(baselines))).values(), strict=True)
-    best: dict[str, tuple[Baseline, Ranked]] = {}
-    for baseline, ranked in sorted(results, key=lambda pair: -merit(sample.config, pair[1].metrics)):
-        best.setdefault(baseline.name, (baseline, ranked))
-    return [best[name] for name in RULES]
+def within_reach(
+    valid: HeldOutLists, inputs: ScorerInputs, baselines: Mapping[str, Baseline], best: float
+) -> dict[str, Ranked]:
+    """The results on `valid` of those `baselines` that might reach the merit `best`, to judge by a sample."""
+    config = valid.config
+    if len(valid.users) > 2 * _SCREENING_LISTS and 0 < best < 1:
+        sample = held_out_lists(config, valid.part, Stage.VALID, _SCREENING_LISTS)
+        # No score between 0 and 1 with this mean has a larger standard error.
+        least = best - 2 * np.sqrt(best * (1 - best) / _SCREENING_LISTS)
+        screened = rank_each(sample, inputs, baselines)
+        baselines = {name: rule for name, rule in baselines.items() if merit(config, screened[name].metrics) >= least}
+    return rank_each(valid, inputs, baselines) if baselines else {}
 
 
 def counts_only(lists: HeldOutLists) -> ScorerInputs:
@@ -76,8 +78,7 @@ def simple_rules(config: Any, part: Any, inputs: ScorerInputs, trending: Baselin
     if inputs.log.timed and trending:
         rules.append(trending)
     elif inputs.log.timed:
-        lists = held_out_lists(config, part, Stage.VALID, SCREENING_LISTS)
-        rules.append(Baseline(TRENDING, tuned_trending(lists, inputs, counting | _TO_TUNE)))
+        rules.append(Baseline(TRENDING, tuned_trending(config, part, inputs, counting).settings))
     if not config["exclude_seen"]:
         rules.append(Baseline("BuyAgain", counting))
     return rules

@@ -1,6 +1,6 @@
 """Finding the candidates of validation lists, with their features, and judging a ranker on them afterwards."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
@@ -8,13 +8,14 @@ import numpy as np
 
 from recbole_vq.families.counts.kernels.sparse_counts import among
 from recbole_vq.families.query import Query
-from recbole_vq.families.scorer import Scorer
+from recbole_vq.families.scorer import Scorer, Scores
 from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.families.search.ranks import UNRANKED, tie_counts
 from recbole_vq.plugin.data.held_out import Asked, HeldOutLists
 from recbole_vq.plugin.data.split import Stage
 from recbole_vq.plugin.evaluation.metrics import Ranks
 from recbole_vq.plugin.evaluation.passes import ListReader, go_through
+from recbole_vq.plugin.evaluation.scoring import Scoreboard
 from recbole_vq.ranker.lists import Gathering, TrainingLists
 from recbole_vq.ranker.matrix import Features, describe
 from recbole_vq.ranker.network import RankerNetwork
@@ -22,13 +23,12 @@ from recbole_vq.ranker.new_items.features import Describer
 from recbole_vq.ranker.new_items.fitting import Example, example_of
 from recbole_vq.ranker.scorer import RankedScorer, RankedScores
 from recbole_vq.ranker.spec import RankerSpec
+from recbole_vq.ranker.stage import with_ranker
 
 _AS_A_VISITOR = 16
 """In a replay, one list in so many is also learned without its history, since a log may have few new users."""
 _NEW_ITEM_LISTS = 2000
 _NOTHING = np.zeros(0, dtype=np.int64)
-
-NetworkFor = Callable[[int], RankerNetwork]
 
 
 class StandIns(NamedTuple):
@@ -54,20 +54,13 @@ class Gathered(NamedTuple):
     reached: np.ndarray
     stand_ins: list[StandIns]
 
-    def scores(self, network_for: NetworkFor) -> list[np.ndarray]:
-        """Of each list's candidates, by its user's network."""
+    def ranks(self, scores: np.ndarray) -> Ranks:
+        """From those of all the candidates. A target that is no candidate is a miss."""
         assert self.lists
-        pairs = zip(self.lists.users.tolist(), self.lists.matrices(), strict=True)
-        return [network_for(user)(features) for user, features in pairs]
-
-    def ranks(self, scores: Sequence[np.ndarray]) -> Ranks:
-        """A target that is no candidate is a miss."""
-        assert self.lists
-        wanted = np.split(self.lists.wanted, self.lists.lengths.cumsum()[:-1])
         places = []
-        for number in np.flatnonzero(self.judged):
-            columns = np.flatnonzero(wanted[number])
-            places.append(tie_counts(scores[number][None], np.zeros_like(columns), columns))
+        for start, length in zip(self.lists.starts[self.judged], self.lists.lengths[self.judged], strict=True):
+            columns = np.flatnonzero(self.lists.wanted[start : start + length])
+            places.append(tie_counts(scores[None, start : start + length], np.zeros_like(columns), columns))
         above = np.full(len(self.rows), UNRANKED)
         tied = np.ones(len(self.rows), dtype=np.int64)
         if places:
@@ -110,7 +103,7 @@ class Gatherer(ListReader):
             np.bincount(split.items[split.stages == Stage.VALID_CONTEXT], minlength=split.shape[1])[1:] > 0
         )
 
-    def make_scorer(self, model: Scorer, inputs: ScorerInputs) -> Scorer:  # type: ignore[override]
+    def make_scorer(self, model: Scorer, inputs: ScorerInputs) -> Scorer:
         scorer = RankedScorer(model, inputs, self._spec, _no_network)
         if self._donors is not None:
             self._describers[scorer] = Describer(inputs, scorer.counters, self._donors)
@@ -163,6 +156,25 @@ class Gatherer(ListReader):
             if features:
                 self._gathering.add(user, features, wanted, len(reached))
                 self._judged.append(judged)
+
+
+class KeepingBoard(Scoreboard):
+    """Judges a ranker as it is served, and keeps what it saw of each list, for a refit to learn from."""
+
+    def __init__(self, lists: HeldOutLists, spec: RankerSpec) -> None:
+        super().__init__(lists, with_ranker)
+        self.gathering = Gathering(spec.features)
+
+    def judge(self, scored: Scores, asked: Asked) -> Callable[[], None]:
+        assert isinstance(scored, RankedScores)
+        scored.described = {}
+        collect = super().judge(scored, asked)
+        # A replay has one thread.
+        for row, (items, matrix) in scored.described.items():
+            targets = asked.targets[row]
+            if (wanted := among(items, targets)).any():
+                self.gathering.add_matrix(asked.queries[row].user, matrix, wanted, len(targets))
+        return collect
 
 
 def gather(lists: HeldOutLists, inputs: ScorerInputs, spec: RankerSpec) -> Gathered:

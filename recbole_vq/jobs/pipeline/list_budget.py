@@ -55,7 +55,7 @@ def users_ending_by(end: float, config: Any, inputs: ScorerInputs, part: Any, st
 
 def with_lists_of(config: Any, users: int) -> Any:
     """A config whose ranker learns from the lists of at most so many users, sliding-window examples included."""
-    return changed(config, **{key: min(config[key], users) for key in _LISTS})
+    return changed(config, **{key: users if config[key] is None else min(config[key], users) for key in _LISTS})
 
 
 def ranker_ending_by(end: float, config: Any, inputs: ScorerInputs, part: Any) -> Any:

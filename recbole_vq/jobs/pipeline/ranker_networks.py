@@ -1,7 +1,8 @@
 """A ranker's networks, fitted on gathered lists or taken as they were pre-trained, with their held-out result."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, Self
 
 import numpy as np
 
@@ -13,7 +14,9 @@ from recbole_vq.plugin.data.held_out import HeldOutLists
 from recbole_vq.plugin.evaluation.breakdown import mean_metrics
 from recbole_vq.plugin.evaluation.metrics import TIE_AWARE, merit
 from recbole_vq.plugin.evaluation.scoring import Ranked, rank_each
-from recbole_vq.ranker.fitting import FOLDS, fit_folds, fit_folds_at_once
+from recbole_vq.ranker.features import FITTED_GROUPS
+from recbole_vq.ranker.fitting import fit_folds, pilot
+from recbole_vq.ranker.lists import TrainingLists
 from recbole_vq.ranker.network import RankerNetwork
 from recbole_vq.ranker.new_items import scoring as new_items
 from recbole_vq.ranker.new_items.features import donors_of
@@ -22,24 +25,56 @@ from recbole_vq.ranker.pretrained import UNREAD_GROUPS, PretrainedRanker
 from recbole_vq.ranker.scorer import RankedScorer
 from recbole_vq.ranker.settings import RankerSettings
 from recbole_vq.ranker.spec import RankerSpec
+from recbole_vq.ranker.thinning import thinned
 
-_FEW_TARGETS = 3000
+_FEW_TARGETS = 2000
 """A ranker overfits fewer targets than this, so it is averaged with the pre-trained one."""
 _CLEARLY = 0.1
 """That average is dropped if it validates worse by this share. So few targets cannot judge a smaller difference."""
 
+Folds = Sequence[RankerNetwork]
 
-class Networks(NamedTuple):
+
+@dataclass(frozen=True)
+class _Recipe:
+    """How folds are fitted on the thinned `lists`. With `averaged`, they join those from `start`, and `start` itself."""
+
+    lists: TrainingLists
+    settings: RankerSettings
+    seed: int
+    start: Folds | None
+    averaged: bool = False
+
+    def fit(self, *, held_out: bool) -> list[Folds]:
+        """The rankers to average. The first is the one that stands alone if the average is dropped."""
+        mask = np.full(len(self.lists.users), held_out)
+        from_start = fit_folds(self.lists, self.settings, self.seed, starts=self.start, held_out=mask)
+        if not (self.averaged and self.start):
+            return [from_start]
+        return [fit_folds(self.lists, self.settings, self.seed, held_out=mask), from_start, self.start]
+
+
+@dataclass(frozen=True)
+class Networks:
     """The network of each fold, which are none if no list had a target to learn from, and their held-out result."""
 
     spec: RankerSpec
-    folds: Sequence[RankerNetwork] = ()
+    folds: Folds = ()
     valid: Ranked | None = None
-    for_new_items: dict[str, np.ndarray] = {}
+    for_new_items: dict[str, np.ndarray] = field(default_factory=dict)
+    recipe: _Recipe | None = None
 
     def arrays(self) -> dict[str, np.ndarray]:
         """For the model folder."""
         return {**RankerNetwork.mean_of(self.folds)._asdict(), **self.for_new_items, "plan": self.spec.as_array()}
+
+    def with_more(self, lists: TrainingLists) -> Self:
+        """Fitted again, on these lists too, with nothing held out."""
+        if not (recipe := self.recipe):
+            return self
+        more = thinned(lists, lists.scores(self.folds), recipe.seed)
+        rankers = replace(recipe, lists=recipe.lists.joined(more)).fit(held_out=False)
+        return replace(self, folds=_mean(rankers), recipe=None)
 
 
 def fitted_networks(
@@ -47,6 +82,7 @@ def fitted_networks(
 ) -> Networks:
     """`inputs` already hold the `counted_parts`."""
     settings = RankerSettings.of(config.final_config_dict)
+    seed = config["seed"]
     if not (lists := gathered.lists) or not gathered.reached.any():
         return Networks(spec)
     spec = spec.model_copy(update={"features": lists.names})
@@ -54,76 +90,85 @@ def fitted_networks(
     if settings.pretrained_ranker:
         traits = traits_of(config, inputs, spec, valid.part)
         start = PretrainedRanker.load(settings.pretrained_ranker).networks_for(traits, lists.names)
-    windows = None
-    if not valid.part.is_replayed:
-        windows = gather_windows(valid, inputs, spec, settings.ranker_rehearsals - len(valid.users))
-    data = lists, windows, settings, config["seed"]
+    rough = [pilot(lists, settings, seed)]
+    is_small = bool(lists.wanted.sum() < _FEW_TARGETS)
+    recipe = _Recipe(thinned(lists, lists.scores(rough), seed), settings, seed, start, is_small)
+    rankers = recipe.fit(held_out=True)
 
-    def validated(*rankers: list[RankerNetwork]) -> tuple[float, Networks]:
-        folds = [*map(RankerNetwork.mean_of, zip(*rankers, strict=True))]
-        ranked = held_out_result(valid, inputs, spec, gathered, folds)
-        return merit(config, ranked.metrics), Networks(spec, folds, ranked)
+    def validated(*chosen: Folds) -> _Validated:
+        return _Validated(_mean(chosen), valid, inputs, spec, gathered)
 
-    at_once = []
-    if windows and "demand" not in spec.without:
-        # This comes first, since `fit_folds` clips the windows' features to the range of the validation lists.
-        at_once = [fit_folds_at_once(lists, windows, settings, config["seed"])]
-    is_small = lists.wanted.sum() < _FEW_TARGETS
-    fitted = fit_folds(*data, None if is_small else start)
-    contenders = [validated(fitted), *(validated(fitted, other) for other in at_once)]
-    to_beat, best = max(contenders, key=lambda pair: pair[0])
-    if is_small and start:
-        own, together = validated(fitted, *at_once, fit_folds(*data, start), start)
-        if own >= to_beat - _CLEARLY * abs(to_beat):
+    others: list[Folds] = []
+    contenders = [validated(rankers[0])]
+    wanted = settings.ranker_rehearsals - len(valid.users)
+    if not valid.part.is_replayed and (windows := gather_windows(valid, inputs, spec, wanted)):
+        both = recipe.lists.joined(thinned(windows, windows.scores(rough), seed))
+        is_own = np.arange(len(both.users)) < len(recipe.lists.users)
+        others = [fit_folds(both, settings, seed, held_out=is_own, unread=FITTED_GROUPS)]
+        contenders.append(validated(rankers[0], *others))
+    best = max(contenders, key=lambda each: each.merit)
+    if len(rankers) > 1:
+        together = validated(*rankers, *others)
+        if together.merit >= best.merit - _CLEARLY * abs(best.merit):
             best = together
-    return best._replace(for_new_items=_for_new_items(inputs, gathered, best.folds, config["seed"]))
+        else:
+            recipe = replace(recipe, start=None)
+    for_new_items = _for_new_items(inputs, gathered, best.scores, seed)
+    return Networks(spec, best.folds, best.ranked, for_new_items, recipe if valid.part.is_replayed else None)
 
 
 def pretrained_plan(config: Any, inputs: ScorerInputs, spec: RankerSpec, part: Any) -> RankerSpec:
     """A pre-trained ranker has met no visitor without a history."""
-    spec = spec.leaving_out(*UNREAD_GROUPS)
+    spec = spec.leaving_out(*(name for name in UNREAD_GROUPS if name in spec.groups))
     features = PretrainedRanker.load(config["pretrained_ranker"]).features_for(traits_of(config, inputs, spec, part))
     return spec.model_copy(update={"features": features, "step": None})
 
 
-def pretrained_networks(
-    config: Any, inputs: ScorerInputs, spec: RankerSpec, valid: HeldOutLists, gathered: Gathered | None
-) -> Networks:
+def pretrained_networks(config: Any, inputs: ScorerInputs, spec: RankerSpec, valid: HeldOutLists) -> Networks:
     traits = traits_of(config, inputs, spec, valid.part)
     folds = PretrainedRanker.load(config["pretrained_ranker"]).networks_for(traits, spec.features)
-    if gathered is None:
+    if not len(valid.users):
         return Networks(spec, folds)
     return Networks(spec, folds, _through_the_scorer(valid, inputs, spec, [RankerNetwork.mean_of(folds)]))
 
 
-def held_out_result(
-    valid: HeldOutLists, inputs: ScorerInputs, spec: RankerSpec, gathered: Gathered, folds: Sequence[RankerNetwork]
-) -> Ranked:
+class _Validated:
     """Each list is scored by the fold that never saw its user. Where it can, this reads what was `gathered`."""
-    config = valid.config
-    reads_ranks = all(metric.lower() in TIE_AWARE for metric in config["metrics"])
-    if not reads_ranks or valid.candidates is not None or max(config["topk"]) > spec.candidates:
-        return _through_the_scorer(valid, inputs, spec, folds)
-    ranks = gathered.ranks(gathered.scores(lambda user: folds[user % FOLDS]))
-    return Ranked(mean_metrics(config, ranks), ranks)
+
+    def __init__(
+        self, folds: Folds, valid: HeldOutLists, inputs: ScorerInputs, spec: RankerSpec, gathered: Gathered
+    ) -> None:
+        assert gathered.lists
+        config = valid.config
+        self.folds = folds
+        self.scores = gathered.lists.scores(folds)
+        reads_ranks = all(metric.lower() in TIE_AWARE for metric in config["metrics"])
+        if reads_ranks and valid.candidates is None and max(config["topk"]) <= spec.candidates:
+            ranks = gathered.ranks(self.scores)
+            self.ranked = Ranked(mean_metrics(config, ranks), ranks)
+        else:
+            self.ranked = _through_the_scorer(valid, inputs, spec, folds)
+        self.merit = merit(config, self.ranked.metrics)
 
 
-def _through_the_scorer(
-    valid: HeldOutLists, inputs: ScorerInputs, spec: RankerSpec, folds: Sequence[RankerNetwork]
-) -> Ranked:
+def _mean(rankers: Sequence[Folds]) -> Folds:
+    return [*map(RankerNetwork.mean_of, zip(*rankers, strict=True))]
+
+
+def _through_the_scorer(valid: HeldOutLists, inputs: ScorerInputs, spec: RankerSpec, folds: Folds) -> Ranked:
     def make(model: Any, own: ScorerInputs) -> RankedScorer:
         return RankedScorer(model, own, spec, lambda user: folds[user % len(folds)])
 
     return rank_each(valid, inputs, {"ranker": make})["ranker"]
 
 
-def _for_new_items(
-    inputs: ScorerInputs, gathered: Gathered, folds: Sequence[RankerNetwork], seed: int
-) -> dict[str, np.ndarray]:
+def _for_new_items(inputs: ScorerInputs, gathered: Gathered, scores: np.ndarray, seed: int) -> dict[str, np.ndarray]:
     donors = donors_of(inputs, inputs.log)
-    if donors is None or not gathered.stand_ins:
+    if donors is None or not gathered.lists:
         return {}
-    scores = gathered.scores(lambda user: folds[user % FOLDS])
+    starts = gathered.lists.starts
     examples = [each.example for each in gathered.stand_ins]
-    fitted = fit_new_items(examples, [scores[each.number][each.reference] for each in gathered.stand_ins], seed)
+    fitted = fit_new_items(
+        examples, [scores[starts[each.number] + each.reference] for each in gathered.stand_ins], seed
+    )
     return new_items.stored(*fitted, donors) if fitted else {}

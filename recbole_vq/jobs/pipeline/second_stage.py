@@ -2,16 +2,18 @@
 
 import logging
 import time
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 
 from recbole_vq.families.counts.ease import SparseEASE
+from recbole_vq.families.counts.family import RULES
 from recbole_vq.families.scorer_inputs import ScorerInputs
-from recbole_vq.jobs.pipeline.baselines import TRENDING, Baseline, rule_settings, screen
+from recbole_vq.jobs.pipeline.baselines import TRENDING, Baseline, rule_settings, within_reach
 from recbole_vq.jobs.pipeline.gathering import Gatherer
 from recbole_vq.jobs.pipeline.list_budget import ranker_ending_by
+from recbole_vq.jobs.pipeline.model_training import changed
 from recbole_vq.jobs.pipeline.ranker_networks import Networks, fitted_networks, pretrained_networks, pretrained_plan
 from recbole_vq.jobs.pipeline.ranker_plan import counted_parts, plan_for, with_parts
 from recbole_vq.plugin.data.held_out import HeldOutLists
@@ -21,10 +23,10 @@ from recbole_vq.plugin.evaluation.breakdown import of_targets
 from recbole_vq.plugin.evaluation.metrics import merit
 from recbole_vq.plugin.evaluation.passes import go_through
 from recbole_vq.plugin.evaluation.scoring import Ranked, Scoreboard, the_model
-from recbole_vq.plugin.evaluation.trending import SCREENING_LISTS
+from recbole_vq.plugin.evaluation.trending import tuned_trending
+from recbole_vq.ranker.lists import TrainingLists
 from recbole_vq.ranker.new_items.features import donors_of
 from recbole_vq.ranker.new_items.scoring import PREFIX
-from recbole_vq.ranker.settings import RankerSettings
 from recbole_vq.store.content import Arrays
 from recbole_vq.store.log import EventLog
 
@@ -32,32 +34,45 @@ logger = logging.getLogger(__name__)
 
 RANKER = "ranker"
 MODEL = "model"
-_WITHIN_REACH = 0.9
-"""A baseline is scored on all validation lists only if it reaches this share of the best one's score on a sample."""
+_PRETRAINED_LISTS = 1500
+"""Enough to hold a ranker that is not fitted against the baselines."""
+_ENOUGH_HITS = 1500
+_FEWEST_LISTS = 3000
+_MOST_LISTS = 12_000
+"""With no `ranker_lists`, there are as many within these bounds as give the tuned Trending so many hits."""
 
 
 @dataclass(frozen=True)
 class SecondStage:
     """`served` is RANKER, MODEL or a counting model's name. `parts` go in the model folder, and are in `inputs`.
 
-    `trending` is that baseline as validation tuned it.
+    `trending` is that baseline as validation tuned it, and `most_lists` how many validation lists were allowed.
     """
 
     served: str
     inputs: ScorerInputs
     parts: Arrays
+    networks: Networks
     valid: dict[str, float]
     facts: dict[str, Any]
-    trending: Baseline | None
+    trending: Baseline
+    most_lists: int
 
-    def recounted(self, log: EventLog) -> Arrays:
-        """The parts for a model that was refitted on `log`. The networks stay as they are."""
+    @property
+    def learns_from_the_test(self) -> bool:
+        """In a replay the test lists are the log's latest, so a refit gains most by them."""
+        return self.served == RANKER and self.networks.recipe is not None
+
+    def refitted(self, log: EventLog, tested: TrainingLists | None) -> Self:
+        """With the parts for a model that was refitted on `log`, and a ranker that has learned the `tested` lists."""
         parts = dict(self.parts)
         if "ease" in parts:
             parts |= SparseEASE.fit(log, rule_settings())
+        if tested:
+            parts["ranker"] = {**parts["ranker"], **self.networks.with_more(tested).arrays()}
         if PREFIX + "donors" in parts.get("ranker", {}):
             parts["ranker"] = {**parts["ranker"], PREFIX + "donors": donors_of(self.inputs, log)}
-        return parts
+        return replace(self, parts=parts)
 
 
 def fit_second_stage(
@@ -70,67 +85,67 @@ def fit_second_stage(
     started = time.perf_counter()
     parts = counted_parts(inputs, ease)
     counted = with_parts(inputs, parts)
+    counting = {"count_people": config["baselines_count_people"]}
+    tuned = tuned_trending(config, part, counted, counting)
+    baselines = {name: Baseline(name, tuned.settings if name == TRENDING else counting) for name in RULES}
+    config = changed(config, ranker_lists=config["ranker_lists"] or _lists_for(tuned.hits))
     if seconds is not None and config["fit_ranker"]:
         config = ranker_ending_by(started + seconds, config, counted, part)
-    settings = RankerSettings.of(config.final_config_dict)
     valid = held_out_lists(config, part, Stage.VALID, _most_lists(config))
-    spec = plan_for(counted, valid)
-    if not settings.fit_ranker:
-        spec = pretrained_plan(config, counted, spec, part)
-
-    results: dict[str, Ranked] = {}
-    baselines: dict[str, Baseline] = {}
-    gathered = None
-    if len(valid.users):
-        baselines, results, boards = _screened(config, counted, valid, settings.baselines_count_people)
-        boards = {MODEL: Scoreboard(valid, the_model), **boards}
-        gatherer = Gatherer(valid, spec, donors_of(counted, counted.log) if settings.fit_ranker else None)
-        go_through(valid, counted, [gatherer, *boards.values()], "Finding candidates")
-        gathered = gatherer.result()
-        results = {name: board.result() for name, board in boards.items()} | results
-    if settings.fit_ranker and gathered:
-        networks = fitted_networks(config, counted, spec, valid, gathered)
-    else:
-        networks = pretrained_networks(config, counted, spec, valid, gathered)
+    networks, results, reached = _validated(config, counted, valid, baselines[TRENDING])
 
     served = RANKER
-    if networks.valid:
-        results = {MODEL: results[MODEL], RANKER: networks.valid} | results
     if results:
+        others = {name: baseline for name, baseline in baselines.items() if name not in results}
+        results |= within_reach(valid, counted, others, max(merit(config, each.metrics) for each in results.values()))
         served = max(results, key=lambda name: merit(config, results[name].metrics))
         _announce(config, served, results)
     parts = _served_parts(parts, networks, served, baselines.get(served))
     first_time = ~valid.repeated() if results else np.zeros(0, dtype=bool)
-    facts = {
+    facts: dict[str, Any] = {
         "served": served,
-        "valid_targets_among_candidates": round(float(gathered.reached.mean()), 6) if gathered else 0.0,
+        "valid_targets_among_candidates": round(reached, 6),
         "valid": {name: ranked.metrics for name, ranked in results.items()} or {RANKER: {}},
         "valid_first_time": {name: of_targets(config, ranked.ranks, first_time) for name, ranked in results.items()},
         "seconds": round(time.perf_counter() - started, 3),
     }
-    return SecondStage(served, with_parts(inputs, parts), parts, facts["valid"][served], facts, baselines.get(TRENDING))
+    inputs = with_parts(inputs, parts)
+    valid_metrics = facts["valid"][served]
+    return SecondStage(
+        served, inputs, parts, networks, valid_metrics, facts, baselines[TRENDING], config["ranker_lists"]
+    )
+
+
+def _validated(
+    config: Any, inputs: ScorerInputs, valid: HeldOutLists, trending: Baseline
+) -> tuple[Networks, dict[str, Ranked], float]:
+    """The networks, the results of the model, the ranker and Trending, and the share of targets among the candidates."""
+    spec = plan_for(inputs, valid)
+    if not config["fit_ranker"]:
+        spec = pretrained_plan(config, inputs, spec, valid.part)
+    if not len(valid.users):
+        return pretrained_networks(config, inputs, spec, valid), {}, 0.0
+    alone = Scoreboard(valid, the_model)
+    selling = Scoreboard(valid, trending)
+    gatherer = Gatherer(valid, spec, donors_of(inputs, inputs.log) if config["fit_ranker"] else None)
+    go_through(valid, inputs, [gatherer, alone, selling], "Finding candidates")
+    gathered = gatherer.result()
+    if config["fit_ranker"]:
+        networks = fitted_networks(config, inputs, spec, valid, gathered)
+    else:
+        networks = pretrained_networks(config, inputs, spec, valid)
+    results = {MODEL: alone.result(), RANKER: networks.valid, TRENDING: selling.result()}
+    return networks, {name: ranked for name, ranked in results.items() if ranked}, float(gathered.reached.mean())
+
+
+def _lists_for(hits: float | None) -> int:
+    return int(np.clip(_ENOUGH_HITS / hits, _FEWEST_LISTS, _MOST_LISTS)) if hits else _MOST_LISTS
 
 
 def _most_lists(config: Any) -> int:
     if not config["fit_ranker"]:
-        return config["valid_users"] or SCREENING_LISTS
+        return config["valid_users"] or _PRETRAINED_LISTS
     return min(config["ranker_lists"], config["valid_users"] or config["ranker_lists"])
-
-
-def _screened(
-    config: Any, inputs: ScorerInputs, valid: HeldOutLists, by_people: bool
-) -> tuple[dict[str, Baseline], dict[str, Ranked], dict[str, Scoreboard]]:
-    """Every baseline. Then their results, if the sample was all of `valid`, and else boards for those within reach."""
-    is_whole = len(valid.users) <= SCREENING_LISTS
-    sample = valid if is_whole else held_out_lists(config, valid.part, Stage.VALID, SCREENING_LISTS)
-    screened = screen(sample, inputs, by_people=by_people)
-    baselines = {baseline.name: baseline for baseline, _ in screened}
-    if is_whole:
-        return baselines, {baseline.name: ranked for baseline, ranked in screened}, {}
-    merits = {baseline.name: merit(config, ranked.metrics) for baseline, ranked in screened}
-    best = max(merits.values())
-    least = best - (1 - _WITHIN_REACH) * abs(best)
-    return baselines, {}, {name: Scoreboard(valid, baselines[name]) for name in merits if merits[name] >= least}
 
 
 def _served_parts(parts: Arrays, networks: Networks, served: str, baseline: Baseline | None) -> Arrays:

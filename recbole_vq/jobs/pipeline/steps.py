@@ -90,7 +90,7 @@ def run(config: Config, job: Job) -> Run:
         if job.per_user:
             _write_per_user(folder.work / PER_USER, tested)
 
-        if trained := data.to_publish(_refitted(trial, deadline) if is_refitted else trial):
+        if trained := data.to_publish(_refitted(trial, tested, deadline) if is_refitted else trial):
             version, corpus = trained
             version = _with_history(version, config, config.given if job.given is None else job.given, facts)
             facts["bytes_per_item"] = family_of(version.info["kind"]).bytes_per_item(version.arrays)
@@ -109,7 +109,7 @@ def train_on_everything(config: Config, dataset: Any, deadline: Deadline, start:
     return Trial(config, dataset, batches.dataset, trainer, {})
 
 
-def _refitted(trial: Trial, deadline: Deadline) -> Trial:
+def _refitted(trial: Trial, tested: Tested, deadline: Deadline) -> Trial:
     """The model to serve: one that was trained as the tested one was, on everything. It keeps that one's ranker."""
     config, epochs = trial.config, trial.trainer.best_epoch
     logger.info("Refitting on all interactions, up to epoch %d", epochs)
@@ -121,7 +121,7 @@ def _refitted(trial: Trial, deadline: Deadline) -> Trial:
     refitted = train_on_everything(again, whole, deadline)
     if trial.stage is None:
         return refitted
-    return refitted.with_stage(replace(trial.stage, parts=trial.stage.recounted(whole.training_log())))
+    return refitted.with_stage(trial.stage.refitted(whole.training_log(), tested.lists))
 
 
 def _with_history(version: Version, config: Config, given: Mapping[str, Any], facts: Mapping[str, Any]) -> Version:

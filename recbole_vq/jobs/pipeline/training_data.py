@@ -11,7 +11,7 @@ from recbole_vq.jobs.pipeline.model_export import folder_content, inputs_of
 from recbole_vq.jobs.pipeline.model_training import changed
 from recbole_vq.jobs.pipeline.result import describe_protocol
 from recbole_vq.jobs.pipeline.second_stage import fit_second_stage
-from recbole_vq.jobs.pipeline.testing import test_trial
+from recbole_vq.jobs.pipeline.testing import judge
 from recbole_vq.jobs.pipeline.trial import Trial
 from recbole_vq.plugin.config import Config
 from recbole_vq.plugin.data.dataset import InteractionDataset
@@ -22,17 +22,19 @@ from recbole_vq.plugin.data.replay import cannot_be_replayed, held_out_lists
 from recbole_vq.plugin.data.split import Stage
 from recbole_vq.plugin.evaluation.breakdown import by_group, by_kind_of_target, tie_range
 from recbole_vq.plugin.evaluation.metrics import Ranks
+from recbole_vq.ranker.lists import TrainingLists
 from recbole_vq.store.content import Version
 
 logger = logging.getLogger(__name__)
 
 
 class Tested(NamedTuple):
-    """`facts` go in result.json. `ranks` are those of the users of `rows`."""
+    """`facts` go in result.json. `ranks` are those of `rows`, and `lists` what the ranker saw of them."""
 
     facts: dict[str, Any]
     rows: HeldOutLists | None = None
     ranks: Ranks | None = None
+    lists: TrainingLists | None = None
 
 
 class TrainingData:
@@ -112,13 +114,17 @@ class TrainingData:
 
     def test(self, trial: Trial) -> Tested:
         config = trial.config
+        if self._test_users and trial.stage and config["ranker_lists"] is None:
+            # As many lists as were enough to validate on.
+            self._test_users = min(self._test_users, trial.stage.most_lists)
+            self._test_rows = None
         rows = self._rows_to_test(config) if self._test_rows is None else self._test_rows
-        (metrics, ranks), facts = test_trial(trial, rows, self._held_out().part(Stage.VALID))
+        (metrics, ranks), facts, lists = judge(trial, rows, self._held_out().part(Stage.VALID))
         facts |= {"test": metrics, "protocol": describe_protocol(rows), **self._breakdown(config, rows, ranks)}
         facts |= by_kind_of_target(config, rows, ranks)
         if hasattr(config.model_class, "family"):
             facts["test_served"] = self._as_served(trial, metrics)
-        return Tested(facts, rows, ranks)
+        return Tested(facts, rows, ranks, lists)
 
     def to_publish(self, trial: Trial) -> tuple[Version, Corpus] | None:
         """The trial's model with its ranker, and the corpus for the folder. None if the model cannot be served."""

@@ -17,16 +17,15 @@ from recbole_vq.plugin.data.replay import Replay, Timeline
 from recbole_vq.plugin.evaluation.shared_model import SharedModel
 from recbole_vq.store.log import EventLog
 
-MakeScorer = Callable[[Scorer, ScorerInputs], Scorer]
-"""From the model's own scorer, and what that was built from."""
-
 _FEWEST_LISTS = 2000
 _MOST_EVENTS = LARGE_LOG_ABOVE
 """The bounds within which a second thread pays. It derives its own counts from the log, which takes time and memory."""
 
 
 class ListReader(ABC):
-    make_scorer: MakeScorer
+    @abstractmethod
+    def make_scorer(self, model: Scorer, inputs: ScorerInputs) -> Scorer:
+        """For one thread, from the model's own scorer and what that was built from."""
 
     @abstractmethod
     def read(self, scorer: Scorer, asked: Asked) -> Callable[[], None]:

@@ -16,7 +16,10 @@ from recbole_vq.kernels.threads import over_batches
 from recbole_vq.plugin.data.held_out import Asked, HeldOutLists, item_lists
 from recbole_vq.plugin.evaluation.collector import TieAwareCollector
 from recbole_vq.plugin.evaluation.metrics import Ranks, TieAwareEvaluator
-from recbole_vq.plugin.evaluation.passes import ListReader, MakeScorer, go_through
+from recbole_vq.plugin.evaluation.passes import ListReader, go_through
+
+MakeScorer = Callable[[Scorer, ScorerInputs], Scorer]
+"""As `ListReader.make_scorer`."""
 
 _FEW_ITEMS = 2**15
 """Up to this many, all scores cost little more than the best few."""
@@ -36,7 +39,7 @@ class Scoreboard(ListReader):
     """
 
     def __init__(self, lists: HeldOutLists, make_scorer: MakeScorer, config: Any = None) -> None:
-        self.make_scorer = make_scorer
+        self._make_scorer = make_scorer
         self.seconds = 0.0
         self._config = lists.config if config is None else config
         self._candidates = lists.candidates
@@ -45,9 +48,12 @@ class Scoreboard(ListReader):
             self._collector.data_collect(lists.training_view())
         self._needs_all_ranks = self._collector.register.need("rec.meanrank")
 
+    def make_scorer(self, model: Scorer, inputs: ScorerInputs) -> Scorer:
+        return self._make_scorer(model, inputs)
+
     def read(self, scorer: Scorer, asked: Asked) -> Callable[[], None]:
         started = time.perf_counter()
-        collect = self._judged(scorer.shortlist(asked.queries, asked.offered, asked.hidden), asked)
+        collect = self.judge(scorer.shortlist(asked.queries, asked.offered, asked.hidden), asked)
         self.seconds += time.perf_counter() - started
         return collect
 
@@ -56,7 +62,8 @@ class Scoreboard(ListReader):
         assert self._collector.ranks is not None
         return Ranked(metrics, self._collector.ranks)
 
-    def _judged(self, scored: Scores, asked: Asked) -> Callable[[], None]:
+    def judge(self, scored: Scores, asked: Asked) -> Callable[[], None]:
+        """The call that hands these lists to the collector."""
         collector = self._collector
         rows, targets = pairs_of(asked.targets)
         depth = len(asked.offered) if self._needs_all_ranks else max(collector.topk)

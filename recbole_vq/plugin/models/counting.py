@@ -17,9 +17,8 @@ from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.plugin.config import require_our_config
 from recbole_vq.plugin.data.histories import Histories
 from recbole_vq.plugin.data.ranking_loader import KNOWN_EVENTS, REQUEST_TIME
-from recbole_vq.plugin.data.replay import held_out_lists
 from recbole_vq.plugin.data.split import Stage
-from recbole_vq.plugin.evaluation.trending import SCREENING_LISTS, tuned_trending
+from recbole_vq.plugin.evaluation.trending import tuned_trending
 from recbole_vq.store.content import Arrays
 
 
@@ -88,8 +87,7 @@ class Trending(CountingRecommender):
     def _tuned(self, config: Any, dataset: Any, inputs: ScorerInputs) -> ScorerInputs:
         """The choice goes into the run's settings, where a refit and the model folder find it."""
         given = {key: config.settings[key] for key in simple.TrendingSettings.model_fields}
-        lists = held_out_lists(config, dataset, Stage.VALID, SCREENING_LISTS)
-        config.settings.update(tuned_trending(lists, inputs, given))
+        config.settings.update(tuned_trending(config, dataset, inputs, given).settings)
         return replace(inputs, settings=config.settings)
 
 

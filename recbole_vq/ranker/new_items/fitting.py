@@ -8,9 +8,10 @@ import torch
 
 from recbole_vq.families.counts.kernels.sparse_counts import among
 from recbole_vq.ranker.evidence import Evidence
-from recbole_vq.ranker.fitting import Scale, starting_weights
+from recbole_vq.ranker.fitting import starting_weights
 from recbole_vq.ranker.network import RankerNetwork
 from recbole_vq.ranker.new_items.features import Described, Describer
+from recbole_vq.ranker.scale import Scale
 
 _DRAWN = 32
 """So many stand-ins are drawn among a list's reference items, and as many among all donors."""
@@ -80,7 +81,7 @@ def _regression(features: np.ndarray, shares: np.ndarray, counts: np.ndarray, se
     usual = float(np.log(shares.sum() / counts.sum()))
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.manual_seed(seed)
-        weights = [part.requires_grad_() for part in starting_weights(features.shape[1], _HIDDEN_SIZE)]
+        weights = [part.requires_grad_() for part in starting_weights(features.shape[1], _HIDDEN_SIZE, seed)]
         linear, inner, bias, outer = weights
         level = torch.zeros((), requires_grad=True)
         optimizer = torch.optim.AdamW([*weights, level], weight_decay=_WEIGHT_DECAY, fused=True)
