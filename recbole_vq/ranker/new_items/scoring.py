@@ -13,8 +13,13 @@ from recbole_vq.ranker.new_items.features import Describer
 
 PREFIX = "new_items."
 """Of its arrays among the ranker's."""
-USUAL_SHARE = 0.125
-"""Where more of the items than this have no event, most are unsold stock. Their odds together then grow no more."""
+_WAITING = np.log([0.02, 0.1, 1e6])
+_BOOSTS = np.log([1.4, 0.9, 9e-8])
+"""What the odds of an item with no event are multiplied by, at each ratio of such items to the others.
+
+A few are launches, which sell better than their look-alikes and must be shown to earn their first events. Past a tenth,
+most are unsold stock, and their odds together grow no more.
+"""
 
 
 def stored(network: RankerNetwork, level: float, donors: np.ndarray) -> dict[str, np.ndarray]:
@@ -45,9 +50,9 @@ class NewItems:
         if self._counted != len(self._log):
             has_text = self.describer.has_text
             waiting = has_text & (self._log.item_counts[: len(has_text)] == 0)
-            share = np.count_nonzero(waiting) / len(waiting)
-            self._waiting = waiting if share else None
-            self._crowding = np.log(max(share / max(1 - share, 1e-9) / (USUAL_SHARE / (1 - USUAL_SHARE)), 1))
+            count = np.count_nonzero(waiting)
+            self._waiting = waiting if count else None
+            self._boost = np.interp(np.log(max(count, 1) / max(len(waiting) - count, 1)), _WAITING, _BOOSTS)
             self._counted = len(self._log)
         return self._waiting
 
@@ -55,4 +60,4 @@ class NewItems:
         """Of `items` that are `waiting`, from the `reference` items and the ranker's `scores` of those."""
         features = self.describer.describe(evidence, items, reference).with_chances(scores)
         together = np.logaddexp.reduce(scores) if len(scores) else 0
-        return self._network(features) + np.float32(together + self._level - self._crowding)
+        return self._network(features) + np.float32(together + self._level + self._boost)
