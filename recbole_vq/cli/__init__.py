@@ -27,6 +27,7 @@ COMMANDS = {
     "rollback": "put an earlier version in service again",
     "evaluate": "score a model folder on a data set",
     "export": "write a model folder's codes, vectors or faiss index",
+    "codes": "report on a table of item codes, and write it as JSON",
     "compare": "run several models under one protocol and write a report",
     "tune": "search a model's settings on validation data",
     "doctor": "describe this machine and install, and say what to fix",
