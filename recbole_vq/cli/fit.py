@@ -1,14 +1,13 @@
 """`recbole-vq fit`."""
 
-import argparse
-
 import recbole_vq
 from recbole_vq.cli.arguments import file_list, parse_settings
+from recbole_vq.cli.parsing import DiscreetParser
 from recbole_vq.cli.prepare import EVENTS_HELP, add_options
 
 
 def main(argv: list[str]) -> None:
-    parser = argparse.ArgumentParser(
+    parser = DiscreetParser(
         prog="recbole-vq fit",
         description="Go from a table of events to a model that is ready to serve. Any setting of train can follow.",
         epilog="Example: recbole-vq fit orders.csv --user=CustomerID --item=StockCode --time=InvoiceDate "

@@ -3,13 +3,14 @@
 import argparse
 from collections.abc import Callable
 
+from recbole_vq.cli.parsing import DiscreetParser
 from recbole_vq.corpus.readers.recipe import CHOICES
 
-EVENTS_HELP = "CSV, TSV, Excel, JSON or Parquet, compressed or not; - for standard input"
+EVENTS_HELP = "CSV, TSV, Excel, JSON or Parquet, compressed or not; - for standard input; with --sql, a database's URL"
 
 
 def main(argv: list[str]) -> None:
-    parser = argparse.ArgumentParser(
+    parser = DiscreetParser(
         prog="recbole-vq prepare",
         description="Turn a table of events into a data set, and report what became of every row.",
         epilog="Example: recbole-vq prepare orders.csv --user=CustomerID --item=StockCode --time=InvoiceDate "
@@ -26,12 +27,20 @@ def main(argv: list[str]) -> None:
     print(prepare(**vars(arguments)).text())
 
 
+def add_queries(parser: argparse.ArgumentParser) -> None:
+    title = "databases, where EVENTS is a URL such as sqlite:///shop.db or postgresql://user@host/shop"
+    add = parser.add_argument_group(title, argument_default=argparse.SUPPRESS).add_argument
+    add("--sql", metavar="QUERY", help="the SELECT that gives the events")
+    add("--items_sql", metavar="QUERY", help="the SELECT that gives the items, from that database or from --items=URL")
+
+
 def add_options(parser: argparse.ArgumentParser, *, required: bool = True) -> None:
     """The keyword options of `recbole_vq.prepare` but `output`. One that is not passed leaves no attribute."""
 
     def group(title: str) -> Callable[..., object]:
         return parser.add_argument_group(title, argument_default=argparse.SUPPRESS).add_argument
 
+    add_queries(parser)
     add = group("events")
     add("--user", required=required, metavar="COL", help="who acted")
     add("--item", required=required, metavar="COL", help="on what")

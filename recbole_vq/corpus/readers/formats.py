@@ -15,6 +15,7 @@ from recbole_vq.corpus.readers.sheets import SheetTable
 from recbole_vq.corpus.readers.source import COMPRESSIONS, Source
 from recbole_vq.corpus.readers.table import Table
 from recbole_vq.corpus.readers.text import UNICODE
+from recbole_vq.corpus.readers.urls import is_url, scheme_only
 from recbole_vq.errors import DataError, SettingsError
 
 TableLike: TypeAlias = str | Path | pd.DataFrame | ArrowFrame | Table
@@ -47,6 +48,11 @@ def open_table(
     if not isinstance(given, str | os.PathLike):
         raise SettingsError(
             f"A table must be a path or a pandas DataFrame or other Arrow frame, not a {type(given).__name__}."
+        )
+    if is_url(given):
+        raise SettingsError(
+            f"{scheme_only(given)} is no file. For a database, give fit, prepare or update the query too: "
+            '--sql="SELECT * FROM orders" for the events, and --items_sql for the items. Else download the file.'
         )
     if like and any(f".{part}" not in (*SUFFIXES, ".txt", ".dat") for part in like.lower().lstrip(".").split(".")):
         raise SettingsError(f"--format cannot be {like!r}. Join one or two of {' '.join(SUFFIXES)}, as in jsonl.gz.")

@@ -15,7 +15,9 @@ from recbole_vq.corpus.readers.items import id_column, text_columns
 from recbole_vq.corpus.readers.logs import Log, open_tables, read_tables
 from recbole_vq.corpus.readers.recipe import Recipe
 from recbole_vq.corpus.readers.report import Report
+from recbole_vq.corpus.readers.sql import queried, without_queries
 from recbole_vq.corpus.readers.table import Table
+from recbole_vq.corpus.readers.urls import is_url
 from recbole_vq.errors import DataError, SettingsError
 
 Names = str | Sequence[str] | None
@@ -42,6 +44,7 @@ def prepare(
     user: str,
     item: str,
     output: str | Path,
+    sql: str | None = None,
     time: str | None = None,
     basket: str | None = None,
     kind: str | None = None,
@@ -55,6 +58,7 @@ def prepare(
     attributes: Names = None,
     attribute_types: str | Mapping[str, str] | None = None,
     items: TableLike | None = None,
+    items_sql: str | None = None,
     items_id: str | None = None,
     at_least: Numbers = None,
     at_most: Numbers = None,
@@ -74,10 +78,11 @@ def prepare(
     """Turn a table of events into a data set, and report what became of every row. An error changes nothing.
 
     Args:
-        events: A DataFrame, a path, or "-" for standard input.
+        events: A DataFrame, a path, or "-" for standard input. With `sql`, a database's SQLAlchemy URL.
         user: The column of who acted.
         item: The column of what they acted on.
         output: The data set folder to write, DIR/NAME.
+        sql: The query that gives the events. Neither it nor the URL is stored.
         time: The column of dates or numbers.
         basket: The column that one user's events share if they happened together, such as an order number.
         kind: The column of what was done, such as view or buy.
@@ -92,7 +97,8 @@ def prepare(
         attributes: The columns by which lists can be filtered, such as brand and price, in `items` or in `events`.
         attribute_types: Where a column's values would mislead, its type, as {"size": "text"}. The others are "number",
             "date", "boolean" and "list".
-        items: A DataFrame or a path, with a row per item.
+        items: A DataFrame or a path, with a row per item. With `items_sql`, a database's URL.
+        items_sql: The query that gives the items, from `items` or else from the events' database.
         items_id: Its id column. By default it is named like `item`, or item_id, sku, id and the like.
         at_least: Keep the rows in which each of these columns reaches its number, as {"Quantity": 1}.
         at_most: Keep the rows in which none of these columns passes its number.
@@ -125,19 +131,20 @@ def read_to_prepare(events: TableLike, output: str | Path, options: Mapping[str,
     event follow the others. A data set for experiments does none of this, as published protocols do not.
     """
     items = options.get("items")
-    recipe = Recipe.of({key: value for key, value in options.items() if key != "items"})
+    recipe = Recipe.of({key: value for key, value in without_queries(options).items() if key != "items"})
     if to_serve:
         recipe = replace(recipe, rating=recipe.rating or "auto", drop_withdrawn=True)
     if not isinstance(output, str | os.PathLike):
         raise SettingsError(f"output cannot be {output!r}. Name a folder, such as dataset/shop.")
-    if items is None and (recipe.items_id or recipe.items_columns):
+    if items is None and options.get("items_sql") is None and (recipe.items_id or recipe.items_columns):
         raise SettingsError("--items_id and --items_columns describe the --items file. Pass that file too.")
     _check_output(Path(output).expanduser(), [events, items])
 
-    table, listing = open_tables(events, items, recipe)
-    if table is None:
-        raise SettingsError("Pass the events as a path or a pandas DataFrame.")
-    log = read_tables(table, listing, _with_item_columns(recipe, table, listing), later=False)
+    with queried(events, items, options) as sources:
+        table, listing = open_tables(*sources, recipe)
+        if table is None:
+            raise SettingsError("Pass the events as a path, a pandas DataFrame, or a database's URL with --sql.")
+        log = read_tables(table, listing, _with_item_columns(recipe, table, listing), later=False)
     ids = pd.Index(log.events["item_id"].unique(), dtype=object, name="item_id")
     _check_log(log, ids, table, listing)
     if to_serve:
@@ -182,7 +189,8 @@ def _write_prepared(folder: Path, log: Log) -> None:
 def _check_output(folder: Path, inputs: Sequence[object]) -> None:
     outputs = {path.resolve() for path in dataset_files(folder)}
     for path in inputs:
-        if isinstance(path, str | os.PathLike) and Path(path).expanduser().resolve() in outputs:
+        is_file = isinstance(path, str | os.PathLike) and not is_url(path)
+        if is_file and Path(str(path)).expanduser().resolve() in outputs:
             raise SettingsError(f"--output={folder} would overwrite {path}. Choose another folder.")
     if folder.is_file():
         raise SettingsError(f"--output={folder} is a file. Name a folder, such as dataset/shop.")

@@ -13,6 +13,7 @@ from recbole_vq.corpus.pairing import UNPAIRED, Side, first_of_their_kind, last_
 from recbole_vq.corpus.readers.formats import TableLike
 from recbole_vq.corpus.readers.ids import respellings
 from recbole_vq.corpus.readers.logs import Log
+from recbole_vq.corpus.readers.sql import queried, without_queries
 from recbole_vq.corpus.rows import corpus_of_table
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.serving import limits
@@ -40,8 +41,10 @@ def update(
         raise SettingsError("Only one of the events and the items can come from standard input.")
     source.refresh()
     state = source.served.state
-    log = None if events is None else _checked(read_events(state, events, columns), state)
-    listing = None if items is None else _checked(read_items(state, items, columns), state)
+    options = without_queries(columns)
+    with queried(events, items, columns) as (events, items):
+        log = None if events is None else _checked(read_events(state, events, options), state)
+        listing = None if items is None else _checked(read_items(state, items, options), state)
     texts = (log.texts() if log else {}) | (listing.texts() if listing else {})
     if long := [item for item, text in texts.items() if len(text) > limits.MAX_TEXT_LENGTH]:
         raise DataError(
