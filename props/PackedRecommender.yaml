@@ -7,7 +7,7 @@ text_max_tokens: 512
 item_vectors: ~             # a .npy or .feat1CLS file to use instead of the encoder
 
 # The sequence encoder
-sequence_encoder: Transformer   # or GRU
+sequence_encoder: Transformer   # or GRU; or HSTU, which gets no model folder
 hidden_size: 256
 inner_size: 256
 n_layers: 1

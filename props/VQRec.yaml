@@ -3,10 +3,11 @@
 text_encoder: google-bert/bert-base-uncased
 
 # Vector to code
-quantiser: OPQ              # faiss's; or QuickOPQ, in a tenth of the time; or PQ, which learns no rotation
-code_positions: 32          # sub-spaces, of one byte each
+quantiser: OPQ              # faiss's; or QuickOPQ, in a tenth of the time; PQ, which learns no rotation; or ResidualKMeans
+code_positions: 32          # sub-spaces, or levels of ResidualKMeans, of one byte each
 whitening: 0.0              # from 0, none, to 1, equal variance in every direction
 item_index: ~               # an OPQ32,IVF1,PQ32x8 faiss index to take the quantiser and codes from
+item_codes: ~               # codes that were made elsewhere: LETTER's index.json, or a .npy matrix of integers
 random_codes: False         # deal the codes out to the items at random
 
 table_start: random         # or centroids: the item vectors start with the similarities of the text

@@ -1,7 +1,8 @@
-"""Vectors to codes: product quantisation, after an optional whitening and rotation."""
+"""Vectors to codes: product or residual quantisation, after an optional whitening and rotation."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
+from functools import reduce
 from importlib import import_module
 
 import numpy as np
@@ -11,12 +12,14 @@ from recbole_vq.codes.cache import Cache, content_key
 from recbole_vq.codes.clustering import fitted_centroids, optimised_rotation, progress_bar
 from recbole_vq.codes.faiss_process import with_faiss
 from recbole_vq.codes.quick_opq import fit_quickly, nearest_centroids
+from recbole_vq.codes.residual import residual_centroids, subtract_nearest
 
 CENTROIDS = 256
 """Centroids per position, so that a position is one byte."""
 _FIT_SAMPLE = 32_768
 _BLOCK = 16_384
 _QUICK = "QuickOPQ"
+RESIDUAL = "ResidualKMeans"
 _FLOOR = 0.01
 _FIT_VERSION = 2
 """Part of the cache's key. Raise it when the same arguments give another fit."""
@@ -24,14 +27,33 @@ _FIT_VERSION = 2
 
 @dataclass(frozen=True)
 class Quantiser:
-    """Cuts `vector @ transform - offset` into D parts and names the nearest centroid of each.
+    """Names a centroid at each of D positions, for `vector @ transform - offset`.
 
-    transform: [width, D * part], offset: [D * part], centroids: [D, at most 256, part].
+    transform: [width, projected], offset: [projected], centroids: [D, at most 256, part].
+
+    A product quantiser cuts that vector into D parts, and names the nearest centroid of each. A residual one has
+    centroids as wide as the whole, and each position names the nearest to what those before it have left over.
     """
 
     transform: np.ndarray
     offset: np.ndarray
     centroids: np.ndarray
+
+    @classmethod
+    def unknown(cls, positions: int) -> "Quantiser":
+        """That of codes which were made elsewhere. Its width is 0: it reads no vector."""
+        shapes = (0, 0), (0,), (positions, CENTROIDS, 0)
+        return cls(*(np.zeros(shape, dtype=np.float32) for shape in shapes))
+
+    @property
+    def width(self) -> int:
+        return len(self.transform)
+
+    @property
+    def is_residual(self) -> bool:
+        """With one position the two kinds are the same, and it counts as a product."""
+        positions, _, part = self.centroids.shape
+        return positions * part > len(self.offset)
 
     def project(self, vectors: np.ndarray) -> np.ndarray:
         return np.ascontiguousarray(vectors @ self.transform - self.offset, dtype=np.float32)
@@ -40,10 +62,22 @@ class Quantiser:
         """Return codes [vectors, D] of uint8."""
         codes = np.empty((len(vectors), len(self.centroids)), dtype=np.uint8)
         for start in range(0, len(vectors), _BLOCK):
-            columns = self.transform.T @ vectors[start : start + _BLOCK].T
-            columns -= self.offset[:, None]
-            codes[start : start + _BLOCK] = nearest_centroids(columns, self.centroids).T
+            codes[start : start + _BLOCK] = self._encode_block(vectors[start : start + _BLOCK]).T
         return codes
+
+    def decode(self, codes: np.ndarray) -> np.ndarray:
+        """The projected vectors [items, projected] that `codes` stand for."""
+        parts = (centroids[column] for centroids, column in zip(self.centroids, codes.T, strict=True))
+        return reduce(np.add, parts) if self.is_residual else np.hstack([*parts])
+
+    def _encode_block(self, vectors: np.ndarray) -> np.ndarray:
+        """Codes [D, vectors]."""
+        if self.is_residual:
+            residuals = self.project(vectors)
+            return np.stack([subtract_nearest(residuals, centroids) for centroids in self.centroids])
+        columns = self.transform.T @ vectors.T
+        columns -= self.offset[:, None]
+        return nearest_centroids(columns, self.centroids)
 
     def tensors(self) -> dict[str, np.ndarray]:
         return {name: np.ascontiguousarray(array, dtype=np.float32) for name, array in asdict(self).items()}
@@ -56,7 +90,7 @@ class Quantiser:
 def fit_quantiser(
     vectors: np.ndarray, *, kind: str, positions: int, whitening: float, seed: int, space: Quantiser | None = None
 ) -> Quantiser:
-    """Fit a "QuickOPQ", or faiss's "OPQ" or "PQ", to vectors [items, width], or fetch the same fit from the cache.
+    """Fit a "QuickOPQ", "OPQ", "PQ" or "ResidualKMeans" to vectors [items, width], or fetch that fit from the cache.
 
     `whitening` runs from 0 (none) to 1 (equal variance in every direction). With `space`, that quantiser's
     transform is kept and only the centroids are new, so each position describes the same sub-space in both.
@@ -93,7 +127,8 @@ def _cached_fit(
 def _fit(
     vectors: np.ndarray, kind: str, positions: int, whitening: float, seed: int, space: Quantiser | None
 ) -> Quantiser:
-    width = vectors.shape[1] + -vectors.shape[1] % positions
+    is_residual = kind == RESIDUAL
+    width = vectors.shape[1] + (0 if is_residual else -vectors.shape[1] % positions)
     if space is not None:
         transform, offset, optimising = space.transform, space.offset, False
     else:
@@ -102,10 +137,13 @@ def _fit(
         floor = max(_FLOOR, (vectors.shape[1] / len(vectors)) ** 2)
         transform = np.pad(_whitener(vectors, whitening, floor), ((0, 0), (0, width - vectors.shape[1])))
         # Too few items cannot determine a rotation; a random one still spreads the variance over the positions.
-        optimising = kind != "PQ" and len(vectors) >= width
-        if kind != "PQ" and not optimising:
+        rotating = kind not in ("PQ", RESIDUAL)
+        optimising = rotating and len(vectors) >= width
+        if rotating and not optimising:
             transform = transform @ _random_rotation(width, seed)
         offset = mean @ transform
+    if is_residual:
+        return Quantiser(transform, offset, residual_centroids(vectors @ transform - offset, positions, seed))
     if kind == _QUICK:
         rotation, centroids = fit_quickly(vectors @ transform - offset, positions, seed, rotating=optimising)
         return Quantiser(transform @ rotation, offset @ rotation, centroids)

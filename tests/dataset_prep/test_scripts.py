@@ -132,6 +132,7 @@ def test_online_retail_as_excel_saves_it(convert, capsys):
 @pytest.mark.parametrize(
     ("script", "content", "rows", "in_order"),
     [
+        ("letter.py", '{"1": [5, 3], "2": [3]}', ["1|5", "1|3", "2|3"], True),
         ("s3rec.py", "1 5 3\n2 3\n", ["1|5", "1|3", "2|3"], True),
         ("tafeng.py", '{"1": [[7, 2], [7]], "2": [[0]]}', ["1|7|0", "1|2|0", "1|7|1", "2|0|0"], True),
         ("yoochoose.py", "user_id\titem_id\ttimestamp\n1\t5\t1396853842621\n", ["1|5|1396853842.621"], False),

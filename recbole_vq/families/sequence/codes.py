@@ -1,7 +1,10 @@
 """The family "codes": VQRec and VQRecPlus, whose items are a byte for each position of a quantiser."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
 
+from recbole_vq.errors import SettingsError
 from recbole_vq.families.family import Layout, Stored
 from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.families.sequence.family import SequenceFamily
@@ -10,6 +13,9 @@ from recbole_vq.families.sequence.network import norms
 from recbole_vq.families.sequence.scorer import ItemSpace, SequenceScorer, VectorSpace
 from recbole_vq.families.sequence.search.code_index import CodeIndex, Lookups
 from recbole_vq.store.content import Arrays
+
+if TYPE_CHECKING:
+    from recbole_vq.codes.quantiser import Quantiser
 
 _ITEMS_PER_BLOCK = 4096
 
@@ -37,18 +43,24 @@ class CodeFamily(SequenceFamily):
             "quantiser": quantiser,
         }
 
-    def text_width(self, arrays: Arrays) -> int:
-        return len(arrays["quantiser"]["transform"])
+    def text_width(self, arrays: Arrays) -> int | None:
+        return len(arrays["quantiser"]["transform"]) or None
+
+    def with_items(self, inputs: ScorerInputs, numbers: np.ndarray, vectors: np.ndarray) -> Arrays:
+        if self.text_width(inputs.arrays) is None:
+            raise SettingsError(
+                "This model's codes came from --item_codes, so it cannot make one for an item. Add the items with "
+                "update, and then run fit MODEL --item_codes=FILE with a file that has them too."
+            )
+        return super().with_items(inputs, numbers, vectors)
 
     def text_vectors_of(self, arrays: Arrays, numbers: np.ndarray) -> np.ndarray:
-        quantiser, codes = arrays["quantiser"], arrays["items"]["codes"][numbers]
-        offset, parts = quantiser["offset"], quantiser["centroids"][np.arange(codes.shape[1]), codes]
-        return (parts.reshape(len(codes), len(offset)) + offset) @ np.linalg.pinv(quantiser["transform"])
+        quantiser = _quantiser(arrays)
+        projected = quantiser.decode(arrays["items"]["codes"][numbers])
+        return (projected + quantiser.offset) @ np.linalg.pinv(quantiser.transform)
 
     def _encode(self, arrays: Arrays, vectors: np.ndarray) -> np.ndarray:
-        from recbole_vq.codes.quantiser import Quantiser  # Scoring does without the libraries that fit one.
-
-        return Quantiser.from_tensors(arrays["quantiser"]).encode(vectors)
+        return _quantiser(arrays).encode(vectors)
 
     def _norms_of(self, arrays: Arrays, rows: np.ndarray) -> np.ndarray:
         tables = _tables(arrays)
@@ -84,6 +96,12 @@ class CodeSpace(ItemSpace):
     def probes(self, queries: np.ndarray, *, biased: bool) -> Lookups:
         entries = queries @ self._tables.reshape(-1, queries.shape[1]).T
         return Lookups(entries.reshape(len(queries), *self._tables.shape[:2]), biased)
+
+
+def _quantiser(arrays: Arrays) -> "Quantiser":
+    from recbole_vq.codes.quantiser import Quantiser  # Scoring does without the libraries that fit one.
+
+    return Quantiser.from_tensors(arrays["quantiser"])
 
 
 def _tables(arrays: Arrays) -> np.ndarray:

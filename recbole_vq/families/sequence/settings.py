@@ -29,7 +29,7 @@ class WindowSettings(Settings):
 
 
 class NetworkSettings(Settings):
-    sequence_encoder: Annotated[Literal["Transformer", "GRU"], Trait.INHERITED]
+    sequence_encoder: Annotated[Literal["Transformer", "GRU", "HSTU"], Trait.INHERITED]
     hidden_size: Annotated[Width, Trait.INHERITED, Trait.DEFINING]
     inner_size: Annotated[Width, Trait.INHERITED]
     n_layers: Annotated[Several, Trait.INHERITED]
@@ -70,10 +70,11 @@ class VectorFileSettings(Settings):
 
 
 class CodeSettings(Settings):
-    quantiser: Annotated[Literal["QuickOPQ", "OPQ", "PQ"], Trait.CARRIED]
+    quantiser: Annotated[Literal["QuickOPQ", "OPQ", "PQ", "ResidualKMeans"], Trait.CARRIED]
     code_positions: Annotated[Width, Trait.INHERITED]
     whitening: Annotated[Share, Trait.INHERITED]
     item_index: Annotated[str | None, Trait.PATH, Trait.INPUT]
+    item_codes: Annotated[str | None, Trait.PATH, Trait.INPUT]
     random_codes: bool
     table_start: Literal["random", "centroids"]
     table_initializer_range: NonNegative

@@ -10,7 +10,8 @@ import numpy as np
 
 from recbole_vq.codes.languages import encoder_for, warn_of_other_script
 from recbole_vq.codes.precomputed import read_index, read_vectors
-from recbole_vq.codes.quantiser import Quantiser, code_statistics, fit_quantiser
+from recbole_vq.codes.quantiser import RESIDUAL, Quantiser, code_statistics, fit_quantiser
+from recbole_vq.codes.tables import read_code_table
 from recbole_vq.codes.text import TextEncoder
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.plugin.data.dataset import InteractionDataset
@@ -43,7 +44,7 @@ class TextDataset(InteractionDataset):
     def text_encoder(self) -> TextEncoder | None:
         """None where the vectors or codes are precomputed."""
         config = self.config
-        if config["item_vectors"] or config["item_index"]:
+        if config["item_vectors"] or config["item_index"] or self._has_given_codes:
             return None
         if not config["pretrained"]:
             if config.is_unset("text_encoder"):
@@ -59,6 +60,11 @@ class TextDataset(InteractionDataset):
         raise SettingsError(
             f"{config['pretrained']} was trained on precomputed vectors. Pass this catalogue's as --item_vectors."
         )
+
+    @property
+    def _has_given_codes(self) -> bool:
+        """A comparison hands its settings to every model, and those that are not on codes ignore this one."""
+        return bool(self.config["item_codes"]) and "item_codes" in self.config.profile.declared
 
     @property
     def reads_vectors(self) -> bool:
@@ -88,7 +94,12 @@ class TextDataset(InteractionDataset):
         """Every item's code, from a quantiser that is fitted on the items seen in training."""
         seen = self.split.item_counts()[1:] > 0
         if seen.tobytes() not in self._codes:
-            quantiser, codes = self._indexed_codes() if self.config["item_index"] else self._fitted_codes(seen)
+            if self._has_given_codes:
+                quantiser, codes = self._given_codes()
+            elif self.config["item_index"]:
+                quantiser, codes = self._indexed_codes()
+            else:
+                quantiser, codes = self._fitted_codes(seen)
             if self.config["random_codes"]:
                 codes = np.random.default_rng(self.config["seed"]).permutation(codes)
             statistics = code_statistics(codes)
@@ -107,8 +118,8 @@ class TextDataset(InteractionDataset):
         # Data sets that are pre-trained on together share a quantiser, so they must not each choose an encoder.
         for domain in getattr(self, "domains", ()):
             domain.text_encoder = self.text_encoder
+        source = self._source_quantiser()
         vectors = self.item_vectors()
-        source = self.pretrained and Quantiser.from_tensors(self.pretrained.arrays["quantiser"])
         if source and len(source.transform) != vectors.shape[1]:
             raise SettingsError(
                 f"item_vectors has width {vectors.shape[1]}, and {config['pretrained']} was trained on width "
@@ -122,6 +133,44 @@ class TextDataset(InteractionDataset):
             vectors[seen], kind=config["quantiser"], positions=config["code_positions"], **options
         )
         return ItemCodes(quantiser, quantiser.encode(vectors))
+
+    def _source_quantiser(self) -> Quantiser | None:
+        """That of the pre-trained model, if there is one."""
+        if not self.pretrained:
+            return None
+        config = self.config
+        source = Quantiser.from_tensors(self.pretrained.arrays["quantiser"])
+        if not source.width:
+            raise SettingsError(
+                f"{config['pretrained']} was trained on --item_codes, which mean nothing for other items. Leave "
+                "--pretrained out."
+            )
+        if len(source.centroids) > 1 and source.is_residual != (config["quantiser"] == RESIDUAL):
+            raise SettingsError(
+                f"The positions of {config['pretrained']} are not those of quantiser={config['quantiser']}: only "
+                f"{RESIDUAL} has levels, where the others have sub-spaces. Leave the setting out."
+            )
+        return source
+
+    def _given_codes(self) -> ItemCodes:
+        config = self.config
+        if hasattr(self, "domains"):
+            raise SettingsError("item_codes belongs to a run on one data set. Leave it out of pre-training.")
+        for rival in ("item_index", "pretrained"):
+            if config[rival]:
+                raise SettingsError(f"item_codes and {rival} both say what an item's code means. Leave one out.")
+        path = self._beside_data(config["item_codes"])
+        table = read_code_table(path)
+        items = self.tokens(self.iid_field)
+        rows = table.rows_of(items, self.listed_items() if self.atomic_file("item").is_file() else None, path)
+        if (is_lacking := rows < 0).any():
+            spelling = f" Its ids look like {table.ids[0]!r}." if table.ids and is_lacking.all() else ""
+            raise DataError(
+                f"{path} has no code for {is_lacking.sum():,} of the {len(items):,} items, such as "
+                f"{items[is_lacking.argmax()]!r}.{spelling} Give every item one, under the id that the events have."
+            )
+        logger.info(f"Codes come from {path}, and no text or vector is read")
+        return ItemCodes(Quantiser.unknown(table.codes.shape[1]), table.codes[rows])
 
     def _precomputed_vectors(self) -> np.ndarray:
         """A `.npy` follows the rows of the `.item` file. Without one, and in a `.feat1CLS`, an id is a row number."""

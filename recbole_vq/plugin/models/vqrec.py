@@ -1,6 +1,6 @@
 """VQ-Rec (Hou, He, McAuley and Zhao, WWW 2023): text to vector to code to item, under a causal Transformer."""
 
-from typing import Any, ClassVar
+from typing import Any, ClassVar, cast
 
 import numpy as np
 import torch
@@ -35,8 +35,11 @@ class VQRec(PackedRecommender):
         self.pretraining = hasattr(dataset, "domains")
         self.quantiser, codes = dataset.item_codes()
         network = code_network(self.settings, self.quantiser.centroids)
-        if self.settings["table_start"] == "centroids":
-            rows = projected_rows(self.quantiser.centroids, self.settings["hidden_size"])
+        residual = self.quantiser.is_residual
+        if residual:
+            cast(CodeEmbedding, network.items).share_projection()
+        if self.settings["table_start"] == "centroids" and self.quantiser.width:
+            rows = projected_rows(self.quantiser.centroids, self.settings["hidden_size"], residual=residual)
             network.items.load_state_dict({"table": self.settings["table_initializer_range"] * rows}, strict=False)
         if dataset.pretrained:
             self._transfer(network, dataset.pretrained.arrays, self.quantiser)

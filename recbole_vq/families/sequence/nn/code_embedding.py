@@ -27,11 +27,16 @@ class CodeEmbedding(nn.Module):
         self.table = nn.Parameter(scale * torch.randn(positions, CENTROIDS, hidden))
         self.alignment: Alignment | None = None
         self.projection: nn.Parameter | None = None
-        if centroids is not None:
+        if centroids is not None and centroids.size:
             self.projection = nn.Parameter(_orthogonal_projection(centroids, hidden))
             padded = np.pad(centroids, ((0, 0), (0, CENTROIDS - centroids.shape[1]), (0, 0)))
             self.centroids: Tensor
             self.register_buffer("centroids", torch.from_numpy(padded), persistent=False)
+
+    def share_projection(self) -> None:
+        """Start as a residual quantiser needs: its centroids add up to the text vector, so one map serves them all."""
+        if self.projection is not None:
+            self.projection.data.copy_(_orthogonal_projection(self.centroids.numpy()[:1], self.table.shape[2]))
 
     def aligned_table(self) -> Tensor:
         return self.table if self.alignment is None else self.alignment(self.table)
@@ -56,9 +61,9 @@ class CodeEmbedding(nn.Module):
             return embedding_bag(rows, table, mode="sum", per_sample_weights=shares)
 
 
-def projected_rows(centroids: np.ndarray, hidden: int) -> Tensor:
+def projected_rows(centroids: np.ndarray, hidden: int, *, residual: bool = False) -> Tensor:
     """Tables [D, 256, hidden], of mean square 1, under which an item's vector is a random projection of its text's."""
-    rows = torch.tensor(centroids) @ _orthogonal_projection(centroids, hidden)
+    rows = torch.tensor(centroids) @ _orthogonal_projection(centroids[:1] if residual else centroids, hidden)
     return nn.functional.pad(rows / rows.square().mean().sqrt().clamp_min(1e-12), (0, 0, 0, CENTROIDS - rows.shape[1]))
 
 
