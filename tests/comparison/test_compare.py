@@ -96,6 +96,10 @@ def test_costs(finished, odd):
     sizes = table.bytes_per_item
     assert dict(sizes[["VQRecPlus", "ITQ", "BPR", "SASRec"]]) == {"VQRecPlus": 4, "ITQ": 2, "BPR": 32, "SASRec": 64}
     assert sizes[odd] > 8
+    # ITQ's 40 items and 150 users have 2 bytes each, and BPR's 32, with RecBole's padding.
+    assert table.model_mb["BPR"] == pytest.approx((41 + 151) * 32 / 1e6)
+    assert table.model_mb["VQRecPlus"] > 4 * 256 * 16 * 4 / 1e6 > table.model_mb["ITQ"] > 190 * 2 / 1e6
+    assert (comparison.yardsticks.model_mb > 1318 * 8 / 1e6).all()
     assert table.coverage[odd] == 1 and 10 / 40 <= table.coverage["MostPop"] <= 21 / 40
     assert (table[["train_seconds", "cpu_seconds", "peak_memory_mb"]] > 0).all(axis=None)
     assert table.query_ms["SASRec"] > 0
@@ -163,13 +167,13 @@ def test_the_fingerprints_that_runs_recorded_are_checked(finished, part):
         compare(file, models="MostPop,SASRec", output="out", yardsticks=False)
 
 
-def test_a_random_split_pairs_only_the_seeds_that_both_models_ran(ring, monkeypatch):
+def test_with_unequal_seeds_a_gain_is_the_difference_of_the_means_beside_it(ring, monkeypatch):
     monkeypatch.setattr(baselines, "COUNTING_BASELINES", ["BuyAgain"])
     models = {"MostPop": {"seeds": [2]}, "ItemKNN": {"seeds": [1, 2]}}
     comparison = compare(models=models, **ring, eval_args={"order": "RO", "split": {"RS": [0.6, 0.2, 0.2]}}, jobs=2)
     [popular], [other_split, near] = results(comparison, "MostPop"), results(comparison, "ItemKNN")
     assert popular["protocol"] == near["protocol"] != other_split["protocol"]
-    gain = near["test"]["ndcg@10"] - popular["test"]["ndcg@10"]
+    gain = (near["test"]["ndcg@10"] + other_split["test"]["ndcg@10"]) / 2 - popular["test"]["ndcg@10"]
     assert rows(comparison).gain["ItemKNN"] == pytest.approx(gain, abs=1e-5)
     assert [*comparison.yardsticks.seeds] == [2]
 

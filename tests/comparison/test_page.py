@@ -6,12 +6,16 @@ import shutil
 from datetime import date, timedelta
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import pytest
 from planted import write_files
 from playwright.sync_api import sync_playwright
 
 from recbole_vq import compare
+from recbole_vq.studies.comparison.plan import make_plan
+from recbole_vq.studies.report.page import page
+from recbole_vq.studies.report.summary import summarise
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium on the PATH: apt-get install chromium")
@@ -51,9 +55,9 @@ return {
 def tab():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=CHROMIUM)
-        page = browser.new_context(offline=True).new_page()
-        page.set_default_timeout(600_000)
-        yield page
+        opened = browser.new_context(offline=True).new_page()
+        opened.set_default_timeout(600_000)
+        yield opened
         browser.close()
 
 
@@ -95,7 +99,7 @@ def test_the_page_shows_the_whole_comparison_by_itself(tab, finished, odd, width
         "Recall@10 by item popularity",
         "Recall@10 by history length",
     ]
-    assert {"VQRecPlus", "Bytes per item"} <= {*seen["charts"][3]["words"]}
+    assert {"VQRecPlus", "Model MB"} <= {*seen["charts"][3]["words"]}
     assert all(chart["width"] >= 300 and chart["cut"] == [] for chart in seen["charts"])
     assert all(chart["described"] is True for chart in seen["charts"][:4])
     assert len(seen["charts"][4]["keys"]) > 1
@@ -124,3 +128,38 @@ def test_a_leak_is_said_at_the_top_and_many_metrics_push_nothing_out_of_sight(ta
         assert tab.evaluate("document.documentElement.scrollWidth") == width
     assert sum("@" in name for name in tab.locator(".block:not(figure) thead th").all_text_contents()) == 12 + 3
     assert "too few to rank the models by" in tab.inner_text(".bars .note")
+
+
+CROWDING = r"""() => {
+const all = (query, root = document) => [...root.querySelectorAll(query)];
+const box = element => element.getBoundingClientRect();
+const meet = (a, b) => a.left < b.right - 1 && b.left < a.right - 1 && a.top < b.bottom - 1 && b.top < a.bottom - 1;
+const texts = all(".chart text");
+return {
+  overflow: document.documentElement.scrollWidth - document.documentElement.clientWidth,
+  wide: all("table").filter(table => box(table).right > box(table.parentElement).right + 1).map(t => t.innerText),
+  overlaps: texts.filter(a => texts.some(b => a != b && meet(box(a), box(b)))).map(text => text.textContent),
+  colours: new Set(all(".runs .mark").map(mark => getComputedStyle(mark).stroke)).size,
+}}"""
+
+
+def test_many_models_with_many_seeds_fit_in_a_wide_font(tab, finished, ring):
+    [source] = finished[1].output.glob("ring/SASRec-*")
+    models = {f"Plus, {size} little bits": {"model": "BPR", "embedding_size": size} for size in range(1, 13)}
+    metrics = {"metrics": ["Recall", "NDCG", "MRR"], "topk": [5, 10], "show_valid": True}
+    plan = make_plan(None, {**ring, "models": models, "seeds": 2, **metrics})
+    random = np.random.default_rng(0)
+    for entry in plan.entries:
+        entry.folder.mkdir(parents=True)
+        for name in ("costs.json", "per_user.npz"):
+            shutil.copy(source / name, entry.folder)
+        result = json.loads((source / "result.json").read_text())
+        result["test"] = {f"{name.lower()}@{k}": random.random() for name in metrics["metrics"] for k in (5, 10)}
+        result["seconds"]["train"] = 10 ** random.uniform(-2, 0)
+        (entry.folder / "result.json").write_text(json.dumps(result))
+    Path("report.html").write_text(page(plan, summarise(plan)), encoding="utf-8")
+    for width, media in [*VIEWS, (920, "screen")]:
+        show(tab, "report.html", width, media)
+        for font in ("DejaVu Sans", "monospace"):
+            tab.evaluate("font => document.body.style.fontFamily = font", font)
+            assert tab.evaluate(CROWDING) == {"overflow": 0, "wide": [], "overlaps": [], "colours": 12}, (width, font)

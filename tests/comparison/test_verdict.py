@@ -1,17 +1,21 @@
 """The opening sentence and the page's wording, from runs whose users' values are planted."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 
 from recbole_vq.studies.comparison.plan import make_plan
 from recbole_vq.studies.report import tables
+from recbole_vq.studies.report.charts import charts
 from recbole_vq.studies.report.looks import looks, short_names
-from recbole_vq.studies.report.summary import summarise
-from recbole_vq.studies.report.verdict import verdicts
+from recbole_vq.studies.report.significance import paired_test
+from recbole_vq.studies.report.summary import _pairs, summarise
+from recbole_vq.studies.report.verdict import split_warnings, verdicts
 
 BASE, NOISE = np.random.default_rng(0).random(200) / 2, np.random.default_rng(1).normal(0, 0.05, (2, 200))
 NOISE -= NOISE.mean(axis=1, keepdims=True)
@@ -89,3 +93,30 @@ def test_every_label_has_a_look_and_a_short_name_of_its_own(planted):
     short = short_names(labels)
     assert len({*short.values()}) == len(labels) and max(map(len, short.values())) < 30
     assert "64 units" in short[labels[0]]
+
+
+def test_users_that_only_some_seeds_test_leave_the_mean_and_its_error_right():
+    one, other = pd.Series(BASE[:150]), pd.Series(BASE[150:] + 0.3, range(150, 200))
+    ours, theirs = _pairs([one], [other])
+    gain = paired_test(ours, theirs)
+    welch = stats.ttest_ind(one, other, equal_var=False).confidence_interval()
+    assert gain[:3] == pytest.approx((one.mean() - other.mean(), *welch), abs=0.002)
+    assert _pairs([one, other], [one])[0].mean() == pytest.approx((one.mean() + other.mean()) / 2)
+
+
+def test_a_leak_is_said_once_whatever_its_share(planted):
+    [group] = planted(A=BASE, B=BASE, C=BASE)
+    for result, share in zip(group.results, (61, 9, 63), strict=True):
+        result["warnings"] = [f"ring: {share}% of the rows leak."]
+    assert split_warnings([group, replace(group, title="half")]) == ["ring: 9% to 63% of the rows leak."]
+    clean = replace(group, title="other", rows=[])
+    assert split_warnings([group, clean]) == ["ring: 9% to 63% of the rows leak. This is in: ring."]
+
+
+def test_a_model_is_drawn_at_its_whole_time_or_not_at_all(planted):
+    [group] = planted(costs={"other_training_seconds": 8, "cpu_seconds": 99, "compiling": {}}, A=BASE, B=BASE, C=BASE)
+    group.rows[1].values["pretraining_seconds"] = 100.0
+    group.rows[2].values["pretraining_seconds"] = np.nan
+    chart = charts(group, looks([group]))[0]
+    assert [point.rpartition(" at ")[2] for point in chart.points[1:]] == ["25", "125"]
+    assert chart.note == "Not measured for C."

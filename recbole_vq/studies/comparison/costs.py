@@ -2,6 +2,7 @@
 
 import json
 import time
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,9 @@ from scipy import sparse
 from recbole_vq.files import write_json
 from recbole_vq.jobs.pipeline.trial import Trial
 from recbole_vq.plugin.models.counting import CountingRecommender, MostPop
+from recbole_vq.plugin.models.packed import PackedRecommender
 from recbole_vq.studies.comparison.compiling import CompileClock
+from recbole_vq.studies.comparison.folder_costs import folder_costs
 
 SPENT = "spent.json"
 
@@ -26,6 +29,7 @@ class Meter:
         self._compiled_before = earlier.get("compiling", 0)
         self._started = time.perf_counter()
         self._measured: dict[str, Any] = {}
+        self._input_bytes = 0
         self._tested = self._started
 
     def save(self, *_: Any) -> None:
@@ -38,17 +42,23 @@ class Meter:
         self._tested, spent, dataset = time.perf_counter(), self._cpu_seconds(), test_data.dataset
         size = bytes_per_item(trial.trainer.model, dataset.user_num, dataset.item_num)
         self._measured = {"bytes_per_item": size, "coverage": coverage(trial, test_data)}
+        self._input_bytes = sum(tensor.nbytes for tensor in _item_inputs(trial.trainer.model))
         self._cpu_offset -= self._cpu_seconds() - spent
         return {}
 
-    def costs(self, seconds: dict[str, float]) -> dict[str, Any]:
-        """`compiling` is the part of the result's `seconds` of training and testing that went to that."""
-        trained = self._tested - seconds["test"]
+    def costs(self, result: Mapping[str, Any]) -> dict[str, Any]:
+        """`compiling` is the part of the seconds of training and testing that went to that."""
+        cpu_seconds = self._cpu_seconds()
+        shown = folder_costs(self._file.parent, result)
+        if shown["model_bytes"] and not result["version"]:
+            shown["model_bytes"] += self._input_bytes
+        trained = self._tested - result["seconds"]["test"]
+        started = trained - result["seconds"]["train"] - shown["other_training_seconds"]
         compiling = {
-            "train": self._compiled_before + self.clock.seconds_between(trained - seconds["train"], trained),
+            "train": self._compiled_before + self.clock.seconds_between(started, trained),
             "test": self.clock.seconds_between(trained, self._tested),
         }
-        return {"cpu_seconds": self._cpu_seconds(), "compiling": compiling, **self._measured}
+        return {"cpu_seconds": cpu_seconds, "compiling": compiling, **self._measured, **shown}
 
     def _cpu_seconds(self) -> float:
         return round(self._cpu_offset + time.process_time() - self.clock.cpu_seconds, 3)
@@ -72,17 +82,22 @@ def coverage(trial: Trial, test_data: Any) -> dict[str, float]:
 def bytes_per_item(model: Any, n_users: int, n_items: int) -> float | None:
     """The weights that have an axis over the items, and any item-by-item matrix. None if shapes cannot tell."""
     if isinstance(model, CountingRecommender) and not isinstance(model, MostPop):
-        # Those that store nothing count from the log as they are asked.
-        stored = sum(array.nbytes for part in model.stored_arrays().values() for array in part.values())
-        return round(stored / n_items, 1) or None
+        # They count from the log as they are asked, and their folder shows what else they store.
+        return None
     # Some models add a row for a mask token.
     sizes = {n_items, n_items + 1}
     weights = {tensor.data_ptr(): tensor for tensor in model.state_dict().values() if not tensor.is_sparse}
     others = [value for value in model.other_parameter().values() if getattr(value, "shape", ()) == (n_items, n_items)]
-    arrays = [tensor for tensor in weights.values() if sizes & {*tensor.shape}] + others
+    arrays = [tensor for tensor in weights.values() if sizes & {*tensor.shape}] + others + _item_inputs(model)
     if n_users in sizes or not arrays:
         return None
     return round(sum(map(_bytes, arrays)) / n_items, 1)
+
+
+def _item_inputs(model: Any) -> list[torch.Tensor]:
+    """The codes or text vectors that a packed model scores with, and that its checkpoint leaves out."""
+    is_read = isinstance(model, PackedRecommender) and not isinstance(model.network.items, torch.nn.Embedding)
+    return [model.item_inputs] if is_read else []
 
 
 def _bytes(array: Any) -> int:

@@ -1,6 +1,7 @@
 """The process of one run in a comparison."""
 
 import _thread
+import json
 import multiprocessing
 import os
 import pickle
@@ -24,6 +25,7 @@ from recbole_vq.jobs.pipeline.steps import Job, run
 from recbole_vq.plugin.config import Config
 from recbole_vq.plugin.settings_files import read_settings
 from recbole_vq.studies.comparison.costs import SPENT, Meter
+from recbole_vq.studies.comparison.folder_costs import folder_costs
 
 COSTS, FAILURE, CONSOLE = "costs.json", "failure.txt", "console.txt"
 GRACE_SECONDS = 5
@@ -41,6 +43,15 @@ class Order(NamedTuple):
 
 def is_finished(folder: Path) -> bool:
     return all((folder / name).is_file() for name in ("result.json", "per_user.npz", COSTS))
+
+
+def read_finished(folder: Path) -> dict[str, Any]:
+    """result.json, under costs.json. A run that lacks the costs which its folder shows gets them now, and for good."""
+    result, costs = (json.loads((folder / name).read_bytes()) for name in ("result.json", COSTS))
+    if "model_bytes" not in costs:
+        costs |= folder_costs(folder, result)
+        write_json(folder / COSTS, costs)
+    return result | costs
 
 
 def work(order: Order, environment: dict[str, str]) -> None:
@@ -83,7 +94,7 @@ def _train_and_measure(order: Order) -> None:
     with install_listener("numba:compile", meter.clock):
         result = run(config, Job(on_validation=meter.save, measure=meter.measure)).result
     sharing = {"threads": order.threads, "jobs": order.jobs, "device": config["device"].type}
-    write_json(folder / COSTS, sharing | meter.costs(result["seconds"]))
+    write_json(folder / COSTS, sharing | meter.costs(result))
     (folder / SPENT).unlink(missing_ok=True)
 
 

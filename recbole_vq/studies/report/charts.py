@@ -11,14 +11,15 @@ from typing import Any
 import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.transforms import Bbox
 
 from recbole_vq.jobs.runs.identity import data_keys
-from recbole_vq.studies.report.looks import Look
+from recbole_vq.studies.report.looks import COLOURS, Look
 from recbole_vq.studies.report.summary import Group, Row
 from recbole_vq.studies.report.tables import metric_name
 
 # Matplotlib takes only real colours, so each variable of the style sheet has a stand-in until the SVG is written.
-_VARIABLES = ("paper", "ink", "muted", "rule", *(f"c{number}" for number in range(7)))
+_VARIABLES = ("paper", "ink", "muted", "rule", *(f"c{number}" for number in range(COLOURS)))
 _STAND_IN = {name: f"#0101{number:02x}" for number, name in enumerate(_VARIABLES)}
 _STYLE: Any = {
     "svg.fonttype": "none",
@@ -29,11 +30,14 @@ _STYLE: Any = {
     "text.color": _STAND_IN["ink"],
     "axes.spines.top": False,
     "axes.spines.right": False,
+    "xtick.major.pad": 7,  # Clear of the other axis's 0, in the corner.
     "axes.grid": True,
     "axes.axisbelow": True,
     "grid.color": _STAND_IN["rule"],
     **dict.fromkeys(("axes.edgecolor", "axes.labelcolor", "xtick.color", "ytick.color"), _STAND_IN["muted"]),
 }
+_WIDEST_LETTER = 5.5
+"""In points: a letter of a label in a monospaced font."""
 _SIDES = (
     ((7, 0), "left", "center"), ((-7, 0), "right", "center"), ((0, 7), "center", "bottom"), ((0, -7), "center", "top"),
     ((5, 5), "left", "bottom"), ((5, -5), "left", "top"), ((-5, 5), "right", "bottom"), ((-5, -5), "right", "top"),
@@ -52,10 +56,14 @@ class Chart:
 
 
 def charts(group: Group, looks: Mapping[str, Look]) -> list[Chart]:
-    time = ("cpu_seconds", "CPU seconds of the run") if group.was_crowded else ("train_seconds", "Training seconds")
+    key, across = "train_seconds", "Training seconds"
+    if group.was_crowded:
+        key, across = "cpu_seconds", "CPU seconds of the run"
+    if any(row.mean("pretraining_seconds") for row in group.rows):
+        across += ", with pre-training"
     drawn = [
-        _against(group, looks, "training time", *time),
-        _against(group, looks, "size", "bytes_per_item", "Bytes per item"),
+        _against(group, looks, "training time", [key, "pretraining_seconds"], across),
+        _against(group, looks, "size", ["model_mb"], "Model MB"),
         _learning_curves(group, looks),
     ]
     return [chart for chart in drawn if chart]
@@ -86,9 +94,11 @@ def share_curves(groups: list[Group], looks: Mapping[str, Look]) -> list[Chart]:
     return drawn
 
 
-def _against(group: Group, looks: Mapping[str, Look], title: str, key: str, across: str) -> Chart | None:
+def _against(group: Group, looks: Mapping[str, Look], title: str, keys: list[str], across: str) -> Chart | None:
+    """The cost is the sum of `keys`. A model of which one is unknown is left out, since it would look cheap."""
     scores = group.scores
-    rows = [row for row in group.ranked if row.label in scores and row.mean(key)]
+    costs = {row.label: row.values[keys].mean().sum(skipna=False) for row in group.rows if row.label in scores}
+    rows = [row for row in group.ranked if costs.get(row.label, 0) > 0]
     if not rows:
         return None
     chart = Chart(f"Accuracy against {title}")
@@ -97,7 +107,8 @@ def _against(group: Group, looks: Mapping[str, Look], title: str, key: str, acro
     with _drawing(chart, across, f"Test {metric_name(group.metric)}, with 95% CI") as axes:
         marks = {}
         for row in rows:
-            cost, pen = row.mean(key), _pen(looks[row.label])
+            cost = costs[row.label]
+            pen = _pen(looks[row.label])
             if row.interval:
                 axes.vlines(cost, row.interval.low, row.interval.high, color=pen["color"], alpha=0.5)
             [marks[row.label]] = axes.plot(cost, scores[row.label], **pen)
@@ -113,11 +124,14 @@ def _against(group: Group, looks: Mapping[str, Look], title: str, key: str, acro
 
 
 def _write_beside(axes: Any, mark: Any, name: str, taken: list[Any]) -> bool:
-    """Write on the first side of the mark that is free, if any is."""
+    """Write on the first side of the mark that is free, if any is. The browser's font may be wider than ours."""
     for offset, across, up in _SIDES:
         text = axes.annotate(name, mark.get_xydata()[0], offset, textcoords="offset points", ha=across, va=up, size=9)
         text.set_in_layout(False)
         box = text.get_window_extent()
+        width = max(box.width, len(name) * _WIDEST_LETTER * axes.figure.dpi / 72)
+        start = box.x0 - (width - box.width) * {"left": 0, "center": 0.5, "right": 1}[across]
+        box = Bbox.from_bounds(start, box.y0, width, box.height).padded(1.5)
         if axes.bbox.count_contains(box.corners()) == 4 and not box.count_overlaps(taken):
             taken.append(box)
             return True

@@ -11,7 +11,7 @@ from recbole_vq.studies.report import tables
 from recbole_vq.studies.report.significance import Estimate
 from recbole_vq.studies.report.summary import Group
 from recbole_vq.studies.report.tables import Cell, ReportTable, one_line
-from recbole_vq.studies.report.verdict import verdicts
+from recbole_vq.studies.report.verdict import split_warnings, verdicts
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -80,9 +80,8 @@ def csv(table: pd.DataFrame) -> str:
 
 
 def _findings(groups: Sequence[Group]) -> list[str]:
-    warnings = dict.fromkeys(warning for group in groups for warning in group.warnings)
     sentences = (f"{verdict.sentence} {verdict.context}".strip() for verdict in verdicts(groups))
-    return [*sentences, *(f"Warning: {warning}" for warning in warnings)]
+    return [*sentences, *(f"Warning: {warning}" for warning in split_warnings(groups))]
 
 
 def _all_tables(plan: ComparisonPlan, group: Group) -> list[ReportTable]:

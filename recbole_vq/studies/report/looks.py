@@ -13,8 +13,8 @@ from matplotlib.transforms import Affine2D
 from recbole_vq.studies.report.summary import Group
 from recbole_vq.studies.report.tables import one_line
 
-# The style sheet has Okabe and Ito's colours as --c0 to --c6. With nine marks, a look repeats after 63 models.
-_COLOURS = [f"c{number}" for number in range(7)]
+COLOURS = 17
+"""The style sheet's --c0 to --c16: Okabe and Ito's seven, then each the farthest from those before it."""
 _MARKERS = "os^DvPX*<"
 _LONGEST = 22
 
@@ -48,7 +48,7 @@ def looks(groups: Sequence[Group]) -> dict[str, Look]:
     short = short_names([*named, *added])
     found = {}
     for number, label in enumerate(named):
-        found[label] = Look(_COLOURS[number % len(_COLOURS)], _MARKERS[number % len(_MARKERS)], False, short[label])
+        found[label] = Look(f"c{number % COLOURS}", _MARKERS[number % len(_MARKERS)], False, short[label])
     for number, label in enumerate(added):
         found[label] = Look("muted", _MARKERS[number % len(_MARKERS)], True, short[label])
     return found

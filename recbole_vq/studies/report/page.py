@@ -12,7 +12,7 @@ from recbole_vq.studies.report.charts import charts, share_curves
 from recbole_vq.studies.report.gains import gain_chart
 from recbole_vq.studies.report.looks import looks
 from recbole_vq.studies.report.summary import Group, Row
-from recbole_vq.studies.report.verdict import verdicts
+from recbole_vq.studies.report.verdict import split_warnings, verdicts
 
 _SAID_ELSEWHERE = {"model", "seed", "exclude_seen", "train_share", "data_path", "overwrite", "resume", "yardsticks"}
 # As many as fit a phone, and a sheet of A4.
@@ -31,7 +31,7 @@ def page(plan: ComparisonPlan, groups: list[Group]) -> str:
             "accuracy": _accuracy(group, plan.show_valid),
             "gains": gain_chart(group),
             "charts": charts(group, styles),
-            "costs": tables.costs(group),
+            "costs": [part for part in tables.costs(group).in_parts(_MOST_COLUMNS) if part.rows],
             "breakdowns": tables.breakdowns(group),
             "runs": [*map(_runs, group.ranked)],
         }
@@ -45,6 +45,7 @@ def page(plan: ComparisonPlan, groups: list[Group]) -> str:
         versions=[*map(_version, ("recbole-vq", "RecBole"))],
         overview=[part for table in tables.overview(groups) for part in table.in_parts(_MOST_COLUMNS - 1)],
         curves=share_curves(groups, styles),
+        warnings=split_warnings(groups),
         sections=sections,
         looks=styles,
     )
@@ -57,7 +58,9 @@ def _accuracy(group: Group, show_valid: bool) -> list[tables.ReportTable]:
     if len(whole.header) - 1 <= _MOST_COLUMNS:
         return [whole]
     others = tables.scores(group, [name for name in metrics if name != group.metric])
-    return [tables.accuracy(group, [group.metric]), *others.in_parts(_MOST_COLUMNS)]
+    # A cell with ± is wider.
+    has_spreads = any(len(row.finished) > 1 for row in group.rows)
+    return [tables.accuracy(group, [group.metric]), *others.in_parts(_MOST_COLUMNS - has_spreads)]
 
 
 def _version(package: str) -> str:

@@ -1,6 +1,5 @@
 """From run folders to the numbers of a report: a group per protocol, with a row per label."""
 
-import json
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,7 +8,7 @@ import pandas as pd
 
 from recbole_vq.studies.comparison.fairness import unfair
 from recbole_vq.studies.comparison.plan import ComparisonPlan, Entry, Protocol
-from recbole_vq.studies.comparison.worker import COSTS, FAILURE, is_finished
+from recbole_vq.studies.comparison.worker import FAILURE, is_finished, read_finished
 from recbole_vq.studies.report.significance import Estimate, estimate, holm, holm_levels, paired_test
 
 _Pairs = tuple[np.ndarray, np.ndarray]
@@ -83,11 +82,6 @@ class Group:
         return sorted(self.rows, key=lambda row: places.get(row.label, len(places)))
 
     @property
-    def warnings(self) -> list[str]:
-        """What the runs found wrong with the split."""
-        return [*dict.fromkeys(warning for result in self.results for warning in result["warnings"] or ())]
-
-    @property
     def results(self) -> list[dict[str, Any]]:
         return [result for row in self.rows for result in row.results]
 
@@ -134,9 +128,8 @@ def _row(label: str, entries: list[Entry]) -> Row:
     row = Row(label, entries)
     for entry in entries:
         if finished := is_finished(entry.folder):
-            result, costs = (json.loads((entry.folder / name).read_bytes()) for name in ("result.json", COSTS))
             row.finished.append(entry)
-            row.results.append(result | {key: cost for key, cost in costs.items() if result.get(key) is None})
+            row.results.append(read_finished(entry.folder))
         if (entry.folder / FAILURE).is_file() and (entry.config["overwrite"] or not finished):
             message = (entry.folder / FAILURE).read_text(encoding="utf-8")
             row.failures.append((entry, f"{message} Its earlier result is shown." if finished else message))
@@ -146,17 +139,20 @@ def _row(label: str, entries: list[Entry]) -> Row:
 
 def _numbers(result: dict[str, Any]) -> dict[str, float | None]:
     lists, compiling = result.get("coverage", {}), result.get("compiling", {})
-    train, test = (max(0, result["seconds"][part] - compiling.get(part, 0)) for part in ("train", "test"))
+    train = max(0, result["seconds"]["train"] + result["other_training_seconds"] - compiling.get("train", 0))
+    test = max(0, result["seconds"]["test"] - compiling.get("test", 0))
     return {
         **result["test"],
         **{f"valid_{name}": value for name, value in result["valid"].items()},
         "coverage": lists.get("itemcoverage@10", next(iter(lists.values()), None)),
         "epochs": result["epochs"],
         "train_seconds": train,
+        "pretraining_seconds": result.get("pretraining_seconds", 0),
         "cpu_seconds": result["cpu_seconds"],
         "threads": result["threads"],
         "peak_memory_mb": result["peak_memory_mb"],
         "bytes_per_item": result["bytes_per_item"],
+        "model_mb": result["model_bytes"] and result["model_bytes"] / 1e6,
         "query_ms": 1000 * test / result["protocol"]["test_users"],
     }
 
@@ -183,7 +179,7 @@ def _test(group: Group) -> None:
     users = {row.label: _per_user(row, group.metric) for row in group.rows}
     for row in group.rows:
         if users[row.label]:
-            row.interval = estimate(_over_seeds(users[row.label]).to_numpy())
+            row.interval = estimate(_over_seeds(users[row.label], _all_users(users[row.label])))
     base = users[group.baseline.label]
     # Correcting the added baselines apart keeps every other p the same with and without them.
     for added in (False, True):
@@ -206,24 +202,33 @@ def _test_family(family: list[tuple[Row, _Pairs]]) -> None:
         row.gain, row.corrected = gain._replace(p=p), paired_test(*pairs, level)
 
 
-def _pairs(own: list[tuple[str, pd.Series]], other: list[tuple[str, pd.Series]]) -> _Pairs:
-    """By user. Where the split follows the seed, only seeds that both models ran make pairs."""
-    shared = {split for split, _ in own} & {split for split, _ in other}
-    if not shared:
+def _pairs(own: list[pd.Series], other: list[pd.Series]) -> _Pairs:
+    """By user. Each side has all of its seeds, so that the gain is the difference of the two means that are shown."""
+    if not (own and other):
         return np.empty(0), np.empty(0)
-    ours, theirs = (_over_seeds([run for run in runs if run[0] in shared]) for runs in (own, other))
-    return ours.to_numpy(), theirs[ours.index].to_numpy()
+    users = _all_users([*own, *other])
+    return _over_seeds(own, users), _over_seeds(other, users)
 
 
-def _per_user(row: Row, metric: str) -> list[tuple[str, pd.Series]]:
-    """Each run's fingerprint, and its value by user."""
+def _per_user(row: Row, metric: str) -> list[pd.Series]:
+    """Each run's value by user."""
     runs = []
-    for entry, result in zip(row.finished, row.results, strict=True):
+    for entry in row.finished:
         with np.load(entry.folder / "per_user.npz") as columns:
             if metric in columns:
-                runs.append((result["protocol"]["fingerprint"], pd.Series(columns[metric], columns["user_id"])))
+                runs.append(pd.Series(columns[metric], columns["user_id"], dtype=float))
     return runs
 
 
-def _over_seeds(runs: list[tuple[str, pd.Series]]) -> pd.Series:
-    return pd.concat([values for _, values in runs], axis=1).mean(axis=1)
+def _all_users(runs: list[pd.Series]) -> pd.Index:
+    return runs[0].index.append([run.index for run in runs[1:]]).unique()
+
+
+def _over_seeds(runs: list[pd.Series], users: pd.Index) -> np.ndarray:
+    """Each user's mean over seeds.
+
+    Where seeds test different users, one that a run lacks gets that run's mean, and the others' deviations from it
+    grow to make up. So the mean of all is still the mean of the runs' means, and its standard error is that mean's.
+    """
+    deviations = [(run - run.mean()).reindex(users, fill_value=0) * len(users) / len(run) for run in runs]
+    return np.mean([run.mean() for run in runs]) + np.mean(deviations, axis=0)

@@ -19,8 +19,10 @@ _NAMES = {name: kind.__name__ for name, kind in metrics_dict.items()}
 _COSTS = {
     "epochs": "Epochs",
     "train_seconds": "Training s",
+    "pretraining_seconds": "Pre-training s",
     "cpu_seconds": "CPU s",
     "peak_memory_mb": "Memory MB",
+    "model_mb": "Model MB",
     "bytes_per_item": "Bytes/item",
     "query_ms": "Query ms",
 }
@@ -148,19 +150,26 @@ def overview(groups: Sequence[Group]) -> list[ReportTable]:
 
 
 def costs(group: Group) -> ReportTable:
+    columns = dict(_COSTS)
+    if not any("pretraining_seconds" in result for result in group.results):
+        del columns["pretraining_seconds"]
     rows = [
         [_label(row), _cell(row.mean("coverage"), "{:.1%}".format)]
-        + [_cell(row.mean(name), _amount) for name in _COSTS]
+        + [_cell(row.mean(name), _amount) for name in columns]
         for row in group.ranked
         if row.results
     ]
     topk = group.baseline.entries[0].config["topk"]
     threads, devices = ({str(result[key]) for result in group.results} for key in ("threads", "device"))
     note = (
-        "Coverage is the share of items in any test user's list. Training is wall time with validation; CPU time and "
-        "peak memory are the whole run's. Bytes count an item's code, or else the weights indexed by item. A query is "
-        "the wall time of the batched test pass, per user."
+        "Coverage is the share of items in any test user's list. Training is wall time with validation, of every "
+        "stage and the ranker. CPU time and peak memory are the whole run's; only the first run to need them pays for "
+        "text vectors and a quantiser. A model's size is all that it scores with, the log too if it counts in that. "
+        "Bytes per item are the part that each further item adds. A query is the wall time of the batched test pass, "
+        "per user."
     )
+    if "pretraining_seconds" in columns:
+        note += " Pre-training is the training of the run that a model starts from, and is in no other column."
     if group.results and all("compiling" in result for result in group.results):
         note += " No time includes compiling kernels."
     if group.results:
@@ -169,7 +178,7 @@ def costs(group: Group) -> ReportTable:
         note += f" Up to {jobs} runs were made at once."
     if group.was_crowded:
         note += " The cores were shared with other work, so wall times are too long: compare CPU times."
-    return ReportTable("Cost", ["Model", f"Coverage@{10 if 10 in topk else topk[0]}", *_COSTS.values()], rows, note)
+    return ReportTable("Cost", ["Model", f"Coverage@{10 if 10 in topk else topk[0]}", *columns.values()], rows, note)
 
 
 def breakdowns(group: Group) -> list[ReportTable]:

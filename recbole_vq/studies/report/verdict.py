@@ -1,11 +1,14 @@
 """The sentences that a report opens with: who won, and whether that could be chance."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from recbole_vq.studies.report.significance import SIGNIFICANCE
 from recbole_vq.studies.report.summary import Group, Row
 from recbole_vq.studies.report.tables import metric_name, p_text
+
+_SHARE = re.compile(r"(\d+)%")
 
 
 class Verdict(NamedTuple):
@@ -17,6 +20,30 @@ class Verdict(NamedTuple):
 
 def verdicts(groups: Sequence[Group]) -> list[Verdict]:
     return [Verdict(_who_won(group), " ".join([*_beside_baselines(group), *_absent(group)])) for group in groups]
+
+
+def split_warnings(groups: Sequence[Group]) -> list[str]:
+    """What the runs found wrong with the data, each thing once. A share that differs among them becomes a range."""
+    shares: dict[tuple[str, ...], list[list[str]]] = {}
+    places: dict[tuple[str, ...], dict[str, None]] = {}
+    for group in groups:
+        for warning in (warning for result in group.results for warning in result["warnings"] or ()):
+            parts = _SHARE.split(warning)
+            words = tuple(parts[::2])
+            shares.setdefault(words, []).append(parts[1::2])
+            places.setdefault(words, {})[group.title] = None
+    warnings = []
+    for words, found in shares.items():
+        ranges = [_range_of([*map(int, figures)]) for figures in zip(*found, strict=True)]
+        text = "".join(word + figure for word, figure in zip(words, [*ranges, ""], strict=True))
+        warnings.append(
+            text if len(places[words]) == len(groups) else f"{text} This is in: {'; '.join(places[words])}."
+        )
+    return warnings
+
+
+def _range_of(shares: list[int]) -> str:
+    return " to ".join(f"{share}%" for share in sorted({min(shares), max(shares)}))
 
 
 def _who_won(group: Group) -> str:
@@ -35,11 +62,8 @@ def _who_won(group: Group) -> str:
     if group.lead is None:
         return f"{winner} scores best on {place} with {score}, but {lead} cannot be tested over users."
     p = "p < 0.001" if group.lead.p < 0.001 else f"p = {p_text(group.lead.p)}"
-    # On the seeds that both ran, the second may be ahead.
-    if group.lead.p < SIGNIFICANCE and (group.lead.mean > 0) == group.higher_is_better:
-        return f"{winner} wins on {place} with {score}, and {lead} is significant ({p})."
     if group.lead.p < SIGNIFICANCE:
-        return f"{winner} scores best on {place} with {score}, but {lead} reverses on the seeds that both ran ({p})."
+        return f"{winner} wins on {place} with {score}, and {lead} is significant ({p})."
     return f"{winner} scores best on {place} with {score}, but {lead} is not significant ({p})."
 
 
