@@ -13,6 +13,7 @@ _HOMES = {
     "pretrain": "jobs.pretrain",
     "compare": "studies.comparison.compare",
     "tune": "studies.tuning.tune",
+    "inspect_codes": "studies.inspecting",
     "evaluate": "jobs.evaluate",
     "train_further": "jobs.warm_start",
     "load_data_and_model": "jobs.runs.saved_run",

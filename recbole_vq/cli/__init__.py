@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from recbole_vq.corpus.readers.urls import without_urls
 from recbole_vq.errors import RecboleVQError, SettingsError
 
 COMMANDS = {
@@ -54,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader, such as `head`, has all it wants. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (RecboleVQError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {without_urls(str(error), arguments)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)

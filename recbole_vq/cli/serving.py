@@ -3,13 +3,14 @@
 import argparse
 from pathlib import Path
 
+from recbole_vq.cli.parsing import DiscreetParser
 from recbole_vq.serving.options.values import SWITCH_FLAG, parse_ids
 
 ids = parse_ids
 
 
 def folder_parser(command: str, description: str, example: str) -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(
+    parser = DiscreetParser(
         prog=f"recbole-vq {command}",
         description=description,
         epilog=f"Example: recbole-vq {command} runs/shop/model {example}",

@@ -3,6 +3,7 @@
 import argparse
 
 import recbole_vq
+from recbole_vq.cli.prepare import add_queries
 from recbole_vq.cli.serving import folder_parser
 
 _COLUMNS = ("user", "item", "time", "basket", "kind", "weight", "items_id", "text")
@@ -20,6 +21,7 @@ def main(argv: list[str]) -> None:
     add("events", nargs="?", metavar="EVENTS", help="a table in any format that prepare reads, or - for standard input")
     add("--items", metavar="FILE", help="a table with the text or attributes of new or changed items")
     add("--epochs", type=int, default=0, metavar="N", help="then train for N more passes over all the folder's events")
+    add_queries(parser)
     others = parser.add_argument_group("in place of what the folder remembers, as for prepare")
     for name in (*_COLUMNS, *_SPELLING):
         others.add_argument(f"--{name}", default=argparse.SUPPRESS, metavar="COL" if name in _COLUMNS else "VALUE")

@@ -16,6 +16,7 @@ from recbole_vq.corpus.corpus import FILE_SETTINGS, LARGE_LOG_ABOVE, Corpus, occ
 from recbole_vq.corpus.erasure import Erasures, erase
 from recbole_vq.corpus.readers.formats import TableLike
 from recbole_vq.corpus.readers.preparing import OPTIONS, read_to_prepare
+from recbole_vq.corpus.readers.urls import is_url
 from recbole_vq.corpus.rows import corpus_of_table
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.jobs.choices import SAMPLED_USERS, choose, on_a_sample
@@ -139,7 +140,7 @@ class _Setup:
             chosen["baselines_count_people"] = True
         self.config = Config(given.model_class, CORPUS_NAME, [{"refit": True, **chosen}, given.given], quiet=True)
         # The vectors that such a model was trained on are not in its folder, but its codes are.
-        is_precomputed = self.config["item_vectors"] or self.config["item_index"]
+        is_precomputed = self.config["item_vectors"] or self.config["item_index"] or self.config["item_codes"]
         self._coded_by = earlier if is_precomputed else None
 
     def load(self, erasures: Erasures) -> TrainingData:
@@ -186,7 +187,7 @@ def _is_sampled(corpus: Corpus, given: Config, sample: int) -> bool:
 
 
 def _model_folder(events: TableLike) -> Path | None:
-    if not isinstance(events, str | Path):
+    if not isinstance(events, str | Path) or is_url(events):
         return None
     places = (Path(events).expanduser(), Path(events, MODEL).expanduser())
     return next(filter(holds_model, places), None)
@@ -205,6 +206,8 @@ def _checked_config(model: str | type, layers: list[dict[str, Any]]) -> Config:
     config = Config(model, CORPUS_NAME, layers)
     if not getattr(config.model_class, "family", None):
         raise SettingsError(f"{config['model']} gets no model folder, so fit cannot use it. Leave --model out.")
+    if config["sequence_encoder"] == "HSTU" and "sequence_encoder" in config.profile.reads:
+        raise SettingsError("HSTU gets no model folder, so fit cannot use it. Leave --sequence_encoder out.")
     require_shareable(config)
     check_output(config)
     return config

@@ -21,7 +21,7 @@ from recbole_vq.store.log import padded
 # The corpus has been through these already.
 _OF_THE_IMPORT = {"model", "dataset", "datasets", *declarations([FileSettings, FieldSettings, FilterSettings])}
 _OF_THE_ENCODER = {"text_encoder", "text_pooling", "text_max_tokens"}
-OF_THE_CODES = {*_OF_THE_ENCODER, "item_vectors", "item_index", "pretrained"}
+OF_THE_CODES = {*_OF_THE_ENCODER, "item_vectors", "item_index", "item_codes", "pretrained"}
 """The settings that say where the items' codes come from."""
 
 

@@ -162,7 +162,7 @@ def _inputs(config: Config) -> Iterator[Path]:
     if columns is None or filtered or columns.get("item") or features:
         suffixes.append("item")
     yield from (folder / f"{name}.{suffix}" for suffix in [*suffixes, *(config["additional_feat_suffix"] or ())])
-    for key in ("item_vectors", "item_index", "pre_model_path"):
+    for key in ("item_vectors", "item_index", "item_codes", "pre_model_path"):
         if config[key]:
             file = config[key].replace("{dataset}", name)
             yield folder / file if (folder / file).is_file() else Path(file)

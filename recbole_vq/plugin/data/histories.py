@@ -13,6 +13,7 @@ class Histories:
 
     def __init__(self, dataset: InteractionDataset) -> None:
         self._dataset, self._events = dataset, dataset.events()
+        self.times = self._events.times
         self._starts = dataset.split.starts()
 
     def training_log(self) -> EventLog:

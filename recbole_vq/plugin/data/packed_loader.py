@@ -35,6 +35,7 @@ class PackedLoader:
                 f"window_stride={stride} would skip targets. Use at most MAX_ITEM_LIST_LENGTH, {width}."
             )
         split = dataset.split
+        self.times = dataset.events().times
         self.windows = training_windows(
             split.starts(), split.known_before(Stage.VALID_CONTEXT), width=width, stride=stride
         )
@@ -55,7 +56,7 @@ class PackedLoader:
         for batch in np.array_split(order, len(self)):
             own = self.windows.take(batch[self.shard :: self.shards])
             weight = self.shards * own.wanted.sum() / self.windows.wanted[batch].sum()
-            fields = dict(zip(PACKED_FIELDS, pack(split.items, own), strict=True))
+            fields = dict(zip(PACKED_FIELDS, pack(split.items, own, self.times), strict=True))
             fields[self.config["ITEM_ID_FIELD"]] = torch.from_numpy(split.items[own.wanted_events() + 1])
             fields[self.config["USER_ID_FIELD"]] = torch.from_numpy(split.users[own.wanted_events()])
             fields[SHARD_WEIGHT] = torch.tensor([weight], dtype=torch.float32)

@@ -62,7 +62,7 @@ def _loaded(config: Config, erasures: Erasures) -> InteractionDataset:
 
 def needs_text(config: Config) -> bool:
     """Whether the model will encode the items' text."""
-    precomputed = config["item_vectors"] or config["item_index"]
+    precomputed = config["item_vectors"] or config["item_index"] or config["item_codes"]
     return getattr(config.model_class, "reads_text", False) and config["item_embedding"] != "ids" and not precomputed
 
 

@@ -21,6 +21,8 @@ from recbole_vq.progress import with_progress
 
 KNOWN_EVENTS, REQUEST_TIME = "known_events", "request_time"
 """Fields of every batch: the length of the user's whole history, and when the list is asked for."""
+HISTORY_TIMES = "history_times"
+"""Of a sequential batch, in float64. RecBole's own list of times is rounded to float32."""
 _SCORES_PER_BATCH = 2**22
 
 
@@ -100,8 +102,11 @@ class RankingLoader(FullSortEvalDataLoader):
         ends, slots = self.history_ends[rows], np.arange(config["MAX_ITEM_LIST_LENGTH"])
         lengths = np.minimum(self.history_lengths[rows], len(slots))
         padding = slots >= lengths[:, None]
-        lists = dataset.take(dataset.split.rows[np.where(padding, 0, (ends - lengths)[:, None] + slots)])
+        places = np.where(padding, 0, (ends - lengths)[:, None] + slots)
+        lists = dataset.take(dataset.split.rows[places])
         interaction = dataset.take(dataset.split.rows[ends])
+        if self.histories.times is not None:
+            interaction[HISTORY_TIMES] = torch.from_numpy(np.where(padding, 0, self.histories.times[places]))
         for field in lists:
             if field != dataset.uid_field:
                 lists[field][torch.from_numpy(padding)] = 0

@@ -10,7 +10,7 @@ from recbole.utils import InputType
 from torch import Tensor, nn
 
 from recbole_vq.families.sequence.nn.adaptors import MixtureAdaptor
-from recbole_vq.families.sequence.nn.encoders import ENCODERS, block_causal_mask
+from recbole_vq.families.sequence.nn.encoders import SERVED_ENCODERS, block_causal_mask
 from recbole_vq.families.sequence.nn.losses import Catalogue, catalogue_loss, sampled_loss
 from recbole_vq.families.sequence.nn.network import SequenceNetwork
 from recbole_vq.families.sequence.nn.packing import Packed, pack_rows
@@ -24,6 +24,7 @@ from recbole_vq.families.sequence.settings import (
 )
 from recbole_vq.plugin.config import require_our_config
 from recbole_vq.plugin.data.packed_loader import PACKED_FIELDS
+from recbole_vq.plugin.data.ranking_loader import HISTORY_TIMES
 from recbole_vq.plugin.models.stored import rows_with_codes
 from recbole_vq.settings.declaring import Settings
 from recbole_vq.store.content import Arrays
@@ -100,7 +101,7 @@ class PackedRecommender(SequentialRecommender):
     @property
     def family(self) -> str | None:
         """None where a model folder could not rebuild the network."""
-        standard = type(self.network) is SequenceNetwork and type(self.network.encoder) in ENCODERS.values()
+        standard = type(self.network) is SequenceNetwork and type(self.network.encoder) in SERVED_ENCODERS
         return "vectors" if standard else None
 
     @torch.no_grad()
@@ -180,7 +181,8 @@ class PackedRecommender(SequentialRecommender):
     def _packed(self, interaction: Interaction) -> Packed:
         if PACKED_FIELDS[0] in interaction:
             return Packed(*(interaction[field] for field in PACKED_FIELDS))
-        return pack_rows(interaction[self.ITEM_SEQ], interaction[self.ITEM_SEQ_LEN])
+        times = interaction.interaction.get(HISTORY_TIMES)
+        return pack_rows(interaction[self.ITEM_SEQ], interaction[self.ITEM_SEQ_LEN], times)
 
 
 class _OwnEncoder(nn.Module):

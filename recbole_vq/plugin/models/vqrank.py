@@ -18,7 +18,7 @@ class VQRank(VQRecPlus):
 
     def __init__(self, config: Any, dataset: Any) -> None:
         require_our_config(self, config)
-        given = any(config[key] for key in ("item_vectors", "item_index", "pretrained"))
+        given = any(config[key] for key in ("item_vectors", "item_index", "item_codes", "pretrained"))
         if config["item_embedding"] == "codes" and not given and not _has_text(dataset):
             logger.info("The items have no text, so each learns a vector of its own.")
             # Ids have no similarities to start from, and validate better without that term.

@@ -12,11 +12,13 @@ class Packed(NamedTuple):
     """items, positions: [rows, width]; a sequence starts wherever its position is 0, and item 0 fills unused slots.
 
     readout: [states], the flat indices of the slots whose states are wanted.
+    times: [rows, width] of float64, each slot's. They are 0 in a log that has none.
     """
 
     items: Tensor
     positions: Tensor
     readout: Tensor
+    times: Tensor
 
     def to(self, device: torch.device) -> "Packed":
         return Packed(*(part.to(device) for part in self))
@@ -60,7 +62,7 @@ def training_windows(starts: np.ndarray, lengths: np.ndarray, *, width: int, str
     return Windows(starts[owner] + ends - sizes, sizes, ends - np.where(number > 0, width + (number - 1) * stride, 0))
 
 
-def pack(events: np.ndarray, windows: Windows) -> Packed:
+def pack(events: np.ndarray, windows: Windows, times: np.ndarray | None = None) -> Packed:
     """Lay the windows out in as few rows as a greedy best fit finds. The readout keeps the windows' order."""
     width = int(windows.lengths.max())
     waiting = np.argsort(windows.lengths, kind="stable").tolist()
@@ -78,14 +80,18 @@ def pack(events: np.ndarray, windows: Windows) -> Packed:
     items[slots] = events[spans(windows.starts, windows.lengths)]
     positions[slots] = spans(np.zeros_like(first_slots), windows.lengths)
     readout = windows._replace(starts=first_slots).wanted_events()
-    return Packed(*map(torch.from_numpy, (items.reshape(rows, width), positions.reshape(rows, width), readout)))
+    when = np.zeros((rows, width))
+    if times is not None:
+        when.flat[slots] = times[spans(windows.starts, windows.lengths)]
+    return Packed(*map(torch.from_numpy, (items.reshape(rows, width), positions.reshape(rows, width), readout, when)))
 
 
-def pack_rows(histories: Tensor, lengths: Tensor) -> Packed:
+def pack_rows(histories: Tensor, lengths: Tensor, times: Tensor | None = None) -> Packed:
     """Pack RecBole's right-padded rows [batch, length], none empty, wanting each one's last state."""
     starts = np.arange(len(histories)) * histories.shape[1]
     windows = Windows(starts, lengths.cpu().numpy(), np.ones_like(starts))
-    return pack(histories.cpu().numpy().ravel(), windows).to(histories.device)
+    when = None if times is None else times.cpu().numpy().ravel()
+    return pack(histories.cpu().numpy().ravel(), windows, when).to(histories.device)
 
 
 def earlier_slots(packed: Packed) -> tuple[Tensor, Tensor, Tensor]:
