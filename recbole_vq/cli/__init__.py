@@ -9,6 +9,7 @@ import sys
 from collections.abc import Sequence
 from importlib import import_module
 
+from recbole_vq.corpus.readers.urls import without_urls
 from recbole_vq.errors import RecboleVQError, SettingsError
 
 COMMANDS = {
@@ -27,6 +28,7 @@ COMMANDS = {
     "rollback": "put an earlier version in service again",
     "evaluate": "score a model folder on a data set",
     "export": "write a model folder's codes, vectors or faiss index",
+    "codes": "report on a table of item codes, and write it as JSON",
     "compare": "run several models under one protocol and write a report",
     "tune": "search a model's settings on validation data",
     "doctor": "describe this machine and install, and say what to fix",
@@ -53,7 +55,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         # The reader, such as `head`, has all it wants. Python would complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (RecboleVQError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print(f"error: {without_urls(str(error), arguments)}", file=sys.stderr)
         return 2
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
