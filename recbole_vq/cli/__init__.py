@@ -17,6 +17,7 @@ COMMANDS = {
     "pretrain": "pre-train one model on several data sets",
     "prepare": "turn a table of events into a data set",
     "recommend": "print recommendations from a model folder",
+    "audience": "print the users who are most likely to want an item",
     "serve": "answer requests for lists over HTTP, and take new events",
     "update": "add new events, users and items to a model folder",
     "remove-users": "erase users from a model folder",
