@@ -1,13 +1,11 @@
 """`recbole-vq recommend`."""
 
 import argparse
-import io
-import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from recbole_vq.cli.serving import add_unknown, folder_parser
+from recbole_vq.cli.serving import add_output, add_unknown, folder_parser
 from recbole_vq.errors import SettingsError
 from recbole_vq.serving.options import OPTIONS, given_options
 from recbole_vq.serving.options.option import Option
@@ -31,27 +29,21 @@ def main(argv: list[str]) -> None:
     for option in OPTIONS:
         add(f"--{option.name}", **option.takes.flag, default=option.default, help=_flag_help(option))
     add_unknown(parser)
-    add("--output", type=Path, metavar="FILE", help="write a .csv, .csv.gz or .parquet file instead")
+    add_output(parser)
     add("--scheduler", metavar="ADDRESS", help="make the lists on a Dask cluster, as in tcp://HOST:8786")
     add("--model", metavar="MODULE:CLASS", help="your own class, if MODEL is a run of it that has no model/ folder")
     add("--data_path", metavar="DIR", help="where such a run's data set is now")
     given = parser.parse_args(argv)
-    if given.history is None and given.user is None and given.similar_to is None and not given.all_users:
-        parser.error("one of the arguments --history --user --all_users --similar_to is required")
+    subjects = (given.history, given.user, given.similar_to, given.cart, given.query)
+    if all(subject is None for subject in subjects) and not given.all_users:
+        parser.error("one of the arguments --history --user --all_users --similar_to --cart --query is required")
 
-    from recbole_vq.serving.output import write_csv, write_tables
+    from recbole_vq.serving.output import print_tables
 
     folder = given.folder.expanduser()
     is_bare_run = (folder / "settings.yaml").is_file() and not (folder / "model").exists()
     lists = _from_run(folder, given) if is_bare_run else _from_model(folder, given)
-    if given.output:
-        write_tables(lists, given.output)
-        return
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        # Items' text need not fit the locale's encoding.
-        sys.stdout.reconfigure(encoding="utf-8")
-    write_csv(lists, sys.stdout)
-    sys.stdout.flush()
+    print_tables(lists, given.output)
 
 
 def _flag_help(option: Option) -> str:
@@ -87,6 +79,8 @@ def _from_run(folder: Path, given: argparse.Namespace) -> Iterator[Any]:
     options = _options(given)
     refused = [name for name in ("similar_to", "scheduler") if getattr(given, name) is not None]
     refused += [name for name in options if name not in _OPTIONS_OF_A_BARE_RUN]
+    if isinstance(given.exclude_seen, list):
+        refused.append("exclude_seen with kinds")
     if given.unknown != "raise":
         refused.append("unknown")
     if refused:

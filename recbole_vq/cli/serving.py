@@ -25,4 +25,9 @@ def add_switch(parser: argparse.ArgumentParser, flag: str, summary: str) -> None
 
 
 def add_unknown(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--unknown", choices=["raise", "skip"], default="raise", help="an id that the model lacks")
+    summary = "an id or a value that the model lacks"
+    parser.add_argument("--unknown", choices=["raise", "skip"], default="raise", help=summary)
+
+
+def add_output(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--output", type=Path, metavar="FILE", help="write a .csv, .csv.gz or .parquet file instead")

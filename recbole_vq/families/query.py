@@ -1,6 +1,8 @@
 """What a list is asked for."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from recbole_vq.corpus.events import Events
 
@@ -14,6 +16,7 @@ class Query:
     `user` is that user's number, or `NOBODY`. `time` is that of the request; None stands for the present.
     The history's last `passed_in` events are items that came with the request, and nothing is known of them.
     `has_withdrawn` says that likings were taken out of it, which a code that training gave the user may reflect.
+    `cart` holds the distinct int64 items of the open basket, oldest first. They are no part of the history.
     """
 
     history: Events
@@ -21,3 +24,4 @@ class Query:
     time: float | None = None
     passed_in: int = 0
     has_withdrawn: bool = False
+    cart: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))

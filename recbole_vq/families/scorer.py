@@ -9,7 +9,7 @@ import numpy as np
 from recbole_vq.errors import SettingsError
 from recbole_vq.families.query import Query
 from recbole_vq.families.search.index import Found
-from recbole_vq.families.search.ranks import top_allowed
+from recbole_vq.families.search.ranks import top_allowed, top_rows
 
 
 class Reason(NamedTuple):
@@ -63,6 +63,37 @@ class DenseScores(Scores):
         return Found(*top_allowed(self._matrix, k, allowed, hidden, self._priority))
 
 
+class SparseScores(Scores):
+    """For a model that scores few items. Each of `rows` holds one query's distinct items and their float32 scores."""
+
+    def __init__(self, rows: Sequence[tuple[np.ndarray, np.ndarray]], priority: np.ndarray) -> None:
+        self._rows = rows
+        self._priority = priority
+
+    def dense(self) -> np.ndarray:
+        return np.stack([self._dense_row(row) for row in range(len(self._rows))])
+
+    def of(self, row: int, items: np.ndarray) -> np.ndarray:
+        return self._dense_row(row)[items]
+
+    def top(self, k: int, allowed: np.ndarray, hidden: Sequence[np.ndarray]) -> Found:
+        shape = len(self._rows), min(k, len(allowed))
+        found = Found(np.zeros(shape, dtype=np.int64), np.full(shape, -np.inf, dtype=np.float32))
+        for row, (items, scores) in enumerate(self._rows):
+            listable = allowed[items] & ~np.isin(items, hidden[row])
+            kept = items[listable]
+            [places], [best] = top_rows(scores[listable][None], k, self._priority[kept])
+            found.items[row, : len(places)] = kept[places]
+            found.scores[row, : len(places)] = best
+        return found
+
+    def _dense_row(self, row: int) -> np.ndarray:
+        items, scores = self._rows[row]
+        values = np.full(len(self._priority), -np.inf, dtype=np.float32)
+        values[items] = scores
+        return values
+
+
 class Scorer(ABC):
     """A model, ready to score. It may read the log that it was built on, which is not changed during a call."""
 
@@ -70,6 +101,8 @@ class Scorer(ABC):
     """The most queries to pass in one call."""
     lists_for_visitors = False
     """Whether it makes a list of its own for a query with no history. Otherwise that gets what sells now."""
+    completes_carts = False
+    """Whether it reads a query's `cart`. Otherwise `counts/together.py` serves carts."""
 
     @abstractmethod
     def score(self, queries: Sequence[Query]) -> Scores:

@@ -4,7 +4,8 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from recbole_vq.serving.service import Rows, Service
+from recbole_vq.serving.answers import Answer
+from recbole_vq.serving.service import Service
 
 _MOST = 8
 """More would save little, and keep the first one waiting."""
@@ -18,9 +19,9 @@ class Answerer:
 
     def __init__(self, service: Service) -> None:
         self._service = service
-        self._waiting: list[tuple[Mapping[str, Any], asyncio.Future[Rows]]] = []
+        self._waiting: list[tuple[Mapping[str, Any], asyncio.Future[Answer]]] = []
 
-    async def answer(self, question: Mapping[str, Any]) -> Rows:
+    async def answer(self, question: Mapping[str, Any]) -> Answer:
         loop = asyncio.get_running_loop()
         if not self._waiting:
             loop.call_soon(self._answer_waiting)
@@ -39,7 +40,7 @@ class Answerer:
         if self._waiting:
             asyncio.get_running_loop().call_soon(self._answer_waiting)
 
-    def _outcomes(self, questions: Sequence[Mapping[str, Any]]) -> Sequence[Rows | Exception]:
+    def _outcomes(self, questions: Sequence[Mapping[str, Any]]) -> Sequence[Answer | Exception]:
         try:
             return self._service.answer_each(questions)
         except Exception as error:

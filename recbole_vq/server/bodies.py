@@ -2,25 +2,37 @@
 
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, create_model, field_validator
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model, field_validator
 
 from recbole_vq.corpus.attributes import AttributeType
-from recbole_vq.server.limits import MAX_LIST_LENGTH, MAX_TEXT_LENGTH
+from recbole_vq.server.limits import MAX_AUDIENCE, MAX_LIST_LENGTH, MAX_TEXT_LENGTH
+from recbole_vq.serving.audiences import USUAL_SIZE
 from recbole_vq.serving.changes.recording import Event
 from recbole_vq.serving.options import OPTIONS
-from recbole_vq.serving.options.json_types import Id, Value, or_else
+from recbole_vq.serving.options.json_types import Id, Value, as_dict, or_else
 
 
 def _about(description: str, default: Any = None) -> Any:
     return Field(default, description=description)
 
 
-Ids = Annotated[list[Id], Field(max_length=MAX_LIST_LENGTH)]
 Unknown = Literal["skip", "raise"]
 
 
 class Body(BaseModel):
     model_config = ConfigDict(strict=True, extra="forbid")
+
+
+class HistoryEntry(Body):
+    item_id: Id
+    kind: str | None = _about("One of the kinds in /info. By default, the most frequent")
+
+
+Entry = Annotated[
+    Id | Annotated[HistoryEntry, AfterValidator(as_dict)],
+    or_else("Give an id as text or as a whole number, or an object with its item_id and kind"),
+]
+Entries = Annotated[list[Entry], Field(max_length=MAX_LIST_LENGTH)]
 
 
 def _list_options() -> dict[str, Any]:
@@ -36,15 +48,26 @@ class _Subject(Body):
     model_config = ConfigDict(json_schema_extra={"examples": [{"user": "17850", "k": 10, "explain": True}]})
 
     user: Id | None = _about("An unknown user has no history, and gets what sells now")
-    history: Ids | None = _about("Items, oldest first, on top of the user's own. They are not stored")
+    history: Entries | None = _about(
+        'Items, oldest first, on top of the user\'s own: ids, or {"item_id": …, "kind": …}. They are not stored'
+    )
     similar_to: Id | None = _about("List the like of this item, in the place of user and history")
-    unknown: Unknown = _about("For an item that the model lacks: skip it, or raise a 422", "skip")
+    unknown: Unknown = _about("For an item or a value that the model lacks: skip it, or raise a 422", "skip")
 
 
 if TYPE_CHECKING:
     Question = _Subject
 else:
     Question = create_model("Question", __base__=_Subject, **_list_options())
+
+
+class AudienceQuestion(Body):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"item": "85123A", "k": 100}]})
+
+    item: Id = _about("One with no events yet goes by its text", ...)
+    k: int = Field(USUAL_SIZE, ge=1, le=MAX_AUDIENCE, description="The most users")
+    exclude_seen: bool | None = _about("Leave out those who have had it. By default, as for lists")
+    unknown: Unknown = _about("For an item that the model lacks: answer no users, or raise a 422", "skip")
 
 
 class NewEvents(Body):
@@ -97,15 +120,33 @@ class NewItems(Body):
         return items
 
 
+class Evidence(BaseModel):
+    type: str = _about("Such as bought_with, follows, similar_to or bought_before", ...)
+    item_id: str | None = _about("The item that it is about, if there is one and that is on offer", ...)
+    count: int = _about("How often the user had the item, if more than once")
+
+
 class Listed(BaseModel):
     item_id: str
     score: float = _about("Orders this list, and means nothing in another", ...)
     text: str = _about("If the model has any")
     reasons: list[str] = _about("With explain")
+    evidence: list[Evidence] = _about("With explain: the same reasons, to translate and link")
 
 
 class Recommendations(BaseModel):
     items: list[Listed] = _about("Best first", ...)
+    version: int = _about("The number of the version that made the list", ...)
+    fallback: bool = _about("Whether there was no history, cart or query to go by", ...)
+
+
+class Member(BaseModel):
+    user_id: str
+    score: float = _about("Orders this audience, and means nothing in another", ...)
+
+
+class Audience(BaseModel):
+    users: list[Member] = _about("The likeliest first", ...)
 
 
 class Receipt(BaseModel):

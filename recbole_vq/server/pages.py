@@ -9,6 +9,7 @@ from importlib.resources import files
 from starlette.responses import HTMLResponse
 
 PAGES = {"/": "explorer", "/docs": "docs"}
+_SCRIPTS = {"explorer": ["common.js", "panel.js", "explorer.js"], "docs": ["common.js", "docs.js"]}
 
 
 def page(path: str, status: int = 200, headers: Mapping[str, str] | None = None) -> HTMLResponse:
@@ -20,7 +21,8 @@ def page(path: str, status: int = 200, headers: Mapping[str, str] | None = None)
 @cache
 def _assembled(name: str) -> tuple[str, str]:
     """The page, and the policy that lets only its own script and style run."""
-    style, script = _read("style.css"), _read("common.js") + _read(f"{name}.js")
+    style = _read("style.css")
+    script = "".join(map(_read, _SCRIPTS[name]))
     html = _read("frame.html").replace("<!--main-->", _read(f"{name}.html"))
     html = html.replace("<!--style-->", f"<style>{style}</style>")
     html = html.replace("<!--script-->", f'<script type="module">{script}</script>')

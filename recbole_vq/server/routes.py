@@ -13,6 +13,7 @@ from recbole_vq.corpus.readers.ids import id_text
 from recbole_vq.errors import DataError
 from recbole_vq.server import bodies
 from recbole_vq.server.errors import Refusal, json_response
+from recbole_vq.server.examples import with_examples
 from recbole_vq.server.limits import MAX_LIST_LENGTH
 from recbole_vq.server.metrics import CONTENT_TYPE
 from recbole_vq.server.pages import PAGES, page
@@ -20,17 +21,30 @@ from recbole_vq.server.worker import Worker
 from recbole_vq.serving.limits import MAX_ID_LENGTH
 
 IdInPath = Annotated[str, Path(max_length=MAX_ID_LENGTH, description="Percent-encoded")]
+IdInQuery = Annotated[str, Query(max_length=MAX_ID_LENGTH)]
 IfUnknown = Annotated[bodies.Unknown, Query(description="For an id that the model lacks: raise a 404, or skip it")]
 Words = Annotated[str, Query(max_length=MAX_ID_LENGTH, description="Words that must all occur, in any letter case")]
 Limit = Annotated[int, Query(ge=1, le=MAX_LIST_LENGTH, description="The most rows")]
+Offset = Annotated[int, Query(ge=0, description="How many rows to pass over")]
 
 
 def add_lists_and_events(app: FastAPI, worker: Worker) -> None:
     @app.post("/recommend", response_model=bodies.Recommendations)
     async def recommend(body: bodies.Question) -> dict[str, Any]:
-        """One list. With no history to go by, it is what sells now."""
+        """One list. With no history, cart or query to go by, it is what sells now."""
+        question = vars(body)
         await worker.follower.catch_up(body.user)
-        return {"items": await worker.answerer.answer(vars(body))}
+        query = question["query"]
+        if query and query.strip() and (encoder := worker.service.source.served.query_encoder()):
+            question["query"] = await worker.encoder.read_query(encoder, query)
+        answer = await worker.answerer.answer(question)
+        return {"items": answer, "version": answer.version, "fallback": answer.fallback}
+
+    @app.post("/audience", response_model=bodies.Audience)
+    async def audience(body: bodies.AudienceQuestion) -> dict[str, Any]:
+        """The users who are most likely to want an item, a new one too."""
+        await worker.follower.catch_up(None)
+        return {"users": worker.service.audience(**vars(body))}
 
     @app.post("/events", response_model=bodies.Receipt)
     async def record_events(body: bodies.NewEvents) -> dict[str, int]:
@@ -94,20 +108,20 @@ def add_lookups(app: FastAPI, worker: Worker) -> None:
     service = worker.service
 
     @app.get("/users", response_model=bodies.FoundUsers)
-    async def find_users(q: Words = "", limit: Limit = 20) -> Response:
+    async def find_users(q: Words = "", limit: Limit = 20, offset: Offset = 0) -> Response:
         """Users by a part of their id, the most active first."""
-        return json_response({"users": await asyncio.to_thread(service.find_users, q, limit)})
+        return json_response({"users": await asyncio.to_thread(service.find_users, q, limit, offset)})
 
     @app.get("/items", response_model=bodies.FoundItems)
-    async def find_items(q: Words = "", limit: Limit = 20) -> Response:
-        """Items by their id or text, the most sold first."""
-        return json_response({"items": await asyncio.to_thread(service.find_items, q, limit)})
+    async def find_items(q: Words = "", limit: Limit = 20, offset: Offset = 0) -> Response:
+        """Items by their id or words, retired ones too: the closest first, and then the most sold."""
+        return json_response({"items": await asyncio.to_thread(service.find_items, q, limit, offset)})
 
     @app.get("/history", response_model=bodies.History)
-    async def history(user: Annotated[str, Query(max_length=MAX_ID_LENGTH)], limit: Limit = 100) -> Response:
+    async def history(user: IdInQuery, limit: Limit = 100, offset: Offset = 0) -> Response:
         """A user's events, newest first. An unknown user has none."""
         await worker.follower.catch_up(user)
-        return json_response({"events": service.history(user, limit)})
+        return json_response({"events": service.history(user, limit, offset)})
 
 
 def add_status(app: FastAPI, worker: Worker) -> None:
@@ -131,7 +145,7 @@ def add_status(app: FastAPI, worker: Worker) -> None:
         return page(request.scope["path"])
 
     async def openapi() -> Response:
-        return json_response(app.openapi())
+        return json_response(with_examples(app.openapi(), worker.service.source.served))
 
     app.add_api_route("/openapi.json", openapi, include_in_schema=False)
     for path in PAGES:

@@ -5,10 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from recbole_vq.serving.lists import NO_ITEMS, ListMaker
+from recbole_vq.serving.lists import ListMaker, RankedList
+from recbole_vq.serving.queries import NO_ITEMS
+from recbole_vq.serving.reasons import as_evidence, worded
+from recbole_vq.store.state import State
 
 Columns = dict[str, np.ndarray]
-"""A table: its text is in arrays of objects."""
+"""A table: its text and its evidence are in arrays of objects."""
 
 
 class Asked(NamedTuple):
@@ -38,20 +41,30 @@ def made_here(maker: ListMaker, asked: Asked) -> Iterator[Columns]:
             found = make(requests) if names else []
         lengths = np.array([len(listed.items) for listed in found], dtype=np.int64)
         items = np.concatenate([NO_ITEMS, *(listed.items for listed in found)]).tolist()
+        places = np.arange(len(items)) - (lengths.cumsum() - lengths).repeat(lengths)
         columns = {
-            "user_id": _objects(names).repeat(lengths),
-            "rank": np.arange(1, len(items) + 1) - (lengths.cumsum() - lengths).repeat(lengths),
-            "item_id": _objects([served.state.items.ids[item] for item in items]),
+            "user_id": objects(names).repeat(lengths),
+            "rank": places + 1 + min(maker.rules.offset, len(served.state.items)),
+            "item_id": objects([served.state.items.ids[item] for item in items]),
             "score": np.concatenate([NO_ITEMS, *(listed.scores for listed in found)], dtype=np.float32),
         }
         if with_text:
-            columns["text"] = _objects([served.state.texts[item] for item in items])
+            columns["text"] = objects([served.state.texts[item] for item in items])
         if sources is not None:
-            columns["similar_to"] = _objects(sources).repeat(lengths)
+            columns["similar_to"] = objects(sources).repeat(lengths)
         if maker.rules.explain:
-            columns["reasons"] = _objects(["; ".join(each) for listed in found for each in listed.reasons])
+            columns |= _explanations(served.state, items, found)
         yield columns
 
 
-def _objects(texts: Sequence[str]) -> np.ndarray:
-    return np.array(texts, dtype=object)
+def _explanations(state: State, items: list[int], found: list[RankedList]) -> Columns:
+    reasons = [own for listed in found for own in listed.reasons]
+    pairs = zip(items, reasons, strict=True)
+    return {
+        "reasons": objects(["; ".join(worded(state, reason) for reason in own) for own in reasons]),
+        "evidence": objects([[as_evidence(state, reason, item) for reason in own] for item, own in pairs]),
+    }
+
+
+def objects(cells: Sequence[object]) -> np.ndarray:
+    return np.fromiter(cells, dtype=object, count=len(cells))

@@ -57,7 +57,7 @@ def check_new_ids(ids: Iterable[str], argument: str) -> None:
         )
 
 
-def some(ids: Sequence[str]) -> str:
+def some(ids: Sequence[object]) -> str:
     return ", ".join(f"{each!r:.60}" for each in ids[:5]) + (f" and {len(ids) - 5:,} more" if len(ids) > 5 else "")
 
 
@@ -67,7 +67,8 @@ class Finder:
     def __init__(self, unknown: str, *, quiet: bool = False) -> None:
         if unknown not in ("raise", "skip"):
             raise SettingsError(f"unknown cannot be {unknown!r}. Use 'raise' or 'skip'.")
-        self.raising, self._quiet = unknown == "raise", quiet
+        self.raising = unknown == "raise"
+        self.is_silent = quiet and not self.raising
 
     def find(self, names: Names, ids: Ids, argument: str) -> np.ndarray:
         """The numbers of the known ids."""
@@ -81,6 +82,13 @@ class Finder:
             self._report(names, some([*dict.fromkeys(missing)]), argument)
         return [numbers[numbers >= 0] for numbers in found]
 
+    def report_unknown(self, message: str) -> None:
+        """For what is no id, such as a value of an attribute."""
+        if self.raising:
+            raise DataError(f"{message} Check the spelling, or pass unknown='skip' (--unknown=skip).")
+        if not self.is_silent:
+            logger.warning("%s", message)
+
     def _report(self, names: Names, missing: str, argument: str) -> None:
         if self.raising:
             example = f" Its ids look like {names.ids[0]!r}." if names.ids else ""
@@ -89,5 +97,5 @@ class Finder:
                 f"{argument}: the model has no {names.kind} {missing}.{example} Check the spelling, {other}or pass "
                 "unknown='skip' (--unknown=skip)."
             )
-        if not self._quiet:
+        if not self.is_silent:
             logger.warning("%s: skipping the unknown %s %s.", argument, names.kind, missing)

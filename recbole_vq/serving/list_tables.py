@@ -8,12 +8,11 @@ import numpy as np
 
 from recbole_vq.errors import SettingsError
 from recbole_vq.serving.batches import Asked, Columns, made_here
-from recbole_vq.serving.by_name import ByName
 from recbole_vq.serving.ids import Finder, Ids
 from recbole_vq.serving.lists import ListMaker
-from recbole_vq.serving.options import apply_options, given_options
+from recbole_vq.serving.options import apply_options, prepared_options
 from recbole_vq.serving.options.option import Call, Subject
-from recbole_vq.serving.requests import requests_for
+from recbole_vq.serving.requests import Histories, requests_for
 from recbole_vq.serving.served import Served
 
 
@@ -23,16 +22,21 @@ def list_tables(
     unknown: str,
     *,
     users: Ids | None = None,
-    history: ByName | None = None,
+    history: Histories | None = None,
     similar_to: Ids | None = None,
     all_users: bool = False,
     scheduler: str | None = None,
 ) -> Iterator[Columns]:
     """At least one table, and never a large one. The arguments are checked before the first is asked for."""
-    options = given_options(options)
+    options = prepared_options(options, served)
+    if history is None and users is None and similar_to is None and not all_users:
+        history = _visitors(options)
     subjects = [similar_to is not None, users is not None or history is not None, all_users]
     if sum(subjects) != 1:
-        raise SettingsError("Give exactly one of history, users and similar_to, or users with a history on top.")
+        raise SettingsError(
+            "Give exactly one of history, users and similar_to, or users with a history on top. "
+            "A cart or a query needs none of them."
+        )
     finder = Finder(unknown)
     state = served.state
     with served.lock:
@@ -55,6 +59,13 @@ def list_tables(
             ids = [state.items.ids[item] for item in items.tolist()]
             asked = Asked(items, [""] * len(ids), ids)
     return _made(ListMaker(served, call.rules), asked, scheduler)
+
+
+def _visitors(options: Mapping[str, Any]) -> Histories | None:
+    """A cart or a query is enough to ask for a list: that of a visitor with no history, or of one for each cart."""
+    if isinstance(options.get("cart"), Mapping):
+        return dict.fromkeys(options["cart"], ())
+    return () if options.keys() & {"cart", "query"} else None
 
 
 def _made(maker: ListMaker, asked: Asked, scheduler: str | None) -> Iterator[Columns]:

@@ -1,75 +1,77 @@
-"""From queries to lists, under one call's rules."""
+"""From requests to lists, under one call's rules."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from recbole_vq.corpus.events import Events
-from recbole_vq.families.counts.selling import present, selling_now
-from recbole_vq.families.counts.wording import best_seller
-from recbole_vq.families.query import NOBODY, Query
-from recbole_vq.families.scorer import DenseScores, Reason, Scores
+from recbole_vq.families.query import Query
+from recbole_vq.families.scorer import Reason, Scores
+from recbole_vq.serving.boosts import Scale, boosted, log_factors
+from recbole_vq.serving.caps import best_after, scored
+from recbole_vq.serving.queries import NO_ITEMS, Request, has_liked_items, query_of, seen_items
+from recbole_vq.serving.reasons import BOOSTED, PINNED
 from recbole_vq.serving.rules import Rules
-from recbole_vq.serving.served import Groups, Served
+from recbole_vq.serving.search.results import search_results
+from recbole_vq.serving.served import Served
+from recbole_vq.serving.sources import Source, Why, makes_a_list, sources_for, what_sells
 
-NO_ITEMS = np.zeros(0, dtype=np.int64)
 _ROWS_PER_BATCH = 2**18
-_LONGEST_NAME = 80
-_RETIRED = "an earlier choice"
-"""What a reason calls an item of the history that is no longer offered."""
-_DEPTH_UNDER_CAPS = 4
-"""How many times a list's length to fetch at once, since caps pass over some."""
-
-
-class Request(NamedTuple):
-    """`fresh` are items on top of the user's stored history, and `denied` those that only this list must not hold."""
-
-    user: int = NOBODY
-    fresh: np.ndarray = NO_ITEMS
-    denied: np.ndarray = NO_ITEMS
+_SINGLE_LISTS_PER_BATCH = 32
 
 
 class RankedList(NamedTuple):
-    """Best first. `reasons` is empty unless they were asked for."""
+    """Best first. `reasons` is empty unless they were asked for. A `fallback` had nothing to go by."""
 
     items: np.ndarray
     scores: np.ndarray
-    reasons: Sequence[list[str]] = ()
+    reasons: Sequence[list[Reason]] = ()
+    fallback: bool = False
 
 
-_EMPTY = RankedList(NO_ITEMS, np.zeros(0, dtype=np.float32))
+class _Draft:
+    """A list from its first place on, to which one source after another adds.
 
+    Sources have scales of their own, so the first one's scores stand for all: pinned items get its highest, and what
+    follows it gets its lowest.
+    """
 
-class _Cap:
-    """How many items of one list have each value of an attribute. An item counts for each of its values."""
+    def __init__(self, pins: np.ndarray = NO_ITEMS) -> None:
+        self.items = pins
+        self._pins = len(pins)
+        self._scores = np.zeros(len(pins), dtype=np.float32)
+        self._parts: list[tuple[int, Why]] = [(len(pins), _as_pinned)]
+        """Where each source's items end, and their reasons."""
 
-    def __init__(self, groups: Groups, most: int, listed: np.ndarray) -> None:
-        self._groups = groups
-        self._most = most
-        self._counts = Counter(value for item in listed for value in self._values(item))
+    def add(self, items: np.ndarray, scores: np.ndarray, why: Why) -> None:
+        if not len(items):
+            return
+        if len(self.items) > self._pins:
+            scores = np.full_like(scores, self._scores[-1])
+        else:
+            self._scores[:] = scores[0]
+        self.items = np.concatenate([self.items, items])
+        self._scores = np.concatenate([self._scores, scores])
+        self._parts.append((len(self.items), why))
 
-    def has_room_for(self, item: int) -> bool:
-        return all(self._counts[value] < self._most for value in self._values(item))
-
-    def count(self, item: int) -> None:
-        self._counts.update(self._values(item))
-
-    def without_full_groups(self, allowed: np.ndarray) -> np.ndarray:
-        full = [value for value, count in self._counts.items() if count >= self._most]
-        if not full:
-            return allowed
-        return allowed & ~self._groups.among(group for value in full for group in self._groups.by_value[value])
-
-    def _values(self, item: int) -> list[object]:
-        return self._groups.values[self._groups.numbers[item]]
+    def page(self, start: int, stop: int, *, explain: bool) -> RankedList:
+        reasons: list[list[Reason]] = []
+        for end, why in self._parts if explain else ():
+            items = self.items[start + len(reasons) : min(end, stop)]
+            if len(items):
+                reasons += why(items)
+        return RankedList(self.items[start:stop], self._scores[start:stop], reasons)
 
 
 @dataclass(frozen=True)
 class ListMaker:
-    """The caller holds the lock of `served`, and passes no more than `batch_size` at a time."""
+    """The caller holds the lock of `served`, and passes no more than `batch_size` at a time.
+
+    A list is always made from its first place, and nothing in it depends on its length. So its pages join up.
+    """
 
     served: Served
     rules: Rules
@@ -80,126 +82,142 @@ class ListMaker:
 
     @property
     def batch_size(self) -> int:
-        if self.rules.caps:
-            # Caps are met by asking again with other items allowed, which holds for a whole batch.
-            return 1
-        return min(self.served.scorer().batch_size, max(1, _ROWS_PER_BATCH // self.k))
+        most = self.served.scorer().batch_size if self.rules.suit_batches else _SINGLE_LISTS_PER_BATCH
+        return min(most, max(1, _ROWS_PER_BATCH // self._end))
 
     def next_items(self, requests: Sequence[Request]) -> list[RankedList]:
         allowed = self.rules.allowed(self.served)
-        queries = [self._query(request) for request in requests]
-        hidden = [self._hidden(query.history, request) for query, request in zip(queries, requests, strict=True)]
-        scorer = self.served.scorer()
-        rows = [
-            row for row, query in enumerate(queries) if scorer.lists_for_visitors or _has_liked_items(query.history)
-        ]
-        lists = [_EMPTY] * len(queries)
-        if rows:
-            own_hidden = [hidden[row] for row in rows]
-            scores = scorer.shortlist([queries[row] for row in rows], allowed, own_hidden)
-            for row, listed in zip(rows, self._best(scores, allowed, own_hidden), strict=True):
-                lists[row] = listed
-        return [self._filled(listed, allowed, items) for listed, items in zip(lists, hidden, strict=True)]
+        lifts = log_factors(self.served, self.rules.boosts)
+        queries = [query_of(self.served.state, request) for request in requests]
+        ruled_out = [self._ruled_out(query, request) for query, request in zip(queries, requests, strict=True)]
+        hidden = [self._hidden(query.history, items) for query, items in zip(queries, ruled_out, strict=True)]
+        drafts = self._in_one_pass(queries, allowed, hidden)
+        lists = []
+        for row, query in enumerate(queries):
+            draft = drafts.get(row)
+            if draft is None:
+                own = self._allowed_for(query.history, allowed)
+                draft = _Draft(self._pins(own, ruled_out[row]))
+                self._fill(draft, self._sources(query, own, hidden[row]), own, hidden[row], lifts)
+            elif len(draft.items) < self._end:
+                self._fill(draft, [what_sells(self.served)], allowed, hidden[row], lifts)
+            lists.append(self._page(draft, lifts, fallback=self._is_fallback(query)))
+        return lists
 
     def similar_items(self, items: np.ndarray) -> list[RankedList]:
-        scores = self.served.scorer().similar(items)
+        allowed = self.rules.allowed(self.served)
+        lifts = log_factors(self.served, self.rules.boosts)
+        scorer = self.served.scorer()
         themselves = list(items[:, None])
-        return self._best(scores, self.rules.allowed(self.served), themselves)
+        if self.rules.suit_batches:
+            return [self._page(draft, lifts) for draft in self._best(scorer.similar(items), allowed, themselves)]
+        lists = []
+        for itself in themselves:
+            draft = _Draft(self._pins(allowed, itself))
+            self._fill(draft, [Source.of(scorer.similar(itself), Scale.ORDER)], allowed, itself, lifts)
+            lists.append(self._page(draft, lifts))
+        return lists
 
-    def _query(self, request: Request) -> Query:
-        state = self.served.state
-        count = len(request.fresh)
-        logged = state.log.events(NO_ITEMS) if request.user == NOBODY else state.log.history(request.user)
-        history = logged.without_withdrawn()
-        has_withdrawn = len(history) < len(logged)
-        if count:
-            # One basket, at the present moment, and no earlier than the user's own events.
-            now = present(state.log)
-            if history.times is not None:
-                now = history.times.max(initial=now)
-            times = np.full(count, now)
-            fresh = state.with_own_columns(Events(np.full(count, request.user), request.fresh, times))
-            joined: dict = {
-                name: np.concatenate([column, getattr(fresh, name)], dtype=column.dtype)
-                for name, column in history.columns().items()
-            }
-            history = replace(history, **joined)
-        return Query(history, request.user, passed_in=count, has_withdrawn=has_withdrawn)
+    @property
+    def _end(self) -> int:
+        """How many items a list has up to the end of the page."""
+        return min(self.rules.offset + self.rules.length, len(self.served.state.items))
 
-    def _hidden(self, history: Events, request: Request) -> np.ndarray:
-        exclude_seen = self.rules.exclude_seen
-        if exclude_seen is None:
-            exclude_seen = not self.served.state.info["recommend_seen"]
-        earlier = history.items if exclude_seen else history.disliked_items()
-        return np.concatenate([earlier, request.denied])
+    def _ruled_out(self, query: Query, request: Request) -> np.ndarray:
+        """The items that the call itself, or a dislike, keeps out of this list."""
+        history = query.history
+        seen = seen_items(history, self.rules.exclude_seen or False)
+        return np.concatenate([seen, history.disliked_items(), request.denied, request.cart])
 
-    def _best(self, scores: Scores, allowed: np.ndarray, hidden: list[np.ndarray]) -> list[RankedList]:
-        if self.rules.caps:
-            found = [self._spread(scores, allowed, hidden[0], NO_ITEMS)]
-        else:
-            found = [_scored(*row) for row in zip(*scores.top(self.k, allowed, hidden), strict=True)]
-        if not self.rules.explain:
-            return found
-        return [
-            listed._replace(reasons=self._worded(scores.reasons(row, listed.items) if len(listed.items) else []))
-            for row, listed in enumerate(found)
+    def _hidden(self, history: Events, ruled_out: np.ndarray) -> np.ndarray:
+        """Those, and what the model hides unless it is told otherwise. A pin tells it."""
+        rules = self.rules
+        if rules.exclude_seen is not None or rules.lists_seen_by_default or self.served.state.info["recommend_seen"]:
+            return ruled_out
+        return np.concatenate([history.items, ruled_out])
+
+    def _allowed_for(self, history: Events, allowed: np.ndarray) -> np.ndarray:
+        if self.rules.only_seen is False:
+            return allowed
+        seen = seen_items(history, self.rules.only_seen)
+        narrowed = np.zeros_like(allowed)
+        narrowed[seen] = allowed[seen]
+        return narrowed
+
+    def _pins(self, allowed: np.ndarray, ruled_out: np.ndarray) -> np.ndarray:
+        if not self.rules.pins:
+            return NO_ITEMS
+        pins = np.array(self.rules.pins, dtype=np.int64)
+        return pins[allowed[pins] & ~np.isin(pins, ruled_out)]
+
+    def _in_one_pass(self, queries: list[Query], allowed: np.ndarray, hidden: list[np.ndarray]) -> dict[int, _Draft]:
+        """By row: the model's lists for those queries that it can answer together."""
+        if not self.rules.suit_batches:
+            return {}
+        scorer = self.served.scorer()
+        rows = [
+            row
+            for row, query in enumerate(queries)
+            if makes_a_list(scorer, query) and (scorer.completes_carts or not len(query.cart))
         ]
+        if not rows:
+            return {}
+        own_hidden = [hidden[row] for row in rows]
+        scores = scorer.shortlist([queries[row] for row in rows], allowed, own_hidden)
+        return dict(zip(rows, self._best(scores, allowed, own_hidden), strict=True))
 
-    def _filled(self, listed: RankedList, allowed: np.ndarray, hidden: np.ndarray) -> RankedList:
-        """Where the model has no history to go by, or too few items that it can score, what sells now follows."""
-        if len(listed.items) == self.k:
-            return listed
-        state = self.served.state
-        selling = DenseScores(selling_now(state.log)[None], state.tie_order)
-        items, scores, _ = self._spread(selling, allowed, hidden, listed.items)
-        if len(listed.items):
-            scores = np.full_like(scores, listed.scores[-1])
-        reasons = self._worded([best_seller(state.log, item) for item in items]) if self.rules.explain else []
-        return RankedList(np.append(listed.items, items), np.append(listed.scores, scores), [*listed.reasons, *reasons])
+    def _best(self, scores: Scores, allowed: np.ndarray, hidden: list[np.ndarray]) -> list[_Draft]:
+        drafts = []
+        for row, best in enumerate(zip(*scores.top(self._end, allowed, hidden), strict=True)):
+            drafts.append(_Draft())
+            drafts[-1].add(*scored(*best), partial(scores.reasons, row))
+        return drafts
 
-    def _spread(self, scores: Scores, allowed: np.ndarray, hidden: np.ndarray, before: np.ndarray) -> RankedList:
-        """One query's best items to follow `before`, passing over each whose group already has its share."""
-        caps = [_Cap(self.served.groups(name), most, before) for name, most in self.rules.caps.items()]
-        items = before.tolist()
-        values = []
-        depth = self.k * _DEPTH_UNDER_CAPS if caps else self.k
-        while len(items) < self.k:
-            for cap in caps:
-                allowed = cap.without_full_groups(allowed)
-            taken = np.array(items, dtype=np.int64)
-            top_items, top_scores = scores.top(depth, allowed, [np.append(hidden, taken)])
-            best = _scored(top_items[0], top_scores[0])
-            for item, value in zip(best.items.tolist(), best.scores.tolist(), strict=True):
-                if len(items) < self.k and all(cap.has_room_for(item) for cap in caps):
-                    items.append(item)
-                    values.append(value)
-                    for cap in caps:
-                        cap.count(item)
-            if len(best.items) < depth:
-                break
-        return RankedList(np.array(items[len(before) :], dtype=np.int64), np.array(values, dtype=np.float32))
+    def _sources(self, query: Query, allowed: np.ndarray, hidden: np.ndarray) -> Iterable[Source]:
+        sources = sources_for(self.served, query, allowed, hidden)
+        if self.rules.search:
+            return [search_results(self.served, self.rules.search, _without(allowed, hidden), next(sources))]
+        if self.rules.only_seen is False:
+            return sources
+        seen = np.flatnonzero(allowed)
+        return (source.only(seen, self.served.state.tie_order) for source in sources)
 
-    def _worded(self, reasons: Sequence[Sequence[Reason]]) -> list[list[str]]:
-        return [[phrase.replace("{}", self._name(item)) for phrase, item in each] for each in reasons]
+    def _fill(
+        self,
+        draft: _Draft,
+        sources: Iterable[Source],
+        allowed: np.ndarray,
+        hidden: np.ndarray,
+        lifts: np.ndarray | None,
+    ) -> None:
+        for scores, scale, why in sources:
+            if lifts is not None:
+                scores = boosted(scores, scale, lifts, _without(allowed, hidden), self.served.state.tie_order)
+            # Even a page that is all pins needs one more item, whose score they get.
+            count = max(1, self._end - len(draft.items))
+            items, values = best_after(draft.items, count, scores, allowed, hidden, self.served, self.rules.caps)
+            draft.add(items, values, why)
+            if len(items) == count:
+                return
 
-    def _name(self, item: int | None) -> str:
-        if item is None:
-            return ""
-        state = self.served.state
-        if not state.offered[item]:
-            return _RETIRED
-        name = state.texts[item] or state.items.ids[item]
-        if len(name) <= _LONGEST_NAME:
-            return name
-        return name[: _LONGEST_NAME - 1].rstrip() + "…"
+    def _page(self, draft: _Draft, lifts: np.ndarray | None, *, fallback: bool = False) -> RankedList:
+        items, scores, reasons, _ = draft.page(self.rules.offset, self._end, explain=self.rules.explain)
+        if reasons and lifts is not None:
+            pairs = zip(reasons, lifts[items] > 0, strict=True)
+            reasons = [[*own, BOOSTED] if is_raised else own for own, is_raised in pairs]
+        return RankedList(items, scores, reasons, fallback)
+
+    def _is_fallback(self, query: Query) -> bool:
+        if self.rules.search or self.rules.only_seen is not False or len(query.cart):
+            return False
+        return not has_liked_items(query.history)
 
 
-def _has_liked_items(history: Events) -> bool:
-    return len(history) > len(history.disliked_items())
+def _as_pinned(items: np.ndarray) -> list[list[Reason]]:
+    return [[PINNED] for _ in items]
 
 
-def _scored(items: np.ndarray, scores: np.ndarray) -> RankedList:
-    if len(scores) and scores[-1] > -np.inf:
-        return RankedList(items, scores)
-    kept = scores > -np.inf
-    return RankedList(items[kept], scores[kept])
+def _without(allowed: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+    listable = allowed.copy()
+    listable[hidden] = False
+    return listable

@@ -2,7 +2,10 @@
 
 import csv
 import gzip
+import io
+import json
 import re
+import sys
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
@@ -12,10 +15,22 @@ import numpy as np
 
 from recbole_vq.errors import SettingsError
 from recbole_vq.files import replacing
-from recbole_vq.serving.batches import Columns
+from recbole_vq.serving.batches import Columns, objects
 
 # A negative number is only a number, so such an id stays as it was typed.
 _FORMULA = re.compile(r"^(?!-\d+(\.\d+)?\Z)(?=[\t\r]|\s*[=+@-])")
+
+
+def print_tables(tables: Iterator[Columns], path: Path | None) -> None:
+    """As CSV on the standard output, unless there is a `path`."""
+    if path:
+        write_tables(tables, path)
+        return
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Items' text need not fit the locale's encoding.
+        sys.stdout.reconfigure(encoding="utf-8")
+    write_csv(tables, sys.stdout)
+    sys.stdout.flush()
 
 
 def write_tables(tables: Iterator[Columns], path: Path) -> None:
@@ -26,7 +41,7 @@ def write_tables(tables: Iterator[Columns], path: Path) -> None:
         raise SettingsError(f"Cannot write {path}. Name a file that ends in .csv, .csv.gz or .parquet.")
     with replacing(path) as draft:
         if name.endswith(".parquet"):
-            _write_parquet(tables, draft)
+            _write_parquet(map(_flat, tables), draft)
             return
         with (gzip.open if name.endswith(".gz") else open)(draft, "wt", encoding="utf-8", newline="") as file:
             write_csv(tables, file)
@@ -35,10 +50,17 @@ def write_tables(tables: Iterator[Columns], path: Path) -> None:
 def write_csv(tables: Iterator[Columns], file: TextIO) -> None:
     """A cell that a spreadsheet would run as a formula gets an apostrophe in front, which makes it text."""
     writer = csv.writer(file, lineterminator="\n")
-    for number, table in enumerate(tables):
+    for number, table in enumerate(map(_flat, tables)):
         if number == 0:
             writer.writerow(table)
         writer.writerows(zip(*map(_cells, table.values()), strict=True))
+
+
+def _flat(table: Columns) -> Columns:
+    """In a file, an item's evidence is JSON."""
+    if "evidence" not in table:
+        return table
+    return table | {"evidence": objects([json.dumps(own, ensure_ascii=False) for own in table["evidence"]])}
 
 
 def _cells(column: np.ndarray) -> list[str]:

@@ -1,6 +1,6 @@
 """Recommendations from a model folder, with no data set and no RecBole."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
@@ -9,13 +9,15 @@ from numpy.typing import ArrayLike
 
 import recbole_vq
 from recbole_vq.errors import SettingsError
+from recbole_vq.serving.audiences import USUAL_SIZE, audience_tables
 from recbole_vq.serving.batches import Columns
 from recbole_vq.serving.changes.attribute_values import ItemAttributes
 from recbole_vq.serving.changes.items_and_users import NewItems
 from recbole_vq.serving.changes.publishing import list_versions
-from recbole_vq.serving.ids import Id, Ids
+from recbole_vq.serving.ids import Finder, Ids
 from recbole_vq.serving.list_tables import list_tables
 from recbole_vq.serving.options.keywords import with_list_options
+from recbole_vq.serving.requests import Histories
 from recbole_vq.serving.scoring import current_inputs
 from recbole_vq.serving.service import Service
 
@@ -47,7 +49,7 @@ class Recommender:
     def recommend(
         self,
         *,
-        history: Ids | Mapping[Id, Ids] | None = None,
+        history: Histories | None = None,
         users: Ids | None = None,
         similar_to: Ids | None = None,
         unknown: Unknown = "raise",
@@ -58,17 +60,15 @@ class Recommender:
         Args:
             history: Item ids, oldest first, or a mapping of such lists by any name. An empty one gets what sells now.
                 With `users`, it comes on top of each one's stored history, and a mapping is by user.
+                An entry may name its kind, as in `{"item_id": "A", "kind": "view"}`.
             users: Users whom the model knows.
             similar_to: Items to find the like of, in place of both. Adds a column of this name.
-            unknown: Whether an id that the model lacks raises `DataError` or is skipped.
+            unknown: Whether an id or a value that the model lacks raises `DataError` or is skipped.
             **options: Those of a list.
         """
-        import pandas as pd
-
         served = self._service.source.served
         tables = list_tables(served, options, unknown, users=users, history=history, similar_to=similar_to)
-        first, *others = _frames(tables)
-        return pd.concat([first, *others], ignore_index=True) if others else first
+        return _joined(tables)
 
     @with_list_options
     def recommend_all(
@@ -81,12 +81,25 @@ class Recommender:
         """What `recommend` gives for every known user under the same options, in tables that are made on demand.
 
         Args:
-            unknown: Whether an id that the model lacks raises `DataError` or is skipped.
+            unknown: Whether an id or a value that the model lacks raises `DataError` or is skipped.
             scheduler: The address of a Dask scheduler, such as `tcp://HOST:8786`, whose workers make the tables.
             **options: Those of a list.
         """
         served = self._service.source.served
         return _frames(list_tables(served, options, unknown, all_users=True, scheduler=scheduler))
+
+    def audience(
+        self, item: Ids, k: int = USUAL_SIZE, *, exclude_seen: bool | None = None, unknown: Unknown = "raise"
+    ) -> "pd.DataFrame":
+        """The users who are most likely to want an item, as rows of `item_id`, `rank`, `user_id` and `score`.
+
+        Args:
+            item: An item's id, or several. One with no events yet goes by its text.
+            k: The most users for each.
+            exclude_seen: Leave out those who have had it. By default they are, unless the run had `recommend_seen`.
+            unknown: Whether an id that the model lacks raises `DataError` or is skipped.
+        """
+        return _joined(audience_tables(self._service.source.served, item, k, exclude_seen, Finder(unknown)))
 
     def update(
         self,
@@ -174,6 +187,13 @@ class Recommender:
             state = served.state
             target = Path(folder).expanduser()
             export(current_inputs(state), target, offered=state.offered, user_ids=state.users.ids, vectors=vectors)
+
+
+def _joined(tables: Iterator[Columns]) -> "pd.DataFrame":
+    import pandas as pd
+
+    first, *others = _frames(tables)
+    return pd.concat([first, *others], ignore_index=True) if others else first
 
 
 def _frames(columns: Iterator[Columns]) -> Iterator["pd.DataFrame"]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from recbole_vq.errors import SettingsError
 from recbole_vq.serving.ids import some
 
 if TYPE_CHECKING:
+    from recbole_vq.serving.search.query import SearchQuery
     from recbole_vq.serving.served import Served
     from recbole_vq.store.state import State
 
@@ -22,25 +23,64 @@ It runs for each batch, since the items can change between two. It must survive 
 """
 
 
+Seen = bool | tuple[int, ...]
+"""Which items of a history: all, none, or those with an event of one of these kinds."""
+
+
+class Boost(NamedTuple):
+    """The items that pass all `conditions` have their odds multiplied `by` this."""
+
+    conditions: list[Filter]
+    by: float
+
+
 @dataclass
 class Rules:
     """`caps` is the most items of a list that may share a value, by attribute.
 
-    An `exclude_seen` of None leaves the choice to the run's `recommend_seen`.
+    An `exclude_seen` of None leaves the choice to the run's `recommend_seen`, unless the call `lists_seen_by_default`.
     """
 
     length: int = USUAL_LENGTH
-    exclude_seen: bool | None = None
+    offset: int = 0
+    exclude_seen: Seen | None = None
+    lists_seen_by_default: bool = False
+    only_seen: Seen = False
+    search: "SearchQuery | None" = None
     filters: list[Filter] = field(default_factory=list)
     caps: dict[str, int] = field(default_factory=dict)
+    boosts: list[Boost] = field(default_factory=list)
+    pins: list[int] = field(default_factory=list)
     explain: bool = False
+
+    @property
+    def suit_batches(self) -> bool:
+        """Whether the model's best items are each list as they stand, so that many lists can share one pass."""
+        return self.only_seen is False and not (self.search or self.caps or self.boosts or self.pins)
 
     def allowed(self, served: "Served") -> np.ndarray:
         """[items] of bool, not to be changed."""
-        allowed = served.state.offered
-        for narrow in self.filters:
-            allowed = narrow(served, allowed)
-        return allowed
+        return passing(served, self.filters)
+
+
+def passing(served: "Served", filters: list[Filter]) -> np.ndarray:
+    """[items] of bool, not to be changed: the items on offer that pass all `filters`."""
+    allowed = served.state.offered
+    for narrow in filters:
+        allowed = narrow(served, allowed)
+    return allowed
+
+
+def kind_number(state: "State", given: object, argument: str) -> int:
+    """A kind's place among the log's, in any letter case."""
+    names = state.log.kind_names
+    if given in names:
+        return names.index(given)
+    folded = [name.casefold() for name in names]
+    if isinstance(given, str) and given.casefold() in folded:
+        return folded.index(given.casefold())
+    cure = f"Use one of {some(names)}." if names else "It was trained without --kind, so name none."
+    raise SettingsError(f"{argument}: the model has no kind {given!r:.60}. {cure}")
 
 
 def attribute_name(state: "State", given: object, argument: str) -> str:

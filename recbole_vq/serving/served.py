@@ -1,7 +1,7 @@
 """One opened folder, with what is derived from its items to answer requests."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -9,7 +9,12 @@ from recbole_vq.corpus.attributes import AttributeType, seconds_of, truth_of, va
 from recbole_vq.families.query import Query
 from recbole_vq.families.scorer import Scorer
 from recbole_vq.serving.scoring import checked, current_inputs, full_scorer
+from recbole_vq.serving.search.words import WordIndex
 from recbole_vq.store.opened import Opened
+
+if TYPE_CHECKING:
+    from recbole_vq.codes.text import TextEncoder
+    from recbole_vq.serving.search.meaning import MeaningIndex
 
 
 class Groups(NamedTuple):
@@ -60,6 +65,9 @@ class Served:
         self.has_scored = False
         self._edition = self.state.edition
         self._derived: dict[Any, Any] = {}
+        self._words = WordIndex()
+        self._meaning: MeaningIndex | None = None
+        self._codes_of_meaning: np.ndarray | None = None
 
     def __reduce__(self) -> tuple[type, tuple[Opened]]:
         return Served, (self.opened,)
@@ -84,6 +92,33 @@ class Served:
             if Scorer not in self.derived and len(state.users):
                 scores = self.scorer().shortlist([Query(state.log.history(0), 0)], state.offered, nothing)
                 scores.top(1, state.offered, nothing)
+
+    def words(self) -> WordIndex:
+        self._words.catch_up(self.state)
+        return self._words
+
+    def meaning(self) -> "MeaningIndex | None":
+        """None unless the items' codes stand for text vectors. It lasts until a code changes."""
+        if not self._has_codes():
+            return None
+        codes = self.state.arrays["items"]["codes"]
+        if codes is not self._codes_of_meaning:
+            from recbole_vq.serving.search.meaning import MeaningIndex  # Other families do without its kernels.
+
+            self._meaning = MeaningIndex.of(self.state)
+            self._codes_of_meaning = codes
+        return self._meaning
+
+    def query_encoder(self) -> "TextEncoder | None":
+        """The text encoder, if there is one and a search can use its vectors. This needs no lock."""
+        if not self.state.info["text_encoder"] or not self._has_codes():
+            return None
+        from recbole_vq.codes.text import TextEncoder  # Recommending does without the encoder's libraries.
+
+        return TextEncoder(**self.state.info["text_encoder"])
+
+    def _has_codes(self) -> bool:
+        return "quantiser" in self.state.arrays
 
     def groups(self, attribute: str) -> Groups:
         if (Groups, attribute) not in self.derived:

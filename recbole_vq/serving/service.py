@@ -2,14 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from recbole_vq.errors import DataError, RecboleVQError, SettingsError
-from recbole_vq.families.query import NOBODY
+from recbole_vq.errors import DataError, RecboleVQError
 from recbole_vq.serving import lookup
+from recbole_vq.serving.answers import Answer, answers_to
+from recbole_vq.serving.audiences import USUAL_SIZE, audience_tables
 from recbole_vq.serving.changes import items_and_users as changes
 from recbole_vq.serving.changes.attribute_values import ItemAttributes
 from recbole_vq.serving.changes.draft import Draft
@@ -17,14 +17,8 @@ from recbole_vq.serving.changes.publishing import roll_back
 from recbole_vq.serving.changes.recording import Batch, Recorded, record
 from recbole_vq.serving.description import describe
 from recbole_vq.serving.ids import Finder, Id, Ids, one_id
-from recbole_vq.serving.lists import NO_ITEMS, ListMaker, RankedList, Request
-from recbole_vq.serving.options import apply_options, given_options
-from recbole_vq.serving.options.option import Call, Subject
-from recbole_vq.serving.requests import find_histories
-from recbole_vq.serving.served import Served
+from recbole_vq.serving.requests import History
 from recbole_vq.serving.served_folder import ServedFolder
-
-Rows = list[dict[str, Any]]
 
 
 class Service:
@@ -45,11 +39,11 @@ class Service:
         self,
         *,
         user: Id | None = None,
-        history: Ids | None = None,
+        history: History | None = None,
         similar_to: Id | None = None,
         unknown: str = "skip",
         **options: Any,
-    ) -> list[dict[str, Any]]:
+    ) -> Answer:
         """One list, under the options of `Recommender.recommend`. A user whom the model lacks has no history."""
         question = {"user": user, "history": history, "similar_to": similar_to, "unknown": unknown}
         [outcome] = self.answer_each([question | options])
@@ -57,30 +51,21 @@ class Service:
             raise outcome
         return outcome
 
-    def answer_each(self, questions: Sequence[Mapping[str, Any]]) -> list[Rows | RecboleVQError]:
+    def answer_each(self, questions: Sequence[Mapping[str, Any]]) -> list[Answer | RecboleVQError]:
         """`answer` for each one's arguments, which are plain lists and dicts. A bad one gets its error as its result.
 
         Those with the same options share one pass of the model, most of whose time goes to reading its weights.
         """
-        served = self.source.served
-        outcomes: list[Rows | RecboleVQError] = [[] for _ in questions]
-        groups: list[_Group] = []
-        with served.lock:
-            for place, question in enumerate(questions):
-                try:
-                    call, similar = _read(served, **question)
-                    if similar is None:
-                        _group_for(call, groups).requests[place] = call.requests[0]
-                    elif len(similar):
-                        maker = ListMaker(served, call.rules)
-                        outcomes[place] = _rows(maker, maker.similar_items(similar)[0])
-                except RecboleVQError as error:
-                    outcomes[place] = error
-            for _, maker, requests in groups:
-                lists = maker.next_items(list(requests.values()))
-                for place, listed in zip(requests, lists, strict=True):
-                    outcomes[place] = _rows(maker, listed)
-        return outcomes
+        return answers_to(self.source.served, questions)
+
+    def audience(
+        self, item: Id, k: int = USUAL_SIZE, *, exclude_seen: bool | None = None, unknown: str = "skip"
+    ) -> list[dict[str, Any]]:
+        """The users who are most likely to want the item, as `Recommender.audience` finds them."""
+        finder = Finder(unknown, quiet=True)
+        [table] = audience_tables(self.source.served, one_id(item, "item"), k, exclude_seen, finder)
+        pairs = zip(table["user_id"], table["score"].tolist(), strict=True)
+        return [{"user_id": user, "score": score} for user, score in pairs]
 
     def record(self, events: Batch) -> int:
         """Store all of `events` or none, and return how many were new. Unknown users and items are added.
@@ -122,79 +107,19 @@ class Service:
     def rollback(self, to: int | None = None) -> int:
         return roll_back(self.source, to)
 
-    def history(self, user: Id, limit: int = 100) -> list[dict[str, Any]]:
+    def history(self, user: Id, limit: int = 100, offset: int = 0) -> list[dict[str, Any]]:
         """The user's latest events, newest first."""
-        return lookup.history_of(self.source.served, one_id(user, "user"), limit)
+        return lookup.history_of(self.source.served, one_id(user, "user"), limit, offset)
 
-    def find_users(self, text: str, limit: int = 20) -> list[dict[str, Any]]:
+    def find_users(self, text: str, limit: int = 20, offset: int = 0) -> list[dict[str, Any]]:
         """Users whose id holds `text`, the most active first."""
-        return lookup.find_users(self.source.served, text, limit)
+        return lookup.find_users(self.source.served, text, limit, offset)
 
-    def find_items(self, text: str, limit: int = 20) -> list[dict[str, Any]]:
-        """Items whose id or text holds every word, the most sold first."""
-        return lookup.find_items(self.source.served, text, limit)
+    def find_items(self, text: str, limit: int = 20, offset: int = 0) -> list[dict[str, Any]]:
+        """Items that have every word, as a search matches them, or else as a part of their id."""
+        return lookup.find_items(self.source.served, text, limit, offset)
 
     def info(self) -> dict[str, Any]:
         served = self.source.served
         with served.lock:
             return describe(served.state, served.opened.manifest.serving)
-
-
-class _Group(NamedTuple):
-    """Questions with the same options. `requests` are by their place among the questions."""
-
-    options: Mapping[str, Any]
-    maker: ListMaker
-    requests: dict[int, Request]
-
-
-def _group_for(call: Call, groups: list[_Group]) -> _Group:
-    """One with the call's options and room for it, which is added to `groups` if there is none."""
-    for group in groups:
-        if group.options == call.options and len(group.requests) < group.maker.batch_size:
-            return group
-    groups.append(_Group(call.options, ListMaker(call.served, call.rules), {}))
-    return groups[-1]
-
-
-def _read(
-    served: Served,
-    *,
-    user: Id | None = None,
-    history: Ids | None = None,
-    similar_to: Id | None = None,
-    unknown: str = "skip",
-    **options: Any,
-) -> tuple[Call, np.ndarray | None]:
-    """The call with its options applied, and with `similar_to` that item's number, if the model has it."""
-    state = served.state
-    finder = Finder(unknown, quiet=True)
-    call = Call(served, finder, given_options(options), Subject.QUESTION)
-    similar = None
-    if similar_to is None:
-        number = NOBODY
-        if user is not None:
-            number = int(state.users.find([one_id(user, "user")])[0])
-        fresh = NO_ITEMS
-        if history is not None:
-            [fresh] = find_histories(served, finder, [history])
-        call.requests.append(Request(number, fresh))
-    elif user is None and history is None:
-        similar = finder.find(state.items, one_id(similar_to, "similar_to"), "similar_to")
-    else:
-        raise SettingsError("similar_to goes with neither a user nor a history. Leave them out.")
-    apply_options(call)
-    return call, similar
-
-
-def _rows(maker: ListMaker, listed: RankedList) -> Rows:
-    state = maker.served.state
-    rows = []
-    for place, (item, score) in enumerate(zip(listed.items.tolist(), listed.scores.tolist(), strict=True)):
-        row = {"item_id": state.items.ids[item], "score": score}
-        if state.has_text:
-            row["text"] = state.texts[item]
-        if maker.rules.explain:
-            row["reasons"] = listed.reasons[place]
-        rows.append(row)
-    return rows

@@ -21,7 +21,11 @@ function fieldsOf(schema, prefix = "") {
 function section(title, fields) {
   const rows = fields.map(({name, schema, description, required}) => element("div", {className: "field"},
     element("dt", {}, element("code", {}, name), required && title !== "Answer" && element("span", {className: "tag"}, "required")),
-    element("dd", {}, description && element("p", {}, description), element("p", {className: "note"}, typeOf(schema))),
+    element("dd", {},
+      description && element("p", {}, description),
+      schema.examples && element("p", {}, "As in ", element("code", {className: "example"}, JSON.stringify(schema.examples[0]))),
+      element("p", {className: "note"}, typeOf(schema)),
+    ),
   ));
   return rows.length ? [element("h3", {}, title), element("dl", {}, ...rows)] : [];
 }
@@ -29,7 +33,7 @@ function section(title, fields) {
 function route(path, method, operation) {
   const body = jsonOf(operation.requestBody), verb = method.toUpperCase();
   const example = body?.examples && [
-    `curl -X ${verb} ${new URL(`.${path}`, location.href)}`,
+    `curl -X ${verb} ${new URL(`.${path}`, ROOT)}`,
     ...(sessionStorage.getItem("token") ? ['-H "Authorization: Bearer $(cat token.txt)"'] : []),
     "-H 'Content-Type: application/json'",
     `-d '${JSON.stringify(body.examples[0])}'`,

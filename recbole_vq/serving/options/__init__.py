@@ -5,18 +5,28 @@
 
 from collections.abc import Mapping
 from pkgutil import resolve_name
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from recbole_vq.serving.options.option import Call, Option
 
+if TYPE_CHECKING:
+    from recbole_vq.serving.served import Served
+
 _DECLARATIONS = (
     "length:K",
-    "exclude_seen:EXCLUDE_SEEN",
+    "length:OFFSET",
+    "cart:CART",
+    "query:QUERY",
+    "seen:EXCLUDE_SEEN",
+    "seen:ONLY_SEEN",
     "allow_deny:ALLOW",
     "allow_deny:DENY",
     "candidates:CANDIDATES",
     "where:WHERE",
+    "where:WHERE_NOT",
     "at_most_per:AT_MOST_PER",
+    "boost:BOOST",
+    "pin:PIN",
     "explain:EXPLAIN",
 )
 """Each option as FILE:NAME, in the order in which they are shown and applied."""
@@ -34,6 +44,15 @@ def given_options(keywords: Mapping[str, Any]) -> dict[str, Any]:
             raise TypeError(f"Got an unexpected keyword argument {name!r}. A list takes {known}.")
         if value is not None and value is not _BY_NAME[name].default:
             given[name] = value
+    return given
+
+
+def prepared_options(keywords: Mapping[str, Any], served: "Served") -> dict[str, Any]:
+    """`given_options`, after the slow work that needs no lock."""
+    given = given_options(keywords)
+    for name, value in given.items():
+        if prepare := _BY_NAME[name].prepare:
+            given[name] = prepare(value, served)
     return given
 
 

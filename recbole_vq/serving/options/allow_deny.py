@@ -45,22 +45,23 @@ def _allow(ids: Ids, call: Call) -> None:
 
 def _deny(ids: ByName, call: Call) -> None:
     if isinstance(ids, Mapping) and call.subject is not Subject.QUESTION:
-        _deny_by_name(ids, call)
+        for place, denied in enumerate(items_by_name(ids, call, "deny")):
+            call.requests[place] = call.requests[place]._replace(denied=denied)
         return
     items = call.finder.find(call.served.state.items, ids, "deny")
     call.rules.filters.append(Never(items))
 
 
-def _deny_by_name(by_name: Mapping[Id, Ids], call: Call) -> None:
+def items_by_name(by_name: Mapping[Id, Ids], call: Call, option: str) -> list[np.ndarray]:
+    """For each list of the call, the items under its user or the name of its history."""
     if call.subject is Subject.SIMILAR_ITEMS:
-        raise SettingsError("deny names users, but similar items belong to none. Pass its items as a list.")
+        raise SettingsError(f"{option} names users, but similar items belong to none. Pass its items as a list.")
     if call.subject is Subject.HISTORY:
-        raise SettingsError("deny names users, but this history belongs to none. Pass its items as a list.")
-    keys = id_list(list(by_name), "deny")
-    ids = [id_list(each, "deny") for each in by_name.values()]
-    items = call.finder.find_each(call.served.state.items, ids, "deny")
-    for place, denied in enumerate(items_by_list(call.names, keys, items, call.finder, "deny")):
-        call.requests[place] = call.requests[place]._replace(denied=denied)
+        raise SettingsError(f"{option} names users, but this history belongs to none. Pass its items as a list.")
+    keys = id_list(list(by_name), option)
+    ids = [id_list(each, option) for each in by_name.values()]
+    items = call.finder.find_each(call.served.state.items, ids, option)
+    return items_by_list(call.names, keys, items, call.finder, option)
 
 
 ALLOW = Option(

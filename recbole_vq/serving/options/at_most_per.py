@@ -32,5 +32,5 @@ AT_MOST_PER = Option(
     help="The most items of a list that share a value.",
     python_help='As in `{"brand": 2}`.',
     flag_help="As in brand:2.",
-    http_help='As in {"brand": 2}.',
+    http_help="A number under each attribute's name.",
 )

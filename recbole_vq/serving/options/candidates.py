@@ -12,8 +12,7 @@ def _apply(ids: Ids, call: Call) -> None:
     call.rules.filters.append(Only(items))
     if "k" not in call.options:
         set_length(max(1, len(items)), call)
-    if "exclude_seen" not in call.options:
-        call.rules.exclude_seen = False
+    call.rules.lists_seen_by_default = True
 
 
 CANDIDATES = Option(

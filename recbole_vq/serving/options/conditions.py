@@ -1,5 +1,6 @@
-"""What `where` asks of an attribute, by its type."""
+"""What `where`, `where_not` and `boost` ask of an attribute, by its type."""
 
+import difflib
 import math
 import re
 from abc import ABC, abstractmethod
@@ -12,20 +13,24 @@ import numpy as np
 
 from recbole_vq.corpus.attributes import BAR, AttributeType, number_of, period_of, truth_of, values_in
 from recbole_vq.errors import SettingsError
+from recbole_vq.serving.ids import Finder, some
 from recbole_vq.serving.options.values import is_whole_number
 
 if TYPE_CHECKING:
     from recbole_vq.serving.served import Groups, Served
 
 Span = tuple[float, float]
+_NEAREST = 3
+_MOST_COMPARED = 20_000
 _RANGE = re.compile(r"-?\d[\d:./t-]*\.\.[\d:./t-]*|\.\.-?\d[\d:./t-]*")
 
 
 class Condition(ABC):
-    """What one attribute must be. Each value that the caller gives for it is added."""
+    """What one attribute must be. Each value that the caller gives for it, in `option`, is added."""
 
-    def __init__(self, attribute: str) -> None:
+    def __init__(self, attribute: str, option: str) -> None:
         self.attribute = attribute
+        self.option = option
 
     @abstractmethod
     def add(self, value: Any, served: "Served") -> None: ...
@@ -33,15 +38,29 @@ class Condition(ABC):
     @abstractmethod
     def __call__(self, served: "Served", allowed: np.ndarray) -> np.ndarray: ...
 
+    def check_values(self, served: "Served", finder: Finder) -> None:
+        """A value that no item has is likely misspelt, so it follows the call's rule for unknown ids."""
+        if finder.is_silent or not (unknown := self._unknown(served)):
+            return
+        nearest = self._nearest(served, unknown[0])
+        hint = f" The nearest values are {some(nearest)}." if nearest else ""
+        finder.report_unknown(f"{self.option}: no item has the {self.attribute} {some(unknown)}.{hint}")
+
+    def _unknown(self, served: "Served") -> list[Any]:
+        return []
+
+    def _nearest(self, served: "Served", value: Any) -> list[Any]:
+        return []
+
     def _refusal(self, holds: str, given: Any, cure: str) -> SettingsError:
-        return SettingsError(f"where: {self.attribute} holds {holds}, so it cannot be {given!r:.60}. {cure}")
+        return SettingsError(f"{self.option}: {self.attribute} holds {holds}, so it cannot be {given!r:.60}. {cure}")
 
 
 class TextCondition(Condition):
     """An item passes if one of its values is among `texts`, in any letter case."""
 
-    def __init__(self, attribute: str) -> None:
-        super().__init__(attribute)
+    def __init__(self, attribute: str, option: str) -> None:
+        super().__init__(attribute, option)
         self.texts: set[str] = set()
 
     def add(self, value: Any, served: "Served") -> None:
@@ -53,6 +72,22 @@ class TextCondition(Condition):
     def __call__(self, served: "Served", allowed: np.ndarray) -> np.ndarray:
         groups = served.groups(self.attribute)
         return allowed & groups.among(group for text in self.texts for group in self._groups(groups, text))
+
+    def _unknown(self, served: "Served") -> list[Any]:
+        known = served.groups(self.attribute).by_value
+        return sorted(text for text in self.texts if text not in known)
+
+    def _nearest(self, served: "Served", value: Any) -> list[Any]:
+        """As the items spell them."""
+        groups = served.groups(self.attribute)
+        # Of very many values, those of about the same length are compared.
+        known = sorted(groups.by_value, key=lambda text: abs(len(text) - len(value)))[:_MOST_COMPARED]
+        spellings = []
+        for text in difflib.get_close_matches(value[:100], known, _NEAREST, cutoff=0):
+            item = (groups.numbers == groups.by_value[text][0]).argmax()
+            cell = served.state.attributes[self.attribute][item]
+            spellings.append(next(each for each in [*values_in(cell), cell] if each.casefold() == text))
+        return spellings
 
     def _text(self, value: Any, given: Any) -> str:
         if not (isinstance(value, str) or is_whole_number(value)) or value == "":
@@ -67,12 +102,19 @@ class ListCondition(TextCondition):
     """A whole cell, such as "Western|Musical", passes the items that have all of its values."""
 
     def _groups(self, groups: "Groups", text: str) -> Iterable[int]:
-        values = [text] if text in groups.by_value else values_in(re.sub("[,;]", BAR, text))
-        holders = [set(groups.by_value.get(value, ())) for value in values]
+        holders = [set(groups.by_value.get(value, ())) for value in _parts(groups, text)]
         return set.intersection(*holders) if holders else ()
+
+    def _unknown(self, served: "Served") -> list[Any]:
+        groups = served.groups(self.attribute)
+        return sorted({value for text in self.texts for value in _parts(groups, text) if value not in groups.by_value})
 
 
 class BooleanCondition(TextCondition):
+    def _unknown(self, served: "Served") -> list[Any]:
+        """Neither true nor false can be a misspelling."""
+        return []
+
     def _text(self, value: Any, given: Any) -> str:
         if truth := truth_of(value):
             return truth
@@ -85,8 +127,8 @@ class RangeCondition(Condition):
     A span includes both of its ends.
     """
 
-    def __init__(self, attribute: str) -> None:
-        super().__init__(attribute)
+    def __init__(self, attribute: str, option: str) -> None:
+        super().__init__(attribute, option)
         self.spans: list[Span] | None = None
         self.low = -math.inf
         self.high = math.inf
@@ -114,7 +156,7 @@ class RangeCondition(Condition):
     def _narrow(self, low: float, high: float, given: Any) -> None:
         if low > high:
             raise SettingsError(
-                f"where: the range {given!r:.60} of {self.attribute} ends before it begins. Swap its ends."
+                f"{self.option}: the range {given!r:.60} of {self.attribute} ends before it begins. Swap its ends."
             )
         self.low = max(self.low, low)
         self.high = min(self.high, high)
@@ -127,6 +169,20 @@ class RangeCondition(Condition):
 
 
 class NumberCondition(RangeCondition):
+    def _unknown(self, served: "Served") -> list[Any]:
+        """A column of 1 and 0 stands for true and false, neither of which can be a misspelling."""
+        numbers = np.array([number for number, _ in self.spans or ()])
+        column = self._values(served)
+        if not len(numbers):
+            return []
+        known = column if number_of(True, column) is None else np.arange(2)
+        return numbers[~np.isin(numbers, known)].tolist()
+
+    def _nearest(self, served: "Served", value: Any) -> list[Any]:
+        column = self._values(served)
+        known = np.unique(column[~np.isnan(column)])
+        return known[np.argsort(abs(known - value), kind="stable")[:_NEAREST]].tolist()
+
     def _span(self, value: Any, given: Any, column: np.ndarray) -> Span:
         # A list of numbers could be taken for a range, so alternatives come as a set.
         is_unclear = isinstance(given, tuple | list) and len(given) != 2
@@ -152,13 +208,17 @@ class DateCondition(RangeCondition):
         return served.seconds(self.attribute)
 
 
-CONDITIONS: dict[AttributeType, Callable[[str], Condition]] = {
+CONDITIONS: dict[AttributeType, Callable[[str, str], Condition]] = {
     "text": TextCondition,
     "list": ListCondition,
     "boolean": BooleanCondition,
     "number": NumberCondition,
     "date": DateCondition,
 }
+
+
+def _parts(groups: "Groups", text: str) -> list[str]:
+    return [text] if text in groups.by_value else values_in(re.sub("[,;]", BAR, text))
 
 
 def _alternatives(value: Any) -> Iterable[Any]:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from pydantic import Field, GetPydanticSchema
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, GetPydanticSchema
 from pydantic_core import core_schema
 
 
@@ -18,6 +18,19 @@ Value = Annotated[
     str | bool | Annotated[int, Field(ge=-(2**63), le=2**63)] | float | None,
     or_else("Give text, a number, true or false"),
 ]
+SwitchOrKinds = Annotated[
+    bool | str | Annotated[list[str], Field(max_length=100)],
+    or_else("Give true, false or a list of up to 100 kinds"),
+]
+
+
+def as_dict(model: BaseModel) -> dict[str, Any]:
+    """The options are read from plain values, wherever they came from."""
+    return vars(model)
+
+
+def text(most: int) -> Any:
+    return Annotated[str, Field(max_length=most)]
 
 
 def whole_number(least: int, most: int) -> Any:
@@ -36,3 +49,14 @@ def conditions(most: int, most_values: int) -> Any:
         | str,
         or_else(message),
     ]
+
+
+class Boost(BaseModel):
+    model_config = ConfigDict(strict=True, extra="forbid")
+
+    where: conditions(20, 1_000) = Field(description="The items, as in a filter")  # type: ignore[valid-type]
+    by: float = Field(description="Above 1 raises them, and below 1 lowers them")
+
+
+def boosts(most: int) -> Any:
+    return Annotated[list[Annotated[Boost, AfterValidator(as_dict)]], Field(max_length=most)]

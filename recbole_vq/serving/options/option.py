@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Any
 
+from recbole_vq.errors import SettingsError
 from recbole_vq.serving.ids import Finder
 from recbole_vq.serving.options.values import ValueType
 from recbole_vq.serving.rules import Rules
 
 if TYPE_CHECKING:
-    from recbole_vq.serving.lists import Request
+    from recbole_vq.serving.queries import Request
     from recbole_vq.serving.served import Served
 
 
@@ -43,18 +44,24 @@ class Call:
     names: list[str] = field(default_factory=list)
     rules: Rules = field(default_factory=Rules)
 
+    def refuse_for_similar_items(self, option: str) -> None:
+        if self.subject is Subject.SIMILAR_ITEMS:
+            raise SettingsError(f"similar_to does not go with {option}. Leave one of them out.")
+
 
 @dataclass(frozen=True, kw_only=True)
 class Option:
     """A keyword of `recommend`, a flag of `recbole-vq recommend` and a field of `POST /recommend`.
 
     `apply` checks a value and makes it take effect. It is not called for None or the `default`.
+    `prepare` may first turn it into another, by slow work for which other lists should not wait.
     `help` is shown everywhere, and each of the last three follows it in one place.
     """
 
     name: str
     takes: ValueType
     apply: Callable[[Any, Call], None]
+    prepare: Callable[[Any, "Served"], Any] | None = None
     default: bool | None = None
     help: str
     python_help: str = ""

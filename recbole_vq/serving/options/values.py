@@ -15,6 +15,8 @@ from recbole_vq.serving.ids import Ids
 
 Conditions = Mapping[str, Any] | str | Iterable[str]
 """By attribute, or as on the command line: "brand:Acme"."""
+Boosts = Iterable[Mapping[str, Any] | str] | Mapping[str, Any] | str
+"""Each with its `where` and `by`, or as on the command line: "brand:Acme:2"."""
 
 
 @dataclass(frozen=True)
@@ -40,6 +42,20 @@ def item_ids(*, most_over_http: int, python: Any = Ids) -> ValueType:
 
 def switch() -> ValueType:
     return ValueType(bool, SWITCH_FLAG, lambda: bool)
+
+
+def switch_or_kinds() -> ValueType:
+    flag = {"type": _parse_switch_or_kinds, "nargs": "?", "const": True, "metavar": "True|False|KIND,KIND"}
+    return ValueType(bool | str | Iterable[str], flag, lambda: _json().SwitchOrKinds)
+
+
+def text(*, metavar: str, most_over_http: int) -> ValueType:
+    return ValueType(str, {"metavar": metavar}, lambda: _json().text(most_over_http))
+
+
+def boosts(*, most_over_http: int) -> ValueType:
+    flag = {"action": "append", "metavar": "NAME:VALUE:FACTOR"}
+    return ValueType(Boosts, flag, lambda: _json().boosts(most_over_http))
 
 
 def by_attribute(*, metavar: str, most_over_http: int, most_values_over_http: int) -> ValueType:
@@ -104,6 +120,12 @@ def _parse_switch(text: str) -> bool:
     if text.lower() not in ("true", "false"):
         raise argparse.ArgumentTypeError(f"{text!r} is neither True nor False; put MODEL before the options")
     return text.lower() == "true"
+
+
+def _parse_switch_or_kinds(text: str) -> bool | list[str]:
+    if text.lower() in ("true", "false"):
+        return _parse_switch(text)
+    return parse_ids(text)
 
 
 IDS_FLAG: dict[str, Any] = {"type": parse_ids, "action": "extend", "metavar": "IDS"}

@@ -1,0 +1,116 @@
+"""Lists for a server's questions, as plain lists and dicts."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from recbole_vq.errors import RecboleVQError, SettingsError
+from recbole_vq.serving.ids import Finder, one_id
+from recbole_vq.serving.lists import ListMaker, RankedList
+from recbole_vq.serving.options import apply_options, prepared_options
+from recbole_vq.serving.options.option import Call, Subject
+from recbole_vq.serving.queries import Request
+from recbole_vq.serving.reasons import as_evidence, worded
+from recbole_vq.serving.requests import find_histories
+from recbole_vq.serving.served import Served
+
+_SUBJECT = ("user", "history", "similar_to", "unknown")
+"""The fields of a question that are no options."""
+
+
+class Answer(list[dict[str, Any]]):
+    """A list's rows, with the `version` of the model that made it. A `fallback` had nothing to go by."""
+
+    def __init__(self, rows: Iterable[dict[str, Any]] = (), version: int = 0, fallback: bool = False) -> None:
+        super().__init__(rows)
+        self.version = version
+        self.fallback = fallback
+
+
+class _Group(NamedTuple):
+    """Questions with the same options. `requests` are by their place among the questions."""
+
+    options: Mapping[str, Any]
+    maker: ListMaker
+    requests: dict[int, Request]
+
+
+def answers_to(served: Served, questions: Sequence[Mapping[str, Any]]) -> list[Answer | RecboleVQError]:
+    outcomes: dict[int, Answer | RecboleVQError] = {}
+    options = {}
+    for place, question in enumerate(questions):
+        try:
+            own = {name: value for name, value in question.items() if name not in _SUBJECT}
+            options[place] = prepared_options(own, served)
+        except RecboleVQError as error:
+            outcomes[place] = error
+    groups: list[_Group] = []
+    with served.lock:
+        for place, own in options.items():
+            try:
+                call, similar = _read(served, questions[place], own)
+                if similar is None:
+                    _group_for(call, groups).requests[place] = call.requests[0]
+                else:
+                    outcomes[place] = _similar_items(ListMaker(served, call.rules), similar)
+            except RecboleVQError as error:
+                outcomes[place] = error
+        for _, maker, requests in groups:
+            lists = maker.next_items(list(requests.values()))
+            for place, listed in zip(requests, lists, strict=True):
+                outcomes[place] = _answer(maker, listed)
+    return [outcomes[place] for place in range(len(questions))]
+
+
+def _group_for(call: Call, groups: list[_Group]) -> _Group:
+    """One with the call's options and room for it, which is added to `groups` if there is none."""
+    for group in groups:
+        if group.options == call.options and len(group.requests) < group.maker.batch_size:
+            return group
+    groups.append(_Group(call.options, ListMaker(call.served, call.rules), {}))
+    return groups[-1]
+
+
+def _read(served: Served, question: Mapping[str, Any], options: Mapping[str, Any]) -> tuple[Call, np.ndarray | None]:
+    """The call with its options applied, and with `similar_to` that item's number, if the model has it."""
+    state = served.state
+    user = question.get("user")
+    history = question.get("history")
+    similar_to = question.get("similar_to")
+    finder = Finder(question.get("unknown", "skip"), quiet=True)
+    similar = None
+    if similar_to is None:
+        request = Request()
+        if history is not None:
+            [request] = find_histories(served, finder, [history])
+        if user is not None:
+            request = request._replace(user=int(state.users.find([one_id(user, "user")])[0]))
+        call = Call(served, finder, options, Subject.QUESTION, [request])
+    elif user is None and history is None:
+        similar = finder.find(state.items, one_id(similar_to, "similar_to"), "similar_to")
+        call = Call(served, finder, options, Subject.SIMILAR_ITEMS)
+    else:
+        raise SettingsError("similar_to goes with neither a user nor a history. Leave them out.")
+    apply_options(call)
+    return call, similar
+
+
+def _similar_items(maker: ListMaker, item: np.ndarray) -> Answer:
+    if not len(item):
+        return Answer([], maker.served.opened.manifest.serving)
+    return _answer(maker, maker.similar_items(item)[0])
+
+
+def _answer(maker: ListMaker, listed: RankedList) -> Answer:
+    state = maker.served.state
+    rows = []
+    for place, (item, score) in enumerate(zip(listed.items.tolist(), listed.scores.tolist(), strict=True)):
+        row = {"item_id": state.items.ids[item], "score": score}
+        if state.has_text:
+            row["text"] = state.texts[item]
+        if maker.rules.explain:
+            row["reasons"] = [worded(state, reason) for reason in listed.reasons[place]]
+            row["evidence"] = [as_evidence(state, reason, item) for reason in listed.reasons[place]]
+        rows.append(row)
+    return Answer(rows, maker.served.opened.manifest.serving, listed.fallback)

@@ -1,0 +1,1 @@
+"""Finding items by the words of a query and by its meaning."""
