@@ -19,6 +19,7 @@ from recbole_vq.server.metrics import CONTENT_TYPE
 from recbole_vq.server.pages import PAGES, page
 from recbole_vq.server.worker import Worker
 from recbole_vq.serving.limits import MAX_ID_LENGTH
+from recbole_vq.serving.search.query import SearchQuery
 
 IdInPath = Annotated[str, Path(max_length=MAX_ID_LENGTH, description="Percent-encoded")]
 IdInQuery = Annotated[str, Query(max_length=MAX_ID_LENGTH)]
@@ -29,14 +30,26 @@ Offset = Annotated[int, Query(ge=0, description="How many rows to pass over")]
 
 
 def add_lists_and_events(app: FastAPI, worker: Worker) -> None:
+    # Requests that may wait for the index of words take one thread between them.
+    slow_turn = asyncio.Lock()
+
+    async def ready_to_search(text: str) -> SearchQuery:
+        """The slow steps of a search, which would hold up every list if the event loop took them."""
+        served = worker.service.source.served
+        if not served.has_indexed_words:
+            async with slow_turn:
+                await asyncio.to_thread(served.index_words)
+        if encoder := served.query_encoder():
+            return await worker.encoder.read_query(encoder, text)
+        return SearchQuery(text)
+
     @app.post("/recommend", response_model=bodies.Recommendations)
     async def recommend(body: bodies.Question) -> dict[str, Any]:
         """One list. With no history, cart or query to go by, it is what sells now."""
         question = vars(body)
         await worker.follower.catch_up(body.user)
-        query = question["query"]
-        if query and query.strip() and (encoder := worker.service.source.served.query_encoder()):
-            question["query"] = await worker.encoder.read_query(encoder, query)
+        if question["query"] and question["query"].strip():
+            question["query"] = await ready_to_search(question["query"])
         answer = await worker.answerer.answer(question)
         return {"items": answer, "version": answer.version, "fallback": answer.fallback}
 
@@ -44,7 +57,8 @@ def add_lists_and_events(app: FastAPI, worker: Worker) -> None:
     async def audience(body: bodies.AudienceQuestion) -> dict[str, Any]:
         """The users who are most likely to want an item, a new one too."""
         await worker.follower.catch_up(None)
-        return {"users": worker.service.audience(**vars(body))}
+        async with slow_turn:
+            return {"users": await asyncio.to_thread(worker.service.audience, **vars(body))}
 
     @app.post("/events", response_model=bodies.Receipt)
     async def record_events(body: bodies.NewEvents) -> dict[str, int]:

@@ -23,8 +23,8 @@ _ACTIVE_HALF_LIFE = 90 * DAY
 _NEIGHBOURS = 40
 _FEW_BUYERS = 5
 """With this many buyers, an item's neighbours come half from its baskets and half from its text."""
-_MANY_BUYERS = 100
-"""From here on, its text is not read."""
+_MANY_EVENTS = 200
+"""With this many, its text is not read."""
 _OWN_EVENTS = 200_000
 _EVENTS_PER_NEIGHBOUR = 5_000
 _NEIGHBOURS_SHARE = 0.5
@@ -48,6 +48,8 @@ def audience_tables(served: Served, items: Ids, k: int, exclude_seen: bool | Non
 
 def _audience(served: Served, item: int, k: int, exclude_seen: bool) -> Columns:
     state = served.state
+    if state.log.item_counts[item] < _MANY_EVENTS:
+        served.index_words()
     with served.lock:
         log = state.log
         scores = _scores(served, item)
@@ -90,7 +92,7 @@ def _neighbours(served: Served, item: int) -> tuple[np.ndarray, np.ndarray]:
     log = served.state.log
     buyers = people_in(log).of_item
     items, shares = _leading(*companions(log, item), served.state.tie_order)
-    if buyers[item] >= _MANY_BUYERS:
+    if log.item_counts[item] >= _MANY_EVENTS:
         return items, shares
     others = buyers > 0
     others[item] = False

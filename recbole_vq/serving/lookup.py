@@ -57,6 +57,8 @@ def find_items(served: Served, text: str, limit: int, offset: int) -> list[dict[
     state = served.state
     page = _page(limit, offset)
     parts = _parts(text)
+    if parts:
+        served.index_words()
     with served.lock:
         counts = state.log.item_counts.copy()
         offered = state.offered

@@ -1,5 +1,6 @@
 """One opened folder, with what is derived from its items to answer requests."""
 
+import threading
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -9,7 +10,7 @@ from recbole_vq.corpus.attributes import AttributeType, seconds_of, truth_of, va
 from recbole_vq.families.query import Query
 from recbole_vq.families.scorer import Scorer
 from recbole_vq.serving.scoring import checked, current_inputs, full_scorer
-from recbole_vq.serving.search.words import WordIndex
+from recbole_vq.serving.search.words import WordIndex, searched_columns
 from recbole_vq.store.opened import Opened
 
 if TYPE_CHECKING:
@@ -66,6 +67,8 @@ class Served:
         self._edition = self.state.edition
         self._derived: dict[Any, Any] = {}
         self._words = WordIndex()
+        self._edition_of_words: int | None = None
+        self._indexing = threading.Lock()
         self._meaning: MeaningIndex | None = None
         self._codes_of_meaning: np.ndarray | None = None
 
@@ -94,8 +97,30 @@ class Served:
                 scores.top(1, state.offered, nothing)
 
     def words(self) -> WordIndex:
-        self._words.catch_up(self.state)
+        if self._edition_of_words != self.state.edition:
+            self._words.catch_up(searched_columns(self.state))
+            self._edition_of_words = self.state.edition
         return self._words
+
+    @property
+    def has_indexed_words(self) -> bool:
+        return self._edition_of_words is not None
+
+    def index_words(self) -> None:
+        """Call this without `lock` before `words`. Lists then go on while a large catalogue is first read."""
+        if self.has_indexed_words:
+            return
+        with self._indexing:
+            if self.has_indexed_words:
+                return
+            with self.lock:
+                columns = searched_columns(self.state)
+                edition = self.state.edition
+            index = WordIndex()
+            index.catch_up(columns)
+            with self.lock:
+                self._words = index
+                self._edition_of_words = edition
 
     def meaning(self) -> "MeaningIndex | None":
         """None unless the items' codes stand for text vectors. It lasts until a code changes."""

@@ -28,12 +28,23 @@ EVENT = {"user_id": "u", "item_id": "p1"}
         {"users": USER, "candidates": ["p9", "p8", "p7"]},
         {"users": USER, "allow": ["p1", "p2"]},
         {"history": [], "at_most_per": {"brand": 1}},
+        {"cart": ["p1", "p2"], "offset": 3, "pin": ["p9"], "where_not": {"brand": "Bolt"}},
+        {"users": USER, "only_seen": True, "boost": [{"where": {"brand": "Acme"}, "by": 2}]},
+        {"history": ["p2", {"item_id": "p1", "kind": "buy"}], "exclude_seen": ["buy"], "k": 99},
+        {"users": USER, "query": "thigns"},
     ],
 )
 def test_a_list_is_that_of_recommend(server, client, options):
     expected = recbole_vq.load(server.folder).recommend(**options)[["item_id", "score", "text"]]
     question = {name.removesuffix("s") if name == "users" else name: value for name, value in options.items()}
-    assert client.post("/recommend", json=question).json() == {"items": expected.to_dict("records")}
+    answer = {"items": expected.to_dict("records"), "version": 1, "fallback": options.get("history") == []}
+    assert client.post("/recommend", json=question).json() == answer and len(expected)
+
+
+def test_an_audience_is_that_of_python(server, client):
+    expected = recbole_vq.load(server.folder).audience("p1", k=5)[["user_id", "score"]]
+    assert client.post("/audience", json={"item": "p1", "k": 5}).json() == {"users": expected.to_dict("records")}
+    assert client.post("/audience", json={"item": "none"}).json() == {"users": []}
 
 
 @pytest.mark.parametrize(
@@ -123,6 +134,16 @@ BAD = [
     ("POST /recommend", {"where": {"colour": "red"}}, "where"),
     ("POST /recommend", {"where": {"brand": ["a"] * 1001}}, "where"),
     ("POST /recommend", {"at_most_per": {"brand": 0}}, "at_most_per"),
+    ("POST /recommend", {"where": {"brand": "Acne"}, "unknown": "raise"}, "where"),
+    ("POST /recommend", {"boost": [{"where": {"brand": "Acme"}}]}, "boost[0].by"),
+    ("POST /recommend", {"boost": [{"where": {"brand": "Acme"}, "by": 0}]}, "boost"),
+    ("POST /recommend", {"history": [{"item_id": "p1", "kind": "wish"}]}, "history"),
+    ("POST /recommend", {"history": [{"kind": "buy"}]}, "history[0]"),
+    ("POST /recommend", {"exclude_seen": 1}, "exclude_seen"),
+    ("POST /recommend", {"query": "x" * 1001}, "query"),
+    ("POST /recommend", {"offset": -1}, "offset"),
+    ("POST /audience", {}, "item"),
+    ("POST /audience", {"item": "none", "unknown": "raise"}, "item"),
     ("POST /recommend", [], "body"),
     ("POST /recommend?k=3", {}, "query"),
     ("POST /events", {}, "events"),
@@ -173,5 +194,5 @@ def test_the_manual_has_every_route_and_field(client):
     routes = [f"{method.upper()} {path}" for path, methods in described["paths"].items() for method in methods]
     schemas = described["components"]["schemas"]
     fields = [name for body in ("Question", "Event", "NewItems", "Item") for name in schemas[body]["properties"]]
-    assert len(routes) == 11
+    assert len(routes) == 12
     assert [name for name in routes + fields if f"`{name}" not in manual] == []

@@ -18,6 +18,7 @@ import recbole_vq
 
 RECIPE_PAGE = "docs/architecture.md"
 DOCUMENTED = ["k", "exclude_seen", "allow", "deny", "candidates", "where", "at_most_per", "explain"]
+DOCUMENTED += ["offset", "cart", "only_seen", "where_not", "boost", "pin"]
 
 THREE_DOORS = """
 import asyncio, inspect, httpx, recbole_vq

@@ -32,7 +32,7 @@ def listed(model, **asked):
             ["brand:Acme", "brand:Bolt", "price:..20"],
             lambda item: BRANDS[item] in ("Acme", "Bolt") and PRICES[item] <= 20,
         ),
-        ({"price": (10, None), "brand": ["Cask", "none"]}, lambda item: BRANDS[item] == "Cask" and PRICES[item] >= 10),
+        ({"price": (10, None), "brand": ["Cask", "cask"]}, lambda item: BRANDS[item] == "Cask" and PRICES[item] >= 10),
         (["price:5..", "price:..30"], lambda item: 5 <= PRICES[item] <= 30),
         ({"price": {5, 7.5}}, lambda item: item in ("p2", "p3")),
     ],

@@ -75,8 +75,9 @@ def companions(log: EventLog, item: int, time: float | None = None, depth: int =
     usual = log.view(_UsualBasket).current()
     items, shares = _shares(log, events, time, usual.nearby)
     excess = shares - usual.shares[items]
-    items = items[excess > 0]
-    excess = excess[excess > 0]
+    kept = (excess > 0) & (items != item)
+    items = items[kept]
+    excess = excess[kept]
 
     sales = sales_by_people(log, _HALF_LIFE).at(time)
     own_sales = sales[item] + _OLD_SHARE * people[item]

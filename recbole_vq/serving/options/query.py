@@ -20,8 +20,11 @@ def _prepare(given: Any, served: "Served") -> SearchQuery:
         raise SettingsError(
             f"query cannot be {given!r:.60}. Give text of up to {limits.MAX_QUERY_LENGTH:,} characters."
         )
+    if not given.strip():
+        return SearchQuery(given)
+    served.index_words()
     encoder = served.query_encoder()
-    if encoder is None or not given.strip():
+    if encoder is None:
         return SearchQuery(given)
     return encoded_query(encoder, given)
 

@@ -27,12 +27,12 @@ def _only(value: Any, call: Call) -> None:
 
 
 def _seen(value: Any, call: Call, option: str) -> Seen:
-    if isinstance(value, str):
+    if isinstance(value, str) and call.served.state.log.kind_names:
         value = [value]
-    if isinstance(value, Iterable) and not isinstance(value, Mapping):
+    if isinstance(value, Iterable) and not isinstance(value, str | Mapping):
         return tuple(kind_number(call.served.state, kind, option) for kind in value)
     if value not in (True, False):
-        raise SettingsError(f"{option} cannot be {value!r:.60}. Use True or False, or a list of kinds.")
+        raise SettingsError(f"{option} cannot be {value!r:.60}. Use True or False, or kinds that the model has.")
     return bool(value)
 
 

@@ -88,7 +88,7 @@ class Vocabulary:
         if min(len(word), len(other)) - shorter >= _STEM and word.isalpha() and other.isalpha():
             if shorter == 0 and longer <= 2:
                 ending = max(word, other, key=len)[-longer:]
-                return OTHER_ENDING if self._is_usual(ending) else _CHANGED_ENDING
+                return OTHER_ENDING if self._is_usual(ending) else _BEGINNING
             if shorter <= 1 and longer == 3:
                 return _CHANGED_ENDING
         return _BEGINNING if other.startswith(word) else 0

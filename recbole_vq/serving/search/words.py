@@ -26,14 +26,26 @@ class WordMatch(NamedTuple):
     weight: float
 
 
+Columns = dict[str | None, np.ndarray]
+"""[items] of text: the items' own under None, and each attribute's under its name."""
+
+
+def searched_columns(state: State) -> Columns:
+    """Later changes to the state leave them as they are."""
+    columns: Columns = {None: np.array(state.texts, dtype=object)}
+    for name, kind in state.attribute_types.items():
+        if kind in ("text", "list"):
+            columns[name] = state.attributes[name]
+    return columns
+
+
 class WordIndex:
     """It outlives changes to the items, and reads again only those whose words may have changed."""
 
     def __init__(self) -> None:
         self._vocabulary = Vocabulary()
         self._postings: dict[str, array] = {}
-        self._columns: dict[str | None, np.ndarray] = {}
-        self._edition = -1
+        self._columns: Columns = {}
         self.lengths = np.zeros(0, dtype=np.int32)
         """[items]: how many different words each has."""
 
@@ -41,15 +53,9 @@ class WordIndex:
     def has_words(self) -> bool:
         return bool(self._postings)
 
-    def catch_up(self, state: State) -> None:
-        if self._edition == state.edition:
-            return
-        columns: dict[str | None, np.ndarray] = {None: np.array(state.texts, dtype=object)}
-        for name, kind in state.attribute_types.items():
-            if kind in ("text", "list"):
-                columns[name] = state.attributes[name]
+    def catch_up(self, columns: Columns) -> None:
         old_count = len(self.lengths)
-        changed = np.zeros(len(state.items), dtype=bool)
+        changed = np.zeros(len(columns[None]), dtype=bool)
         changed[old_count:] = True
         for name, column in columns.items():
             changed[:old_count] |= column[:old_count] != self._columns.get(name, "")
@@ -57,7 +63,6 @@ class WordIndex:
         self._columns = columns
         self.lengths = padded(self.lengths, len(changed), 0)
         self._add(np.flatnonzero(changed))
-        self._edition = state.edition
 
     def match(self, word: str, *, unfinished: bool = False, may_be_typo: bool = True) -> WordMatch:
         """A word is taken for a typo only if no item has it, with this ending or another."""

@@ -19,20 +19,21 @@ def basket_companions(
     slots: np.ndarray,
     sums: np.ndarray,
 ) -> SparseCounts:
-    """For each item, the share of the baskets of `events` that hold it too. `log` is the nodes, baskets and weights.
+    """For each item, the share of the baskets of `events` that hold it. `log` is the nodes, baskets and weights.
 
     A basket weighs its event's vote over the root of its size, since a large one says less about any two of its items.
     An item counts once in it, and for less if its event is lighter, as a view is beside a purchase. The user's `nearby`
     events on each side count whatever their basket.
     """
     nodes, baskets, weights = log
-    met = np.empty(2 * REACH * len(events) + 1, np.int64)
+    met = np.empty((2 * REACH + 1) * len(events) + 1, np.int64)
     size = 0
     total = 0.0
-    found = np.empty(2 * REACH, np.int64)
+    found = np.empty(2 * REACH + 1, np.int64)
     for place, event in enumerate(events):
         slots[nodes[event, ITEM]] = 1
-        count = 0
+        found[0] = event
+        count = 1
         for link in (BEFORE, AFTER):
             other = nodes[event, link]
             for step in range(REACH):
@@ -43,8 +44,7 @@ def basket_companions(
                     found[count] = other
                     count += 1
                 other = nodes[other, link]
-        slots[nodes[event, ITEM]] = 0
-        vote = votes[place] / np.sqrt(1 + count)
+        vote = votes[place] / np.sqrt(count)
         total += vote
         for other in found[:count]:
             slots[nodes[other, ITEM]] = 0
