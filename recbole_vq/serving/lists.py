@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from recbole_vq.corpus.events import Events
+from recbole_vq.families.learned import LearnedScorer
 from recbole_vq.families.query import Query
 from recbole_vq.families.scorer import Reason, Scores
 from recbole_vq.serving.boosts import Scale, boosted, log_factors
@@ -210,6 +211,9 @@ class ListMaker:
     def _is_fallback(self, query: Query) -> bool:
         if self.rules.search or self.rules.only_seen is not False or len(query.cart):
             return False
+        scorer = self.served.scorer()
+        if isinstance(scorer, LearnedScorer):
+            return not len(scorer.readable(query))
         return not has_liked_items(query.history)
 
 

@@ -50,6 +50,7 @@ def test_words_are_found_in_any_form_and_never_inside_others(model):
         "cafe creme": {"cafe"},
         "chirstmas lanturn": {"xmas"},
         "cristmass": {"xmas"},
+        "aprens": {"kids"},
         "mgu": {"mug", "mug2"},
         "chris": {"xmas"},
         "childrens": {"kids"},

@@ -97,3 +97,8 @@ def test_evidence_comes_through_every_door_and_links_no_retired_item(shop, capsy
         assert json.loads(table["evidence"][0]) == expected
     model.remove_items("p3")
     assert model.recommend(history=["p3"], k=1, explain=True)["evidence"][0] == [{"type": "follows", "item_id": None}]
+
+
+def test_a_history_that_the_model_cannot_read_gets_the_fallback():
+    service = Service(kept("vectors"))
+    assert service.answer(history=["unseen"]).fallback and not service.answer(history=["p1"]).fallback

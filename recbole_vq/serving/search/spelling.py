@@ -69,6 +69,9 @@ class Vocabulary:
         if not word.isalpha() or not _STEM <= len(word) <= _LONGEST_WORD:
             return {}
         meant = self._within(word, 1)
+        if not meant and len(word) > _STEM + 2 and self._is_usual(word[-1]):
+            # A typo and an ending, as in "hamers".
+            meant = self._within(word[:-1], 1)
         if not meant and len(word) >= _TWO_TYPOS_FROM:
             meant = self._within(word, 2)
         if not meant:
