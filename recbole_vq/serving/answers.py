@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from recbole_vq.errors import RecboleVQError, SettingsError
+from recbole_vq.families.query import NOBODY
 from recbole_vq.serving.ids import Finder, one_id
 from recbole_vq.serving.lists import ListMaker, RankedList
 from recbole_vq.serving.options import apply_options, prepared_options
@@ -81,11 +82,13 @@ def _read(served: Served, question: Mapping[str, Any], options: Mapping[str, Any
     finder = Finder(question.get("unknown", "skip"), quiet=True)
     similar = None
     if similar_to is None:
-        request = Request()
-        if history is not None:
-            [request] = find_histories(served, finder, [history])
+        number = NOBODY
         if user is not None:
-            request = request._replace(user=int(state.users.find([one_id(user, "user")])[0]))
+            number = int(state.users.find([one_id(user, "user")])[0])
+        request = Request(number)
+        if history is not None:
+            [passed_in] = find_histories(served, finder, [history])
+            request = passed_in._replace(user=number)
         call = Call(served, finder, options, Subject.QUESTION, [request])
     elif user is None and history is None:
         similar = finder.find(state.items, one_id(similar_to, "similar_to"), "similar_to")

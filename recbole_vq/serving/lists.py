@@ -21,7 +21,7 @@ from recbole_vq.serving.served import Served
 from recbole_vq.serving.sources import Source, Why, makes_a_list, sources_for, what_sells
 
 _ROWS_PER_BATCH = 2**18
-_SINGLE_LISTS_PER_BATCH = 32
+_NO_SCORES = np.zeros(0, dtype=np.float32)
 
 
 class RankedList(NamedTuple):
@@ -43,7 +43,7 @@ class _Draft:
     def __init__(self, pins: np.ndarray = NO_ITEMS) -> None:
         self.items = pins
         self._pins = len(pins)
-        self._scores = np.zeros(len(pins), dtype=np.float32)
+        self._scores = np.zeros(len(pins), dtype=np.float32) if len(pins) else _NO_SCORES
         self._parts: list[tuple[int, Why]] = [(len(pins), _as_pinned)]
         """Where each source's items end, and their reasons."""
 
@@ -51,11 +51,11 @@ class _Draft:
         if not len(items):
             return
         if len(self.items) > self._pins:
-            scores = np.full_like(scores, self._scores[-1])
-        else:
-            self._scores[:] = scores[0]
-        self.items = np.concatenate([self.items, items])
-        self._scores = np.concatenate([self._scores, scores])
+            scores = np.append(self._scores, np.full_like(scores, self._scores[-1]))
+        elif self._pins:
+            scores = np.append(np.full_like(self._scores, scores[0]), scores)
+        self._scores = scores
+        self.items = np.append(self.items, items) if len(self.items) else items
         self._parts.append((len(self.items), why))
 
     def page(self, start: int, stop: int, *, explain: bool) -> RankedList:
@@ -83,8 +83,9 @@ class ListMaker:
 
     @property
     def batch_size(self) -> int:
-        most = self.served.scorer().batch_size if self.rules.suit_batches else _SINGLE_LISTS_PER_BATCH
-        return min(most, max(1, _ROWS_PER_BATCH // self._end))
+        if not self.rules.suit_batches:
+            return 1
+        return min(self.served.scorer().batch_size, max(1, _ROWS_PER_BATCH // self._end))
 
     def next_items(self, requests: Sequence[Request]) -> list[RankedList]:
         allowed = self.rules.allowed(self.served)

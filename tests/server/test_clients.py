@@ -66,6 +66,7 @@ def test_each_answer_has_exactly_the_fields_that_openapi_gives_it(client):
         schema["additionalProperties"] = False
     answers = {
         ("post", "/recommend"): client.post("/recommend", json={"user": USER, "explain": True}),
+        ("post", "/audience"): client.post("/audience", json={"item": "p1"}),
         ("post", "/events"): client.post("/events", json=pair("described")),
         ("delete", "/items/{id}"): client.delete("/items/p1?undo=true"),
         ("delete", "/users/{id}"): client.delete("/users/described"),
