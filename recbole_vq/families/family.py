@@ -86,15 +86,8 @@ class Family(ABC):
         return None
 
     def text_directions(self, arrays: Arrays, numbers: np.ndarray) -> np.ndarray | None:
-        """float32 unit vectors whose cosines say how alike these items read, if any that training has not moved."""
-        if "quantiser" not in arrays:
-            return None
-        centroids = arrays["quantiser"]["centroids"]
-        codes = arrays["items"]["codes"][numbers]
-        vectors = centroids[np.arange(codes.shape[1]), codes].reshape(
-            len(codes), centroids.shape[0] * centroids.shape[2]
-        )
-        return vectors / np.maximum(np.sqrt(np.einsum("ij,ij->i", vectors, vectors)), 1e-12)[:, None]
+        """float32 unit vectors whose cosines say how alike these items read. None unless they are of text alone."""
+        return None
 
 
 def _fault(array: np.ndarray | None, stored: Stored, sizes: dict[str, int]) -> str | None:

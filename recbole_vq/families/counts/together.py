@@ -79,7 +79,7 @@ def companions(log: EventLog, item: int, time: float | None = None, depth: int =
     items = items[kept]
     excess = excess[kept]
 
-    sales = sales_by_people(log, _HALF_LIFE).at(time)
+    sales = sales_by_people(log, (_HALF_LIFE,)).at(time)[0]
     own_sales = sales[item] + _OLD_SHARE * people[item]
     other_sales = sales[items] + _OLD_SHARE * people[items]
     trust = own_sales / (own_sales + _FEW_PEOPLE)

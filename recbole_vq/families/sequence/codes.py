@@ -9,7 +9,7 @@ from recbole_vq.families.family import Layout, Stored
 from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.families.sequence.family import SequenceFamily
 from recbole_vq.families.sequence.kernels import mean_rows
-from recbole_vq.families.sequence.network import norms
+from recbole_vq.families.sequence.network import norms, unit
 from recbole_vq.families.sequence.scorer import ItemSpace, SequenceScorer, VectorSpace
 from recbole_vq.families.sequence.search.code_index import CodeIndex, Lookups
 from recbole_vq.store.content import Arrays
@@ -58,6 +58,15 @@ class CodeFamily(SequenceFamily):
         quantiser = _quantiser(arrays)
         projected = quantiser.decode(arrays["items"]["codes"][numbers])
         return (projected + quantiser.offset) @ np.linalg.pinv(quantiser.transform)
+
+    def text_directions(self, arrays: Arrays, numbers: np.ndarray) -> np.ndarray | None:
+        if self.text_width(arrays) is None:
+            return None
+        centroids = arrays["quantiser"]["centroids"]
+        parts = centroids[np.arange(len(centroids)), arrays["items"]["codes"][numbers]]
+        width = len(arrays["quantiser"]["offset"])
+        is_residual = centroids.shape[2] == width
+        return unit(parts.sum(1) if is_residual else parts.reshape(len(parts), width))
 
     def _encode(self, arrays: Arrays, vectors: np.ndarray) -> np.ndarray:
         return _quantiser(arrays).encode(vectors)

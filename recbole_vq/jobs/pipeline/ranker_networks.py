@@ -37,7 +37,7 @@ Folds = Sequence[RankerNetwork]
 
 @dataclass(frozen=True)
 class _Recipe:
-    """How folds are fitted on the thinned `lists`. With `averaged`, they join those from `start`, and `start` itself."""
+    """How folds are fitted on the thinned `lists`. `averaged` ones join those from `start`, and `start` itself."""
 
     lists: TrainingLists
     settings: RankerSettings

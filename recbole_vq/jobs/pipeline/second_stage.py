@@ -119,7 +119,7 @@ def fit_second_stage(
 def _validated(
     config: Any, inputs: ScorerInputs, valid: HeldOutLists, trending: Baseline
 ) -> tuple[Networks, dict[str, Ranked], float]:
-    """The networks, the results of the model, the ranker and Trending, and the share of targets among the candidates."""
+    """The networks, the results of the model, the ranker and Trending, and the share of targets that were reached."""
     spec = plan_for(inputs, valid)
     if not config["fit_ranker"]:
         spec = pretrained_plan(config, inputs, spec, valid.part)

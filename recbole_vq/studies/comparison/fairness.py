@@ -10,7 +10,8 @@ from recbole_vq.jobs.runs.identity import data_keys
 from recbole_vq.plugin.config import Config
 from recbole_vq.plugin.data.item_text import item_texts
 from recbole_vq.plugin.data.preparation import create_dataset, needs_text
-from recbole_vq.plugin.data.ranking_loader import RankingLoader, require_test_rows
+from recbole_vq.plugin.data.ranking_loader import require_test_rows
+from recbole_vq.plugin.data.replay import cannot_be_replayed, held_out_lists
 from recbole_vq.plugin.data.split import Stage
 from recbole_vq.studies.comparison.plan import Entry, Protocol
 
@@ -66,9 +67,11 @@ def _stops_without_text(config: Config) -> bool:
 def _fingerprint(entry: Entry, config: Config) -> str:
     try:
         dataset = create_dataset(config)
+        if dataset.is_replayed and not hasattr(config.model_class, "family"):
+            raise cannot_be_replayed(config)
         if _stops_without_text(config):
             item_texts(dataset, required=True)
-        loader = RankingLoader(config, dataset.part(Stage.TEST), Stage.TEST)
+        loader = held_out_lists(config, dataset.part(Stage.TEST), Stage.TEST)
         require_test_rows(loader)
     except RecboleVQError as error:
         raise type(error)(f"{entry.label} cannot run on {entry.protocol.dataset}: {error}") from error

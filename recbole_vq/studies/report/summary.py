@@ -153,7 +153,7 @@ def _numbers(result: dict[str, Any]) -> dict[str, float | None]:
         "peak_memory_mb": result["peak_memory_mb"],
         "bytes_per_item": result["bytes_per_item"],
         "model_mb": result["model_bytes"] and result["model_bytes"] / 1e6,
-        "query_ms": 1000 * test / result["protocol"]["test_users"],
+        "query_ms": 1000 * test / result["protocol"].get("test_lists", result["protocol"]["test_users"]),
     }
 
 
