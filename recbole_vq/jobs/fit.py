@@ -22,6 +22,7 @@ from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.jobs.choices import SAMPLED_USERS, choose, on_a_sample
 from recbole_vq.jobs.fit_report import choices_text, examples_text, scores_text
 from recbole_vq.jobs.pipeline.deadline import Deadline
+from recbole_vq.jobs.pipeline.probe import can_probe
 from recbole_vq.jobs.pipeline.sampled_data import Sample, SampledData, can_sample, refuse_filters
 from recbole_vq.jobs.pipeline.steps import Job, run
 from recbole_vq.jobs.pipeline.training_data import TrainingData
@@ -109,6 +110,7 @@ def fit(
             deadline=Deadline(given["minutes"], started),
             given=given.given | ({"sample": sample} if sample else {}),
             facts={"choices": {subject: choice._asdict() for subject, choice in setup.choices.items()}},
+            probes=setup.probes,
             per_user=False,
         )
         result = run(setup.config, job).result
@@ -134,6 +136,14 @@ class _Setup:
             self._data = Sample.of(corpus, sample, given["seed"])
             self.choices |= on_a_sample(self._data, sample)
         chosen = {key: value for choice in self.choices.values() for key, value in choice.settings.items()}
+        self.probes = "training" in self.choices and can_probe(given) and chosen.get("fit_ranker", True)
+        if self.probes:
+            training = self.choices["training"]
+            self.choices["training"] = training._replace(
+                decision=f"{training.decision}, if a few steps show that it pays"
+            )
+            if "id_start" in given.profile.declared:
+                chosen["id_start"] = "behaviour"
         if "count_people" in given.profile.declared:
             chosen["count_people"] = True
         if given["ranker"]:

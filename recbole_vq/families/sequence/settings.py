@@ -116,6 +116,7 @@ class PlusSettings(Settings):
     """The parts of VQRecPlus. Where a model lacks these keys, the parts are off."""
 
     item_embedding: Annotated[Literal["codes", "ids"], Trait.INHERITED]
+    id_start: Literal["random", "behaviour"]
     centroid_projection: _Switch
     code_dropout_prob: DropoutRate
     similarity_term: _Switch

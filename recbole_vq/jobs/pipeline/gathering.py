@@ -21,6 +21,7 @@ from recbole_vq.ranker.matrix import Features, describe
 from recbole_vq.ranker.network import RankerNetwork
 from recbole_vq.ranker.new_items.features import Describer
 from recbole_vq.ranker.new_items.fitting import Example, example_of
+from recbole_vq.ranker.residual import Residual
 from recbole_vq.ranker.scorer import RankedScorer, RankedScores
 from recbole_vq.ranker.spec import RankerSpec
 from recbole_vq.ranker.stage import with_ranker
@@ -28,6 +29,7 @@ from recbole_vq.ranker.stage import with_ranker
 _AS_A_VISITOR = 16
 """In a replay, one list in so many is also learned without its history, since a log may have few new users."""
 _NEW_ITEM_LISTS = 2000
+_RESIDUAL_LISTS = 1500
 _NOTHING = np.zeros(0, dtype=np.int64)
 
 
@@ -46,6 +48,7 @@ class Gathered(NamedTuple):
         judged: For each of `lists`, whether it was asked for, and is not only one to learn from.
         rows: For each held-out target, the row of its list.
         reached: For each, whether it is among the candidates.
+        asked: By their number in `lists`, the queries and candidates of a sample that have a target among those.
     """
 
     lists: TrainingLists | None
@@ -53,6 +56,19 @@ class Gathered(NamedTuple):
     rows: np.ndarray
     reached: np.ndarray
     stand_ins: list[StandIns]
+    asked: dict[int, tuple[Query, np.ndarray]]
+
+    def residual(self, scores: np.ndarray) -> Residual | None:
+        """From the scores of all the candidates."""
+        if not (self.lists and self.asked):
+            return None
+        queries, items = zip(*self.asked.values(), strict=True)
+        spans = [
+            slice(start, start + len(own)) for start, own in zip(self.lists.starts[[*self.asked]], items, strict=True)
+        ]
+        return Residual(
+            queries, items, *([part[span].copy() for span in spans] for part in (scores, self.lists.wanted))
+        )
 
     def ranks(self, scores: np.ndarray) -> Ranks:
         """From those of all the candidates. A target that is no candidate is a miss."""
@@ -71,7 +87,8 @@ class Gathered(NamedTuple):
 class _Described(NamedTuple):
     """One list. `wanted` is by candidate and `reached` by target. It has `features` if it has anything to teach."""
 
-    user: int
+    query: Query
+    items: np.ndarray
     wanted: np.ndarray
     reached: np.ndarray
     features: Features | None
@@ -96,6 +113,8 @@ class Gatherer(ListReader):
         self._judged: list[bool] = []
         self._reached: list[np.ndarray] = []
         self._stand_ins: list[StandIns] = []
+        self._asked: dict[int, tuple[Query, np.ndarray]] = {}
+        self._residual_stride = max(1, len(lists.users) // _RESIDUAL_LISTS)
         self._stride = -(-len(lists.users) // _NEW_ITEM_LISTS)
         split = lists.part.split
         # With `train_share`, the log lacks some rows that are known.
@@ -128,7 +147,9 @@ class Gatherer(ListReader):
         sizes = self._lists.positives.getnnz(1)
         rows = np.arange(len(sizes)).repeat(sizes)
         judged = np.array(self._judged, dtype=bool)
-        return Gathered(self._gathering.lists(), judged, rows, np.concatenate(self._reached), self._stand_ins)
+        return Gathered(
+            self._gathering.lists(), judged, rows, np.concatenate(self._reached), self._stand_ins, self._asked
+        )
 
     def _described(
         self, scores: RankedScores, place: int, targets: np.ndarray, describer: Describer | None, row: int
@@ -137,7 +158,7 @@ class Gatherer(ListReader):
         has_events = evidence.counters.log.item_counts[items] > 0
         items = items[has_events | self._in_context[items]]
         wanted = among(items, targets)
-        described = _Described(evidence.user, wanted, among(targets, items), None)
+        described = _Described(evidence.query, items, wanted, among(targets, items), None)
         if describer:
             reference = np.flatnonzero(evidence.unseen[items])
             random = np.random.default_rng([self._lists.config["seed"], row])
@@ -148,13 +169,15 @@ class Gatherer(ListReader):
         return described
 
     def _collect(self, batch: list[_Described]) -> None:
-        for user, wanted, reached, features, judged, example, reference in batch:
+        for query, items, wanted, reached, features, judged, example, reference in batch:
             if judged:
                 self._reached.append(reached)
             if example:
                 self._stand_ins.append(StandIns(example, len(self._judged), reference))
+            if judged and wanted.any() and len(query.history) and len(self._reached) % self._residual_stride == 0:
+                self._asked[len(self._judged)] = query, items
             if features:
-                self._gathering.add(user, features, wanted, len(reached))
+                self._gathering.add(query.user, features, wanted, len(reached))
                 self._judged.append(judged)
 
 

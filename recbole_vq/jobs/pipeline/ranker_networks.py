@@ -22,6 +22,7 @@ from recbole_vq.ranker.new_items import scoring as new_items
 from recbole_vq.ranker.new_items.features import donors_of
 from recbole_vq.ranker.new_items.fitting import fit_new_items
 from recbole_vq.ranker.pretrained import UNREAD_GROUPS, PretrainedRanker
+from recbole_vq.ranker.residual import Residual
 from recbole_vq.ranker.scorer import RankedScorer
 from recbole_vq.ranker.settings import RankerSettings
 from recbole_vq.ranker.spec import RankerSpec
@@ -62,6 +63,7 @@ class Networks:
     folds: Folds = ()
     valid: Ranked | None = None
     for_new_items: dict[str, np.ndarray] = field(default_factory=dict)
+    residual: Residual | None = None
     recipe: _Recipe | None = None
 
     def arrays(self) -> dict[str, np.ndarray]:
@@ -114,7 +116,8 @@ def fitted_networks(
         else:
             recipe = replace(recipe, start=None)
     for_new_items = _for_new_items(inputs, gathered, best.scores, seed)
-    return Networks(spec, best.folds, best.ranked, for_new_items, recipe if valid.part.is_replayed else None)
+    networks = Networks(spec, best.folds, best.ranked, for_new_items, gathered.residual(best.scores))
+    return replace(networks, recipe=recipe) if valid.part.is_replayed else networks
 
 
 def pretrained_plan(config: Any, inputs: ScorerInputs, spec: RankerSpec, part: Any) -> RankerSpec:

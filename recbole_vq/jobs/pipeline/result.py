@@ -22,7 +22,8 @@ _KEYS = (
     *("model", "seed", "version", "epochs", "best_epoch", "dataset", "protocol"),
     *("valid", "test", "test_repeats", "test_first_time", "test_new_items", "test_targets"),
     *("test_served", "test_ties", "by_popularity", "by_history_length"),
-    *("valid_by_domain", "test_by_domain", "yardstick", "ranker", "pretraining", "sources", "choices", "warnings"),
+    *("valid_by_domain", "test_by_domain", "yardstick", "ranker", "probe", "pretraining", "sources"),
+    *("choices", "warnings"),
     *("processes", "seconds", "peak_memory_mb", "bytes_per_item", "diagnostics", "history"),
 )
 _TIMES = ("total", "read", "train", "test", "yardstick", "per_epoch")

@@ -18,6 +18,7 @@ from recbole_vq.files import replacing
 from recbole_vq.jobs.pipeline.deadline import TRAINING_SHARES, Deadline
 from recbole_vq.jobs.pipeline.from_scratch import is_checked, keep_the_better
 from recbole_vq.jobs.pipeline.model_training import changed, fit_model
+from recbole_vq.jobs.pipeline.probe import train_if_it_pays
 from recbole_vq.jobs.pipeline.result import Run, describe_run
 from recbole_vq.jobs.pipeline.training_data import Tested, TrainingData
 from recbole_vq.jobs.pipeline.trial import Trial, train_and_validate
@@ -50,6 +51,7 @@ class Job:
         facts: More entries for result.json.
         measure: Makes more such entries, from the tested model and its test rows.
         on_validation: Is told each epoch's validation score.
+        probes: Whether the network is trained only if a few steps show that it adds to the ranker.
         per_user: Whether to write each test user's metrics.
     """
 
@@ -61,6 +63,7 @@ class Job:
     facts: Mapping[str, Any] = field(default_factory=dict)
     measure: Callable[[Trial, HeldOutLists], dict[str, Any]] | None = None
     on_validation: Callable[[int, float], None] | None = None
+    probes: bool = False
     per_user: bool = True
 
 
@@ -79,7 +82,10 @@ def run(config: Config, job: Job) -> Run:
         is_compared = data.is_trained_again and is_checked(config)
         is_refitted = data.is_trained_again and config["refit"]
         deadline.divide(data.shares(config) * (1 + is_compared) + TRAINING_SHARES * is_refitted)
-        trial = train_and_validate(config, data, job.on_validation, deadline)
+        if job.probes:
+            trial, facts["probe"] = train_if_it_pays(config, data, deadline)
+        else:
+            trial = train_and_validate(config, data, job.on_validation, deadline)
         if is_compared and trial.valid:
             trial, facts["pretraining"] = keep_the_better(trial, data, deadline)
 
@@ -112,7 +118,7 @@ def train_on_everything(config: Config, dataset: Any, deadline: Deadline, start:
 def _refitted(trial: Trial, tested: Tested, deadline: Deadline) -> Trial:
     """The model to serve: one that was trained as the tested one was, on everything. It keeps that one's ranker."""
     config, epochs = trial.config, trial.trainer.best_epoch
-    logger.info("Refitting on all interactions, up to epoch %d", epochs)
+    logger.info("Refitting on all interactions" + f", up to epoch {epochs}" * (epochs > 0))
     whole = trial.whole.with_nothing_held_out()
     if getattr(trial.trainer.model, "quantiser", None):
         # The codes come from text alone, so the held-out rows would teach the quantiser nothing.

@@ -1,7 +1,8 @@
 """Training batches in which sequences share rows and every position is a target."""
 
+import copy
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -44,6 +45,14 @@ class PackedLoader:
                 f"{dataset.dataset_name} has too few users with two training interactions to learn what comes next. "
                 "Leave-one-out holds out each user's last two: add data, or use a general model such as DLPRPlus."
             )
+
+    def shortened(self, steps: int) -> Self:
+        """One whose epoch has about so many steps: of random windows, or of all of them several times."""
+        count = round(len(self.windows.starts) * steps / len(self))
+        order = np.random.default_rng(self.config["seed"]).permutation(len(self.windows.starts))
+        other = copy.copy(self)
+        other.windows = self.windows.take(np.resize(order, max(count, 1)))
+        return other
 
     def __len__(self) -> int:
         steps = round(self.windows.wanted.sum() / self.config["train_batch_size"])

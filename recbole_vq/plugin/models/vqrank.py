@@ -21,8 +21,9 @@ class VQRank(VQRecPlus):
         given = any(config[key] for key in ("item_vectors", "item_index", "item_codes", "pretrained"))
         if config["item_embedding"] == "codes" and not given and not _has_text(dataset):
             logger.info("The items have no text, so each learns a vector of its own.")
-            # Ids have no similarities to start from, and validate better without that term.
-            for key, value in {"item_embedding": "ids", "similarity_term": False}.items():
+            # Random ids have no similarities to start from, and validate better without that term.
+            has_similarities = config["similarity_term"] and config["id_start"] == "behaviour"
+            for key, value in {"item_embedding": "ids", "similarity_term": has_similarities}.items():
                 config[key] = config.settings[key] = value
         super().__init__(config, dataset)
 
