@@ -15,3 +15,7 @@ class SettingsError(RecboleVQError, ValueError):
 
 class ModelFolderError(RecboleVQError):
     """A model folder is missing, damaged or written by a later release."""
+
+
+class StoreError(RecboleVQError, OSError):
+    """The database that a model folder follows cannot be reached, or refuses. Like a disk's fault, it may pass."""

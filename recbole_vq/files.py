@@ -15,6 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from recbole_vq.errors import RecboleVQError
+
 _DRAFT = re.compile(r"\.draft-(?P<process>\d{1,9})-(?P<machine>[0-9a-f]{8})-[0-9a-f]{8}\..*")
 _DAY = 86400
 _READY = ".draft-ready"
@@ -213,5 +215,7 @@ def _copy_mode(old: Path, new: Path) -> None:
 
 
 def _naming(error: OSError, path: Path) -> OSError:
-    """A failed write names no file."""
+    """A failed write names no file. An error of our own says all there is to say."""
+    if isinstance(error, RecboleVQError):
+        return error
     return type(error)(error.errno, error.strerror or str(error), str(path))

@@ -4,6 +4,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from recbole_vq.cli.serving import folder_parser
+from recbole_vq.cli.store import add_store
 from recbole_vq.errors import SettingsError
 
 
@@ -18,6 +19,7 @@ def main(argv: list[str]) -> None:
     add("--port", type=int, default=8000, help="0 takes a free one (default: 8000)")
     add("--workers", type=int, default=1, metavar="N", help="processes, each of which can fill a core (default: 1)")
     add("--token_file", type=Path, metavar="FILE", help="holds the token that requests must then bear")
+    add_store(parser)
     given = parser.parse_args(argv)
     if missing := [name for name in ("fastapi", "uvicorn", "prometheus_client") if not find_spec(name)]:
         raise SettingsError(
@@ -26,4 +28,4 @@ def main(argv: list[str]) -> None:
 
     from recbole_vq.server.launch import serve
 
-    serve(given.folder, given.host, given.port, given.workers, given.token_file)
+    serve(given.folder, given.host, given.port, given.workers, given.token_file, given.store)

@@ -4,17 +4,26 @@ import json
 from typing import Any
 
 from recbole_vq.cli.serving import add_switch, folder_parser
+from recbole_vq.cli.store import add_store, use_store
 
 
 def main(argv: list[str]) -> None:
     parser = folder_parser("versions", "List the versions that a model folder keeps. * marks the one in service.", "")
     add_switch(parser, "--json", "print them as JSON, with every score")
+    add_store(parser)
     given = parser.parse_args(argv)
 
     from recbole_vq.serving.changes.publishing import list_versions
 
+    use_store(given.folder, given.store)
     versions = list_versions(given.folder)
     print(json.dumps(versions, indent=2) if given.json else _table(versions))
+
+
+def _mark(version: dict[str, Any]) -> str:
+    if version["in_service"]:
+        return " *"
+    return " aside" if version["aside"] else ""
 
 
 def _table(versions: list[dict[str, Any]]) -> str:
@@ -24,7 +33,7 @@ def _table(versions: list[dict[str, Any]]) -> str:
     for version in versions:
         rows.append(
             [
-                f"{version['version']}{' *' if version['in_service'] else ''}",
+                f"{version['version']}{_mark(version)}",
                 version["created"] or "-",
                 version["model"],
                 f"{version['events']:,}",

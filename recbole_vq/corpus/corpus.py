@@ -38,6 +38,34 @@ class Edit(NamedTuple):
     before: int
 
 
+class SignIn(NamedTuple):
+    """Whom a visitor was merged into, and when."""
+
+    customer: str
+    time: float
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Removal:
+    """Which events were removed for good: those that meet all its conditions. None stands for any.
+
+    Attributes:
+        after: The earliest time that it takes.
+        before: The earliest time after that which it leaves.
+        takes_untimed: Whether it takes events that have no time.
+        users: The hashes of users' ids.
+        items: The hashes of items' ids.
+        pairs: The hashes of a user's id with an item's.
+    """
+
+    after: float
+    before: float
+    takes_untimed: bool
+    users: np.ndarray | None = None
+    items: np.ndarray | None = None
+    pairs: np.ndarray | None = None
+
+
 @dataclass(frozen=True, kw_only=True)
 class Provenance:
     """The export that a corpus began as, and how to read later rows alike.
@@ -89,6 +117,8 @@ class Corpus:
         offer_times: By item, when it was last retired or put on offer again.
         edits: By item.
         erasures: By `user_number`, the time up to which that user's events are erased.
+        removals: By a random name.
+        sign_ins: By the visitor's id, which no event has.
         event_ids: The `name_number` of the ids of the latest live events, by which a repeat is known.
     """
 
@@ -103,6 +133,8 @@ class Corpus:
     offer_times: Mapping[int, float] = field(default_factory=dict)
     edits: Mapping[int, Edit] = field(default_factory=dict)
     erasures: Mapping[int, float] = field(default_factory=dict)
+    removals: Mapping[str, Removal] = field(default_factory=dict)
+    sign_ins: Mapping[str, SignIn] = field(default_factory=dict)
     event_ids: np.ndarray = field(default_factory=lambda: np.zeros(0, dtype=np.int64))
 
     @classmethod

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from recbole_vq.corpus.corpus import LIVE, Corpus, occurring
+from recbole_vq.corpus.corpus import LIVE, Corpus, SignIn, occurring
 from recbole_vq.corpus.names import name_number
 
 Erasures = Mapping[int, float]
@@ -46,6 +46,8 @@ def erase(corpus: Corpus, erasures: Erasures, *, whole: bool = False) -> Corpus:
     if not pending:
         return corpus
     corpus = replace(corpus, erasures={**corpus.erasures, **newer_erasures(pending, corpus.erasures)})
+    if whole:
+        corpus = replace(corpus, sign_ins=_sign_ins_of_others(corpus, pending))
     until = erased_until(corpus.user_ids, pending)
     is_named = ~np.isnan(until)
     if not is_named.any():
@@ -59,3 +61,11 @@ def erase(corpus: Corpus, erasures: Erasures, *, whole: bool = False) -> Corpus:
     corpus = corpus.take(kept)
     staying = ~is_named | occurring(corpus.events.users, len(corpus.user_ids))
     return corpus.with_users(np.flatnonzero(staying))
+
+
+def _sign_ins_of_others(corpus: Corpus, erasures: Erasures) -> dict[str, SignIn]:
+    return {
+        visitor: sign_in
+        for visitor, sign_in in corpus.sign_ins.items()
+        if user_number(visitor) not in erasures and user_number(sign_in.customer) not in erasures
+    }

@@ -17,7 +17,7 @@ from recbole_vq.corpus.corpus import (
     description_number,
     occurring,
 )
-from recbole_vq.corpus.erasure import erase
+from recbole_vq.corpus.corrections import Corrections, corrected
 from recbole_vq.corpus.events import Events
 from recbole_vq.corpus.items import Items
 from recbole_vq.corpus.names import Names
@@ -25,11 +25,13 @@ from recbole_vq.corpus.pairing import UNPAIRED, Side, pair_events
 
 
 def merge(base: Corpus, other: Corpus) -> Corpus:
-    """`base`, with all that was done to `other` after its export: erasures, events, edits and retirements.
+    """`base`, with all that was done to `other` after its export: corrections, events, edits and retirements.
 
     The users, items and events of `base` keep their order, and those that it lacked follow them.
     """
-    base, other = erase(base, other.erasures), erase(other, base.erasures)
+    corrections = Corrections.of(base) | Corrections.of(other)
+    base = corrected(base, corrections)
+    other = corrected(other, corrections)
     later_rows = np.flatnonzero(other.origins != EXPORTED)
     needed = occurring(other.events.items[later_rows], len(other.items))
     needed[[*other.edits, *other.offer_times]] = True

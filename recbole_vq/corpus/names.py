@@ -9,7 +9,7 @@ from recbole_vq.corpus.readers.ids import find_id
 
 
 class Names:
-    """The ids of one kind, "item" or "user", in the order of their numbers."""
+    """The ids of one kind, "item" or "user", in the order of their numbers. `places` may give a number more ids."""
 
     def __init__(self, kind: str, ids: Iterable[str]) -> None:
         self.kind, self.ids = kind, list(ids)

@@ -7,6 +7,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
+from recbole_vq.corpus.readers.ids import id_text
 from recbole_vq.server.processes import release_memory
 from recbole_vq.server.recent import RecentWrites
 from recbole_vq.serving.service import Service
@@ -45,17 +46,28 @@ class Follower:
     def announce(self, users: Iterable[object] | None) -> None:
         """Tell the other workers that these users' events have changed, or with None the items."""
         if self._recent:
-            self._recent.mark(users)
+            self._recent.mark(None if users is None else map(self._customer, users))
 
     async def catch_up(self, user: object | None) -> None:
         """Returns at once, unless another worker may have announced something for this user since the last look."""
-        if not self._recent or (written := self._recent.latest(user)) < self._seen_until:
+        if not self._recent:
+            return
+        written = self._recent.latest(None if user is None else self._customer(user))
+        if written < self._seen_until:
             return
         with suppress(TimeoutError):
             async with asyncio.timeout(_SECONDS_TO_WAIT), self._looked:
                 while written >= self._seen_until:
                     self._wanted.set()
                     await self._looked.wait()
+
+    def _customer(self, user: object) -> object:
+        """The one id of a user who may have signed in from several."""
+        state = self._service.source.served.state
+        if not state.sign_ins:
+            return user
+        [number] = state.users.find([id_text(user)]).tolist()
+        return state.users.ids[number] if 0 <= number < len(state.users) else user
 
     def _look(self) -> None:
         self._service.refresh()

@@ -22,6 +22,7 @@ from recbole_vq.server.settings import ServerSettings, free_address, read_token
 
 logger = logging.getLogger("recbole_vq")
 
+SECONDS_TO_WAIT_FOR_A_STORE = 10
 _SETTINGS = "RECBOLE_VQ_SERVER_SETTINGS"
 _FAILURE = "failure.txt"
 _HAS_STARTED = "has-started"
@@ -46,14 +47,16 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def serve(folder: Path, host: str, port: int, workers: int, token_file: Path | None) -> None:
+def serve(folder: Path, host: str, port: int, workers: int, token_file: Path | None, store: str | None = None) -> None:
     """Returns after Ctrl-C or SIGTERM, once the requests in progress have their answers."""
     if not 1 <= workers <= MAX_WORKERS:
         raise SettingsError(f"--workers cannot be {workers}. Use 1 to {MAX_WORKERS}, and no more than there are cores.")
     token = None if token_file is None else read_token(token_file)
     address, port = free_address(host, port, token)
-    settings = ServerSettings(str(folder), host, port, token)
+    settings = ServerSettings(str(folder), host, port, token, store=store)
     use_one_thread()
+    if store is not None:
+        _join(folder, store)
     # uvicorn raises the signal again after it has shut down.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     if workers == 1:
@@ -93,6 +96,16 @@ def worker_app() -> Any:
         _give_up(error, shared)
     (shared / _HAS_STARTED).touch()
     return app
+
+
+def _join(folder: Path, store: str) -> None:
+    """Machines that start together may come up before the database does, or before one of them has filled it."""
+    from recbole_vq.serving.changes.joining import follow_store
+    from recbole_vq.store.reading import holds_model
+
+    follow_store(folder, store, seconds_to_wait=SECONDS_TO_WAIT_FOR_A_STORE)
+    if not holds_model(folder.expanduser()):
+        raise ModelFolderError(f"Neither {folder} nor the store holds a model. Put one there with fit or restore.")
 
 
 def _give_up(error: Exception, shared: Path) -> NoReturn:

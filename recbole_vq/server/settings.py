@@ -22,6 +22,8 @@ class ServerSettings:
     shared: str | None = None
     mirror: str | None = None
     """A folder for the copy of a large log that several workers map."""
+    store: str | None = field(default=None, repr=False)
+    """The URL of the store that the folder follows, for its password."""
 
     @property
     def url(self) -> str:

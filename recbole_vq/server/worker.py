@@ -14,6 +14,7 @@ from recbole_vq.server.metrics import Metrics
 from recbole_vq.server.processes import release_memory
 from recbole_vq.server.settings import ServerSettings
 from recbole_vq.server.writing import Writer
+from recbole_vq.serving.changes.joining import store_address
 from recbole_vq.serving.service import Service
 
 logger = logging.getLogger(__name__)
@@ -22,6 +23,9 @@ logger = logging.getLogger(__name__)
 class Worker:
     def __init__(self, settings: ServerSettings) -> None:
         self.settings = settings
+        if settings.store:
+            # This process is to know the password too.
+            store_address(settings.store)
         self.service = Service(settings.folder, Path(settings.mirror) if settings.mirror else None)
         self.follower = Follower(self.service, settings.shared)
         self.writer = Writer(self.service)

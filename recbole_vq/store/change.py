@@ -25,6 +25,7 @@ class Change:
     are places in `kind_names`. `patch` is from `patch_between`, and gives the items in `encoded` their codes.
     `attribute_types` has the attributes that are new, or whose text becomes a list.
     `erased` holds pairs of a `user_number` and a time, for users of whom the folder has nothing.
+    `sign_ins` holds a visitor's id, the id of the customer that it is merged into, and the time.
 
     `origin` is the door by which the events came. The change was made at `time`, as the `write`-th of its `writer`.
     """
@@ -41,6 +42,7 @@ class Change:
     kind_names: list[str] = field(default_factory=list)
     event_ids: list[int] = field(default_factory=list)
     erased: list[tuple[int, float]] = field(default_factory=list)
+    sign_ins: list[tuple[str, str, float]] = field(default_factory=list)
     patch: dict[str, np.ndarray] = field(default_factory=dict)
     origin: int = LIVE
     time: float = LONG_AGO

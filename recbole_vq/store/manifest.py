@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, field_validator
@@ -66,11 +65,15 @@ class StoredCorpus(Strict):
 
 
 class StoredVersion(Strict):
-    """`export` names the corpus that it goes with. `previous` is the version that it took over from."""
+    """`export` names the corpus that it goes with. `previous` is the version that it took over from.
+
+    One that is `aside` has never been in service.
+    """
 
     number: Annotated[int, Field(ge=1)]
     previous: int | None
     export: str
+    aside: bool = False
     edits_until: float = 0.0
     info: dict[str, Any]
     parts: dict[PartName, Digest]
@@ -125,5 +128,5 @@ def digest_of(values: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(values, sort_keys=True).encode()).hexdigest()
 
 
-def damaged(path: Path, fault: str = "is truncated or damaged") -> ModelFolderError:
-    return ModelFolderError(f"{path} {fault}. Copy the folder again, or train again.")
+def damaged(file: object, fault: str = "is truncated or damaged") -> ModelFolderError:
+    return ModelFolderError(f"{file} {fault}. Copy the folder again, or train again.")

@@ -5,7 +5,8 @@ import logging
 import os
 import secrets
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,12 +15,15 @@ import numpy as np
 
 from recbole_vq.corpus.corpus import occurring
 from recbole_vq.corpus.erasure import newer_erasures
+from recbole_vq.errors import ModelFolderError
+from recbole_vq.store.backend import Backend
 from recbole_vq.store.change import Change
 from recbole_vq.store.content import ModelFolder
-from recbole_vq.store.journal import Place, append_change, journal_path, read_changes, replaced_meanwhile
+from recbole_vq.store.journal import Place, append_change, read_changes, replaced_meanwhile
 from recbole_vq.store.locks import Rank, thread_lock
 from recbole_vq.store.manifest import FORMAT_VERSION, MANIFEST, Manifest, damaged
 from recbole_vq.store.reading import PartReader, read_manifest
+from recbole_vq.store.sqlite import SqliteJournal
 from recbole_vq.store.state import State
 from recbole_vq.store.versions import same_version, scrubbed
 from recbole_vq.store.writing import Snapshot, other_twins, sweep, write_snapshot
@@ -56,11 +60,12 @@ class OnDisk(NamedTuple):
 class Opened:
     """One snapshot with its journal. Hold `lock` to read `state`, unless yours is the one thread that calls here.
 
-    `append` and `rewrite` are for the holder of the folder's lock, once it has caught up.
+    `append` and `rewrite` are for whoever is `writing` to the backend, once it has caught up.
     """
 
-    def __init__(self, folder: Path, stored: OnDisk) -> None:
-        self.folder = folder
+    def __init__(self, backend: Backend, stored: OnDisk) -> None:
+        self.backend = backend
+        self.folder = backend.folder
         self.lock = thread_lock(Rank.STATE)
         self.manifest = stored.manifest
         self.state = State(stored.snapshot)
@@ -84,15 +89,14 @@ class Opened:
         return self._is_current and self.stamp is not None and self.stamp == stamp_of(self.folder)
 
     def holds(self, writers: Writers) -> bool:
-        """Whether this state has all the writes of another. Each write was made on top of those before it."""
-        return all(self.writers.get(writer, 0) >= writers[writer] for writer in [*writers][-1:])
+        return has_writes(self.writers, writers)
 
     def catch_up(self) -> bool:
         """Apply the changes that others have made, and say whether there were any."""
         if not self.manifest.journal:
             return False
         try:
-            changes, place = read_changes(journal_path(self.folder, self.manifest.journal), self._place)
+            changes, place = read_changes(self.backend.journal(self.manifest.journal), self._place)
         except Exception as error:
             self._doubt_journal(error)
             raise
@@ -120,7 +124,7 @@ class Opened:
         assert self.manifest.journal
         self._require_current()
         try:
-            place = append_change(journal_path(self.folder, self.manifest.journal), self._place, change)
+            place = append_change(self.backend.journal(self.manifest.journal), self._place, change)
         except Exception as error:
             self._doubt_journal(error)
             raise
@@ -147,8 +151,17 @@ class Opened:
             update={"replaced": [], "versions": [self.manifest.version(self.manifest.serving)]}
         )
         return write_snapshot(
-            self.folder, snapshot, writers=writers, whole=in_service.files(), before_swap=self._require_current
+            self.folder,
+            snapshot,
+            writers=writers,
+            whole=in_service.files(),
+            commit=self._commit,
+            before_swap=self._require_current,
         )
+
+    def _commit(self, manifest: Manifest) -> None:
+        self._require_current()
+        self.backend.commit(manifest, self.manifest.journal, self._place)
 
     def _own_name(self) -> str:
         """A forked process is another writer."""
@@ -209,7 +222,28 @@ def read_stored(folder: Path, name: str = MANIFEST, mirror: Path | None = None, 
 
 
 def journal_of(folder: Path, manifest: Manifest) -> tuple[list[Change], Place]:
-    return read_changes(journal_path(folder, manifest.journal), Place()) if manifest.journal else ([], Place())
+    if not manifest.journal:
+        return [], Place()
+    return read_changes(SqliteJournal.named(folder, manifest.journal), Place())
+
+
+def has_writes(state: Writers, other: Writers) -> bool:
+    """Whether a state has all the writes of another. Each write was made on top of those before it."""
+    return all(state.get(writer, 0) >= other[writer] for writer in [*other][-1:])
+
+
+def stored_writers(folder: Path, manifest: Manifest) -> Writers:
+    return writers_of(manifest, journal_of(folder, manifest)[0])
+
+
+def overwritten_twins(folder: Path, manifest: Manifest, writers: Writers) -> Iterator[str]:
+    """The manifests of folders that this one was copied over, as far as they hold writes that `writers` lacks."""
+    for name in other_twins(folder, manifest):
+        with suppress(ModelFolderError, FileNotFoundError):
+            twin = read_manifest(folder, name)
+            if not has_writes(writers, stored_writers(folder, twin)):
+                PartReader(folder).check_files(twin)
+                yield name
 
 
 def writers_of(manifest: Manifest, changes: Sequence[Change]) -> dict[str, int]:

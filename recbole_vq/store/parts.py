@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from recbole_vq.corpus.corpus import Corpus, Edit, Provenance
+from recbole_vq.corpus.corpus import Corpus, Edit, Provenance, Removal, SignIn
+from recbole_vq.corpus.corrections import Corrections
 from recbole_vq.corpus.events import Events
 from recbole_vq.corpus.items import Items
 from recbole_vq.store.content import Version
@@ -16,6 +17,11 @@ from recbole_vq.store.manifest import StoredCorpus, StoredVersion
 from recbole_vq.store.mapped import HEADS_PART, event_parts, stored_events
 
 _ARRAYS = ".safetensors"
+_REMOVALS = "removals.safetensors"
+_SIGN_INS = "sign_ins.json"
+_HASHES = ("users", "items", "pairs")
+# Format 2 has the erasures in a part of another name.
+CORRECTION_PARTS = ("ledger.safetensors", "later.safetensors", _REMOVALS, _SIGN_INS)
 
 
 class Misfit(ValueError):
@@ -55,6 +61,7 @@ def corpus_parts(corpus: Corpus) -> dict[str, Any]:
         "item_texts.json": items.texts,
         "item_attributes.json": attributes,
         "user_ids.json": corpus.user_ids,
+        **_optional_parts(corpus),
     }
 
 
@@ -71,6 +78,7 @@ def corpus_from(stored: StoredCorpus, parts: Mapping[str, Any]) -> Corpus:
         events = Events(**parts["events.safetensors"], kind_names=kind_names)
     ledger = parts["ledger.safetensors"]
     edits = map(Edit, ledger["edited_at"].tolist(), ledger["edited_from"].tolist())
+    corrections = corrections_from(parts)
     corpus = Corpus(
         user_ids=parts["user_ids.json"],
         items=Items(parts["item_ids.json"], parts["item_texts.json"], tuple(stored.text_fields), attributes, types),
@@ -80,7 +88,9 @@ def corpus_from(stored: StoredCorpus, parts: Mapping[str, Any]) -> Corpus:
         retired=ledger["retired"],
         offer_times=_mapping(ledger["offered_items"], ledger["offered_at"]),
         edits=dict(zip(ledger["edited_items"].tolist(), edits, strict=True)),
-        erasures=erasures_from(ledger),
+        erasures=corrections.erasures,
+        removals=corrections.removals,
+        sign_ins=corrections.sign_ins,
         event_ids=ledger["event_ids"],
         **parts["origins.safetensors"],
     )
@@ -88,8 +98,12 @@ def corpus_from(stored: StoredCorpus, parts: Mapping[str, Any]) -> Corpus:
     return corpus
 
 
-def erasures_from(ledger: Mapping[str, np.ndarray]) -> dict[int, float]:
-    return _mapping(ledger["erased_users"], ledger["erased_until"])
+def corrections_from(parts: Mapping[str, Any]) -> Corrections:
+    """From those of `CORRECTION_PARTS` that are given."""
+    ledger = parts.get("ledger.safetensors") or parts.get("later.safetensors")
+    erasures = _mapping(ledger["erased_users"], ledger["erased_until"]) if ledger else {}
+    sign_ins = {visitor: SignIn(customer, moment) for visitor, customer, moment in parts.get(_SIGN_INS, ())}
+    return Corrections(erasures, _removals_from(parts.get(_REMOVALS, {})), sign_ins)
 
 
 def version_parts(version: Version) -> dict[str, Any]:
@@ -117,6 +131,26 @@ def version_from(stored: StoredVersion, parts: Mapping[str, Any]) -> Version:
     if not len(version.item_ids) == len(version.item_texts) == len(version.tie_order):
         raise Misfit("the items' columns differ in length")
     return version
+
+
+def _optional_parts(corpus: Corpus) -> dict[str, Any]:
+    removals = {}
+    for name, removal in corpus.removals.items():
+        removals[f"{name}/period"] = np.array([removal.after, removal.before], dtype=np.float64)
+        removals[f"{name}/takes_untimed"] = np.array([removal.takes_untimed])
+        removals |= {f"{name}/{kind}": hashes for kind in _HASHES if (hashes := getattr(removal, kind)) is not None}
+    sign_ins = [[visitor, *sign_in] for visitor, sign_in in corpus.sign_ins.items()]
+    return {part: value for part, value in ((_REMOVALS, removals), (_SIGN_INS, sign_ins)) if value}
+
+
+def _removals_from(arrays: Mapping[str, np.ndarray]) -> dict[str, Removal]:
+    removals = {}
+    for name in sorted({key.partition("/")[0] for key in arrays}):
+        after, before = arrays[f"{name}/period"].tolist()
+        hashes = {kind: arrays.get(f"{name}/{kind}") for kind in _HASHES}
+        takes_untimed = bool(arrays[f"{name}/takes_untimed"][0])
+        removals[name] = Removal(after=after, before=before, takes_untimed=takes_untimed, **hashes)
+    return removals
 
 
 def _check_corpus(corpus: Corpus) -> None:

@@ -39,11 +39,18 @@ def holds_model(folder: Path) -> bool:
 def read_manifest(folder: Path, name: str = MANIFEST) -> Manifest:
     path = folder / name
     try:
-        values = json.loads(path.read_bytes())
+        data = path.read_bytes()
     except (FileNotFoundError, NotADirectoryError, IsADirectoryError) as error:
         inner = folder / "model"
         hint = f"Use {inner}." if holds_model(inner) else "Give the model/ folder of a run."
         raise ModelFolderError(f"{folder} is no model folder: it has no {MANIFEST}. {hint}") from error
+    return parse_manifest(data, path)
+
+
+def parse_manifest(data: bytes, path: object) -> Manifest:
+    """`path` is what a message calls it."""
+    try:
+        values = json.loads(data)
     except (ValueError, RecursionError) as error:
         raise damaged(path) from error
     version = values.get("format_version") if isinstance(values, dict) else None
@@ -51,7 +58,7 @@ def read_manifest(folder: Path, name: str = MANIFEST) -> Manifest:
         raise damaged(path)
     if version > FORMAT_VERSION:
         raise NewerFormat(
-            f"{folder} has format version {version}, and this release reads up to {FORMAT_VERSION}. Upgrade recbole-vq."
+            f"{path} has format version {version}, and this release reads up to {FORMAT_VERSION}. Upgrade recbole-vq."
         )
     if version > 1 and values.pop("digest", None) != digest_of(values):
         raise damaged(path, "was edited or damaged, and no longer fits its digest")
@@ -68,6 +75,11 @@ def read_info(folder: Path) -> dict[str, Any]:
     """That of the version in service."""
     manifest = read_manifest(folder.expanduser())
     return manifest.version(manifest.serving).info
+
+
+def is_whole(path: Path, digest: str) -> bool:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest() == digest
 
 
 class PartReader:
@@ -104,9 +116,8 @@ class PartReader:
     def check_files(self, manifest: Manifest) -> None:
         """Those of the versions that are not in service too."""
         for name, (_, digest) in manifest.files().items():
-            with (self._folder / name).open("rb") as file:
-                if hashlib.file_digest(file, "sha256").hexdigest() != digest:
-                    raise damaged(self._folder / name)
+            if not is_whole(self._folder / name, digest):
+                raise damaged(self._folder / name)
 
     def part(self, part: str, digest: str) -> Any:
         name = file_name(part, digest)

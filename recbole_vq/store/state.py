@@ -10,20 +10,23 @@ import numpy as np
 
 from recbole_vq.corpus.attributes import empty_column, missing_values
 from recbole_vq.corpus.columns import KindUsage, with_columns
-from recbole_vq.corpus.corpus import REMEMBERED_EVENT_IDS, Corpus, Edit, description_number
+from recbole_vq.corpus.corpus import REMEMBERED_EVENT_IDS, Corpus, Edit, SignIn, description_number
 from recbole_vq.corpus.events import Events
 from recbole_vq.corpus.items import Items
 from recbole_vq.corpus.names import Names
 from recbole_vq.corpus.pairing import Side
+from recbole_vq.corpus.visitors import visitors_by_customer
 from recbole_vq.store.change import Change, patched
 from recbole_vq.store.content import ModelFolder, Version, with_new_ties
+from recbole_vq.store.joined_log import JoinedLog
 from recbole_vq.store.log import EventLog, padded
 
 
 class State:
     """Nothing may read it while a change is applied. Arrays are replaced and never written to, so they can be kept.
 
-    `edition` rises whenever the items change in a way that a scorer would see.
+    `edition` rises whenever the items change in a way that a scorer would see. `users` finds the id of a visitor
+    who has signed in under the customer's number.
     """
 
     def __init__(self, content: ModelFolder) -> None:
@@ -41,8 +44,10 @@ class State:
         self.attribute_types = dict(corpus.items.attribute_types)
         self.offered = ~corpus.retired
         self.erasures = dict(corpus.erasures)
+        self.removals = corpus.removals
+        self.sign_ins = dict(corpus.sign_ins)
         self.added = corpus.added
-        self.log = EventLog(corpus.events, len(self.users), len(self.items))
+        self.log = JoinedLog(corpus.events, len(self.users), len(self.items))
         self.columns = tuple(corpus.events.columns())
         self.edition = 0
         # These two have spare rows beyond the log's end.
@@ -52,6 +57,11 @@ class State:
         self._edits = dict(corpus.edits)
         self._stored_event_ids = corpus.event_ids
         self._new_event_ids: dict[int, None] = {}
+        self._visitor_ids: dict[int, list[str]] = {}
+        self._former_users: list[int] = []
+        for customer, visitors in visitors_by_customer(self.sign_ins).items():
+            for visitor in visitors:
+                self._redirect(visitor, customer)
 
     def described_items(self) -> Items:
         ids = list(self.items.ids)
@@ -63,7 +73,7 @@ class State:
         corpus = Corpus(
             user_ids=list(self.users.ids),
             items=self.described_items(),
-            events=self.log.events(),
+            events=self.log.joined_events(),
             provenance=self.provenance,
             origins=self._origins[:size],
             retired=~self.offered,
@@ -72,9 +82,22 @@ class State:
             offer_times=dict(self._offer_times),
             edits=dict(self._edits),
             erasures=dict(self.erasures),
+            removals=self.removals,
+            sign_ins=dict(self.sign_ins),
             event_ids=event_ids[-REMEMBERED_EVENT_IDS:],
         )
         return ModelFolder(corpus, Version.of(corpus, self.info, self.arrays, self.tie_order))
+
+    def user_numbers(self) -> np.ndarray:
+        """Those of all users, but for visitors who have been merged into a customer."""
+        return np.delete(np.arange(len(self.users)), self._former_users)
+
+    def count_users(self) -> int:
+        return len(self.users) - len(self._former_users)
+
+    def ids_of(self, user: int) -> list[str]:
+        """A user's own id, and those of the visitors who were merged into them."""
+        return [self.users.ids[user], *self._visitor_ids.get(user, ())]
 
     def now(self) -> float:
         """By the clock, unless the log has a unit of its own, such as milliseconds, and so is far ahead of it."""
@@ -101,7 +124,7 @@ class State:
 
     def side_of(self, numbers: np.ndarray) -> Side:
         """These events, with times that are NaN where unknown, to pair with others."""
-        return Side(replace(self.log.events(numbers), times=self.times_of(numbers)), self._origins[numbers])
+        return Side(replace(self.log.joined_events(numbers), times=self.times_of(numbers)), self._origins[numbers])
 
     def edited_items(self) -> list[int]:
         return [*self._edits]
@@ -119,6 +142,8 @@ class State:
             self.users.extend(change.new_users)
             self._new_event_ids |= dict.fromkeys(change.event_ids)
             self.erasures.update(change.erased)
+            for visitor, customer, moment in change.sign_ins:
+                self._sign_in(visitor, SignIn(customer, moment))
             if change.alters_items:
                 self._alter_items(change)
             if change.retired or change.restored:
@@ -133,6 +158,23 @@ class State:
     @cached_property
     def _sorted_event_ids(self) -> np.ndarray:
         return np.sort(self._stored_event_ids)
+
+    def _sign_in(self, visitor: str, sign_in: SignIn) -> None:
+        self.sign_ins[visitor] = sign_in
+        places = self.users.places
+        if visitor in places:
+            self.log.join(places[visitor], places[sign_in.customer])
+        self._redirect(visitor, sign_in.customer)
+
+    def _redirect(self, visitor: str, customer: str) -> None:
+        """Let the visitor's id, and those that were merged into it, find the customer."""
+        former, number = self.users.find([visitor, customer]).tolist()
+        ids = [visitor]
+        if former not in (-1, number):
+            self._former_users.append(former)
+            ids = [self.users.ids[former], *self._visitor_ids.pop(former, ())]
+        self._visitor_ids.setdefault(number, []).extend(ids)
+        self.users.places.update(dict.fromkeys(ids, number))
 
     def _alter_items(self, change: Change) -> None:
         self.edition += 1

@@ -9,7 +9,7 @@ import numpy as np
 from recbole_vq.corpus.corpus import Corpus
 from recbole_vq.corpus.erasure import Erasures, erase, erased_until
 from recbole_vq.errors import ModelFolderError
-from recbole_vq.store.content import ModelFolder
+from recbole_vq.store.content import ModelFolder, Version
 from recbole_vq.store.manifest import Manifest, StoredCorpus, StoredVersion
 from recbole_vq.store.reading import PartReader
 from recbole_vq.store.writing import NewVersion, Snapshot
@@ -32,13 +32,38 @@ def switched(manifest: Manifest, outgoing: ModelFolder, incoming: ModelFolder, n
     """The snapshot that serves `incoming` as the version `number`, or else as a new one, and keeps `outgoing`."""
     before = same_version(manifest, outgoing)
     versions = [*before.versions]
-    if number is None:
-        number = versions[-1].number + 1
-        versions.append(NewVersion(number, manifest.serving, incoming.corpus.provenance.export, incoming.version))
-        by_need = sorted(versions, key=lambda each: (each.number == manifest.serving, each.number))
-        versions = sorted(by_need[-KEPT_VERSIONS:], key=lambda each: each.number)
+    if number is None or manifest.version(number).aside:
+        number = number or versions[-1].number + 1
+        new = NewVersion(number, manifest.serving, incoming.corpus.provenance.export, incoming.version)
+        versions = _kept([*(each for each in versions if each.number != number), new], {manifest.serving, number})
     after = Snapshot(incoming.corpus, [*before.replaced, outgoing.corpus], versions, number)
     return _without_unused(_with_version(after, incoming))
+
+
+def with_aside(manifest: Manifest, serving: ModelFolder, version: Version, corpus: Corpus) -> Snapshot:
+    """The snapshot that goes on `serving`, and keeps `version` as the next one, with the import that it goes with."""
+    before = same_version(manifest, serving)
+    export = corpus.provenance.export
+    new = NewVersion(before.versions[-1].number + 1, None, export, version, aside=True)
+    replaced = [*before.replaced]
+    if export not in map(_export, replaced):
+        replaced.append(corpus)
+    versions = _kept([*before.versions, new], {manifest.serving, new.number})
+    return _without_unused(replace(before, replaced=replaced, versions=versions))
+
+
+def restored(manifest: Manifest, outgoing: ModelFolder, backup: Snapshot) -> Snapshot:
+    """`backup` in the place of `outgoing`. Versions that came after all of its own are kept, as in a rollback."""
+    before = same_version(manifest, outgoing)
+    later = [version for version in before.versions if version.number > backup.versions[-1].number]
+    corpora = {_export(corpus): corpus for corpus in [*backup.replaced, *before.replaced, outgoing.corpus]}
+    versions = _kept([*backup.versions, *later], {backup.serving, manifest.serving})
+    return _without_unused(replace(backup, replaced=[*corpora.values()], versions=versions))
+
+
+def with_content(snapshot: Snapshot, content: ModelFolder) -> Snapshot:
+    """With `content` as the corpus and the version that are in service."""
+    return _with_version(replace(snapshot, corpus=content.corpus), content)
 
 
 def scrubbed(snapshot: Snapshot, erasures: Erasures, reader: PartReader) -> Snapshot:
@@ -56,8 +81,16 @@ def scrubbed(snapshot: Snapshot, erasures: Erasures, reader: PartReader) -> Snap
 
 
 def users_out_of_service(manifest: Manifest, reader: PartReader) -> set[str]:
-    """The ids in the replaced corpora. The versions have no others."""
-    return {user for corpus in manifest.replaced for user in reader.user_ids(corpus)}
+    """The ids in the replaced corpora and in the other versions."""
+    others = [version for version in manifest.versions if version.number != manifest.serving]
+    stored: list[StoredCorpus | StoredVersion] = [*manifest.replaced, *others]
+    return {user for each in stored for user in reader.user_ids(each)}
+
+
+def _kept(versions: Sequence[NewVersion | StoredVersion], needed: set[int]) -> list[NewVersion | StoredVersion]:
+    """Those that were never in service go first, so that a run of bad nights pushes out no good version."""
+    by_need = sorted(versions, key=lambda each: (each.number in needed, not each.aside, each.number))
+    return sorted(by_need[-KEPT_VERSIONS:], key=lambda each: each.number)
 
 
 def _with_version(snapshot: Snapshot, content: ModelFolder) -> Snapshot:
@@ -99,7 +132,7 @@ def _scrubbed_version(
         if isinstance(entry, StoredVersion):
             if not _names_any(reader.user_ids(entry), erasures):
                 return entry
-            entry = NewVersion(entry.number, entry.previous, entry.export, reader.version(entry))
+            entry = NewVersion(entry.number, entry.previous, entry.export, reader.version(entry), entry.aside)
     except (ModelFolderError, FileNotFoundError) as error:
         logger.warning(f"Version {entry.number} is deleted, since no erasure could reach it: {error}")
         return None

@@ -7,8 +7,8 @@ import re
 import secrets
 import stat
 import sys
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass
 from functools import reduce
 from operator import and_
@@ -20,11 +20,12 @@ from recbole_vq.errors import ModelFolderError
 from recbole_vq.files import delete, is_draft, replacing, sync_folder
 from recbole_vq.store.change import pack_arrays
 from recbole_vq.store.content import Version
-from recbole_vq.store.journal import journal_path, start_journal
+from recbole_vq.store.journal import Entry
 from recbole_vq.store.manifest import MANIFEST, Manifest, StoredCorpus, StoredVersion, file_name
 from recbole_vq.store.mapped import npy_pieces
 from recbole_vq.store.parts import corpus_parts, version_parts
 from recbole_vq.store.reading import read_manifest
+from recbole_vq.store.sqlite import SqliteJournal
 
 _NAMES = r"manifest\.json|[a-z0-9_]+-[0-9a-f]{16}\.(json|safetensors|npy|sqlite|sqlite-journal)"
 # A writer of format 2 that was killed left drafts with eight digits in front.
@@ -39,6 +40,7 @@ class NewVersion:
     previous: int | None
     export: str
     version: Version
+    aside: bool = False
 
 
 @dataclass(frozen=True)
@@ -57,11 +59,13 @@ def write_snapshot(
     *,
     writers: Mapping[str, int],
     whole: Collection[str] = (),
+    commit: Callable[[Manifest], None],
     before_swap: Callable[[], None] = lambda: None,
 ) -> Manifest:
     """Make `snapshot` the folder's state, with an empty journal. The caller holds the folder's lock.
 
-    `whole` names the stored files that are known to be undamaged, and need not be written again.
+    `whole` names the stored files that are known to be undamaged, and need not be written again. `commit` is called
+    once all the parts are written, and `before_swap` at the last moment.
     """
     writer = _PartWriter(folder, whole)
     try:
@@ -70,20 +74,35 @@ def write_snapshot(
             replaced=[*map(writer.corpus, snapshot.replaced)],
             versions=[*map(writer.version, snapshot.versions)],
             serving=snapshot.serving,
-            journal=writer.journal(),
+            journal=writer.journal(secrets.token_hex(8)),
             writers=dict(writers),
         )
-        sealed = [manifest.sealed()]
-        sync_folder(folder)
-        writer.file(MANIFEST, sealed, before_swap)
+        commit(manifest)
+        writer.swap(manifest, before_swap)
     except BaseException:
         writer.take_back()
         raise
-    sync_folder(folder)
-    with suppress(OSError):
-        writer.file(twin_name(manifest), sealed)
     sweep(folder, manifest)
     return manifest
+
+
+def copy_snapshot(
+    folder: Path, manifest: Manifest, parts: Mapping[str, Iterable[bytes]], entries: Sequence[Entry]
+) -> None:
+    """Make a snapshot from elsewhere the folder's state, given the `parts` that it lacks. Nothing is deleted."""
+    assert manifest.journal
+    writer = _PartWriter(folder, ())
+    for name, pieces in parts.items():
+        writer.file(name, pieces)
+    writer.journal(manifest.journal, entries)
+    writer.swap(manifest)
+
+
+def write_twin(folder: Path, manifest: Manifest, entries: Sequence[Entry]) -> None:
+    """Keep a snapshot with these `entries` under a new name, as if the folder had been copied over it."""
+    writer = _PartWriter(folder, ())
+    twin = manifest.model_copy(update={"journal": writer.journal(secrets.token_hex(8), entries)})
+    writer.file(twin_name(twin), [twin.sealed()])
 
 
 def twin_name(manifest: Manifest) -> str:
@@ -98,7 +117,7 @@ def other_twins(folder: Path, manifest: Manifest) -> list[str]:
 def sweep(folder: Path, manifest: Manifest) -> None:
     """Delete the parts and journals that `manifest` does not name, and the drafts of a killed writer."""
     current = {MANIFEST, twin_name(manifest), *manifest.files()}
-    journal = journal_path(folder, manifest.journal or "").name
+    journal = _journal_file(manifest)
     stale = [path for path in our_files(folder) if path.name not in current and not path.name.startswith(journal)]
     # A twin goes first, so that none is left which names a file that is gone.
     for path in sorted(stale, key=lambda path: not path.name.startswith("manifest")):
@@ -107,6 +126,11 @@ def sweep(folder: Path, manifest: Manifest) -> None:
 
 def our_files(folder: Path) -> list[Path]:
     return [path for path in sorted(folder.iterdir()) if _OUR_FILE.fullmatch(path.name) or is_draft(path)]
+
+
+def strictest_mode(files: Iterable[os.stat_result]) -> int:
+    """What all these files allow. The owner may read and write in any case."""
+    return reduce(and_, (stat.S_IMODE(file.st_mode) for file in files)) | 0o600
 
 
 class _PartWriter:
@@ -135,35 +159,48 @@ class _PartWriter:
             number=new.number,
             previous=new.previous,
             export=new.export,
+            aside=new.aside,
             edits_until=new.version.edits_until,
             info=new.version.info,
             parts=self._parts(version_parts(new.version)),
         )
 
-    def journal(self) -> str:
-        token = secrets.token_hex(8)
-        path = journal_path(self._folder, token)
-        self.file(path.name, [])
-        start_journal(path)
-        return token
+    def journal(self, name: str, entries: Sequence[Entry] = ()) -> str:
+        with self._drafting(SqliteJournal.named(self._folder, name).path.name) as draft:
+            SqliteJournal(draft).start(entries)
+        return name
 
     def file(self, name: str, pieces: Iterable[Any], before_swap: Callable[[], None] = lambda: None) -> None:
-        with replacing(self._folder / name, make_folder=False) as draft:
+        with self._drafting(name) as draft:
             with draft.open("wb") as file:
-                self._restrict(draft, name)
                 file.writelines(pieces)
             before_swap()
-        if name not in self._existing:
-            self._created.append(name)
+
+    def swap(self, manifest: Manifest, before_swap: Callable[[], None] = lambda: None) -> None:
+        sealed = [manifest.sealed()]
+        sync_folder(self._folder)
+        self.file(MANIFEST, sealed, before_swap)
+        sync_folder(self._folder)
+        with suppress(OSError):
+            self.file(twin_name(manifest), sealed)
 
     def take_back(self) -> None:
         """After a failure. An interrupt may have come just after the swap, so the manifest on the disk decides."""
         needed: Collection[str] = ()
         with suppress(ModelFolderError):
             manifest = read_manifest(self._folder)
-            needed = {MANIFEST, journal_path(self._folder, manifest.journal or "").name, *manifest.files()}
+            needed = {MANIFEST, _journal_file(manifest), *manifest.files()}
         for name in set(self._created).difference(needed):
             (self._folder / name).unlink(missing_ok=True)
+
+    @contextmanager
+    def _drafting(self, name: str) -> Iterator[Path]:
+        with replacing(self._folder / name, make_folder=False) as draft:
+            draft.touch()
+            self._restrict(draft, name)
+            yield draft
+        if name not in self._existing:
+            self._created.append(name)
 
     def _parts(self, parts: Mapping[str, Any]) -> dict[str, str]:
         return {name: self._part(name, value) for name, value in parts.items()}
@@ -194,7 +231,11 @@ class _PartWriter:
             with suppress(PermissionError):
                 os.chown(draft, -1, states[0].st_gid)
                 os.chown(draft, states[0].st_uid, -1)
-        draft.chmod(reduce(and_, (stat.S_IMODE(state.st_mode) for state in states)) | 0o600)
+        draft.chmod(strictest_mode(states))
+
+
+def _journal_file(manifest: Manifest) -> str:
+    return SqliteJournal.named(Path(), manifest.journal or "").path.name
 
 
 def _pieces(part: str, value: Any) -> list[Any]:

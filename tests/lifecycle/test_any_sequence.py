@@ -17,6 +17,10 @@ from serving.folders import forked, forks
 
 import recbole_vq
 from recbole_vq.serving.changes import live_folder
+from recbole_vq.serving.changes.backups import back_up, restore
+from recbole_vq.serving.changes.joining import follow_store
+from recbole_vq.serving.changes.removing_events import remove_events
+from recbole_vq.serving.changes.signing_in import merge_user
 from recbole_vq.serving.service import Service
 from recbole_vq.store import mapped, opened
 from recbole_vq.store.folder import read_folder
@@ -27,7 +31,10 @@ FILE_EVENTS = ("os.rename", "os.remove", "sqlite3.connect")
 
 
 class Reference:
-    """What a folder holds, as counters and dicts. `imports` has the rows of each export that a version goes with."""
+    """What a folder holds, as counters and dicts. `imports` has the rows of each export that a version goes with.
+
+    Rows keep the id that they came under. `removed` holds tests of a row, and `customers` whom a visitor became.
+    """
 
     def __init__(self, export):
         self.imports = {0: rows_of(export)}
@@ -36,14 +43,34 @@ class Reference:
         self.versions = {1: 0}
         self.serving = 1
         self.erased, self.retired, self.prices = set(), set(), {}
+        self.removed, self.customers = [], {}
 
     @property
     def export(self):
         return self.versions[self.serving]
 
     def rows(self):
-        held = self.imports[self.export] | self.updates[self.export] | self.live
-        return Counter({row: copies for row, copies in held.items() if row[0] not in self.erased})
+        return self.as_stored(self.imports[self.export] | self.updates[self.export] | self.live)
+
+    def as_stored(self, rows):
+        kept = [row for row in rows.elements() if row[0] not in self.erased and not self.is_removed(row)]
+        return Counter((self.customer(user), item, moment) for user, item, moment in kept)
+
+    def is_removed(self, row):
+        return any(takes(*row) for takes in self.removed)
+
+    def customer(self, user):
+        return self.customer(self.customers[user]) if user in self.customers else user
+
+    def ids_of(self, user):
+        return {
+            user,
+            self.customer(user),
+            *(each for each in self.customers if self.customer(each) == self.customer(user)),
+        }
+
+    def erase(self, user):
+        self.erased |= self.ids_of(user)
 
     def add_version(self, export=None):
         key = self.export
@@ -54,8 +81,19 @@ class Reference:
             self.updates[key] = Counter({row: n for row, n in self.updates[self.export].items() if row[2] > end})
         previous, self.serving = self.serving, max(self.versions) + 1
         self.versions[self.serving] = key
-        if len(self.versions) > KEPT_VERSIONS:
-            del self.versions[min(self.versions.keys() - {previous})]
+        self.keep_the_last(previous)
+
+    def keep_the_last(self, previous):
+        while len(self.versions) > KEPT_VERSIONS:
+            del self.versions[min(self.versions.keys() - {previous, self.serving})]
+
+    def restore(self, versions, serving, updates):
+        """From a backup of these versions, and of the `updates` to the one in service."""
+        previous, later = self.serving, self.updates[self.export]
+        self.versions = versions | {number: key for number, key in self.versions.items() if number > max(versions)}
+        self.serving = serving
+        self.updates[self.export] = updates | later
+        self.keep_the_last(previous)
 
     def roll_back(self, number):
         self.updates[self.versions[number]] |= self.updates[self.export]
@@ -63,14 +101,29 @@ class Reference:
 
 
 class Shop:
-    """Each action returns what to do to the folder, and what to do to the reference."""
+    """Each action returns what to do to the folder, and what to do to the reference.
 
-    def __init__(self, seed):
+    With a `store`, the server has a folder of its own.
+    """
+
+    def __init__(self, seed, store=None):
         self.random = np.random.default_rng(seed)
         self.moments = count(NOW // 60 * 60 - 30 * DAY + 13, 600)
         export = self.new_export()
         fit(export, "MostPop", attributes="price")
-        self.reference, self.server = Reference(export), Service(MODEL)
+        self.store, self.served = store, Path("run/served") if store else MODEL
+        if store:
+            follow_store(MODEL, store)
+            follow_store(self.served, store)
+        self.reference, self.server = Reference(export), Service(self.served)
+
+    def live(self, steps):
+        actions = [self.live_event, self.update, self.overwrite, self.retrain, self.edit, self.retire, self.erase]
+        actions += [self.roll_back, self.restore, self.remove, self.sign_in, self.kill, self.kill]
+        for action in self.random.choice(actions if self.store else [*actions, self.copy_back], steps):
+            print(action.__name__)
+            self.do(action)
+            self.check()
 
     def new_export(self):
         """Its catalogue may be another altogether. It ends before the first later event, or among them."""
@@ -85,7 +138,7 @@ class Shop:
 
     def some_item(self):
         """One that the export describes, since a later export's first word on an item is newer than an edit."""
-        exported = self.reference.imports[self.reference.export] & self.reference.rows()
+        exported = self.reference.as_stored(self.reference.imports[self.reference.export])
         return str(self.random.choice(sorted({item for _, item, _ in exported})))
 
     def live_event(self):
@@ -131,17 +184,60 @@ class Shop:
 
     def erase(self):
         user = f"u{self.random.integers(9, 15)}-id"
-        return lambda: self.server.remove_users(user, unknown="skip"), lambda: self.reference.erased.add(user)
+        return lambda: self.server.remove_users(user, unknown="skip"), lambda: self.reference.erase(user)
+
+    def remove(self):
+        """Of some days, or of one user or item in them. They end before any row that is yet to be sent."""
+        reference = self.reference
+        rows = sorted(reference.rows())
+        user, item, moment = rows[self.random.integers(len(rows))]
+        after, before = moment - 3 * DAY, min(moment + 3 * DAY, next(self.moments))
+        choice = self.random.choice([{"users": user}, {"items": item}, {}])
+        chosen = [(who, what) for who, what, when in rows if after <= when < before]
+        pairs = {(each, what) for who, what in chosen for each in reference.ids_of(who)}
+        users = reference.ids_of(user)
+
+        def takes(who, what, when):
+            is_named = {"users": who in users, "items": what == item, "": (who, what) in pairs}["".join(choice)]
+            return is_named and after <= when < before
+
+        return (
+            lambda: remove_events(self.server.source, after=after, before=before, **choice),
+            lambda: reference.removed.append(takes),
+        )
+
+    def sign_in(self):
+        reference = self.reference
+        users = sorted({f"u{user}-id" for user in range(15)} - reference.erased - reference.customers.keys())
+        if len(users) < 2:
+            return None
+        visitor, customer = self.random.choice(users, 2, replace=False).tolist()
+        return (
+            lambda: merge_user(self.server.source, visitor, customer),
+            lambda: reference.customers.update({visitor: customer}),
+        )
 
     def roll_back(self):
         number = int(self.random.choice([*self.reference.versions]))
         return lambda: recbole_vq.load(MODEL).rollback(number), lambda: self.reference.roll_back(number)
 
-    def restore(self):
-        """A backup is taken, some more happens, and the backup is put back under the server."""
-        backup = shutil.copytree(MODEL, "backup")
-        for action in self.random.choice([self.live_event, self.erase, self.retire, self.edit, self.update], 3):
+    def go_on(self, *more):
+        actions = [self.live_event, self.erase, self.retire, self.edit, self.update, self.remove, self.sign_in, *more]
+        for action in self.random.choice(actions, 3):
             self.do(action)
+
+    def restore(self):
+        """A backup is written, some more happens, and it is restored under the server."""
+        reference = self.reference
+        back_up(MODEL, Path("backup.zip"))
+        saved = dict(reference.versions), reference.serving, reference.updates[reference.export].copy()
+        self.go_on(self.overwrite, self.overwrite, self.retrain)
+        return lambda: restore(Path("backup.zip"), MODEL), lambda: reference.restore(*saved)
+
+    def copy_back(self):
+        """The folder is copied, some more happens, and the copy is put back under the server."""
+        backup = shutil.copytree(MODEL, "backup")
+        self.go_on()
         self.server.refresh()
         if self.random.random() < 0.5:
             shutil.copytree(backup, MODEL, dirs_exist_ok=True)
@@ -155,14 +251,14 @@ class Shop:
     def kill(self):
         """An action is killed at one of its steps on the disk. It has then happened whole, or not at all."""
         actions = [self.live_event, self.update, self.overwrite, self.retrain, self.erase, self.roll_back]
-        action = self.random.choice(actions)
+        action = self.random.choice([*actions, self.remove, self.restore])
         on_folder, on_reference = action()
         steps = iter(range(self.random.integers(3 if action in actions[:2] else 40), -1, -1))
         before = self.progress()
 
         def dying():
             def watch(event, arguments):
-                if event in FILE_EVENTS and "run/model" in str(arguments[0]) and not next(steps, 1):
+                if event in FILE_EVENTS and "run/" in str(arguments[0]) and not next(steps, 1):
                     os.kill(os.getpid(), signal.SIGKILL)
 
             sys.addaudithook(watch)
@@ -172,29 +268,34 @@ class Shop:
 
         status = os.waitpid(forked(dying), 0)[1]
         assert status in (0, signal.SIGKILL)
-        if action == self.erase:
-            # An erasure that got no answer is sent again.
+        # An erasure or a restore that got no answer is made again.
+        is_repeated = action in (self.erase, self.restore)
+        if is_repeated:
             on_folder()
-        if status == 0 or action == self.erase or self.progress() != before:
+        if status == 0 or is_repeated or self.progress() != before:
             on_reference()
 
     def progress(self):
-        return stored_rows(), Service(MODEL).info()["version"]
+        version = Service(MODEL).info()["version"]
+        return version, stored_rows()
 
     def do(self, action):
         for step in action() or ():
             step()
 
     def check(self):
+        self.server.refresh()
+        versions = recbole_vq.load(MODEL).versions()
         reference, corpus = self.reference, read_folder(MODEL).corpus
         assert stored_rows() == reference.rows()
         assert {corpus.items.ids[item] for item in np.flatnonzero(corpus.retired)} == reference.retired
         prices = dict(zip(corpus.items.ids, corpus.items.attributes["price"].tolist(), strict=True))
         assert {item: prices[item] for item in reference.prices} == reference.prices
         assert not [path for user in reference.erased for path in files_naming(user)]
-        versions = recbole_vq.load(MODEL).versions()
         assert [version["version"] for version in versions] == [*reference.versions]
-        self.server.refresh()
+        for visitor in reference.customers:
+            theirs = [row for row in reference.rows().elements() if row[0] == reference.customer(visitor)]
+            assert len(self.server.history(visitor, 1000)) == len(theirs)
         info = self.server.info()
         assert (info["version"], info["events"]) == (reference.serving, reference.rows().total())
         assert not {row["item_id"] for row in self.server.answer(user="u0-id", k=99)} & reference.retired
@@ -206,9 +307,4 @@ def test_no_acknowledged_event_is_lost_or_doubled_and_no_erased_id_is_in_any_fil
     monkeypatch.setattr(live_folder, "SECONDS_OF_QUIET", 0)
     monkeypatch.setattr(opened, "FOLD_ABOVE", [10, 10**6][seed % 2])
     monkeypatch.setattr(mapped, "MAPPED_ABOVE", [0, 10**6, 10**6][seed % 3])
-    shop = Shop(seed)
-    actions = [shop.live_event, shop.update, shop.overwrite, shop.retrain, shop.edit, shop.retire, shop.erase]
-    for action in shop.random.choice([*actions, shop.roll_back, shop.restore, shop.kill, shop.kill], STEPS):
-        print(action.__name__)
-        shop.do(action)
-        shop.check()
+    Shop(seed).live(STEPS)

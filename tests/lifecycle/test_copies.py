@@ -15,7 +15,7 @@ import recbole_vq
 from recbole_vq.serving.changes import live_folder
 from recbole_vq.serving.service import Service
 from recbole_vq.store import mapped
-from recbole_vq.store.journal import sqlite_address
+from recbole_vq.store.sqlite import sqlite_address
 
 
 @pytest.fixture(autouse=True)

@@ -11,6 +11,7 @@ from recbole_vq.corpus.attributes import AttributeType, is_missing
 from recbole_vq.corpus.corpus import Corpus
 from recbole_vq.corpus.events import Events
 from recbole_vq.corpus.names import Names
+from recbole_vq.corpus.removal import removed_rows, without_removed
 from recbole_vq.families.registry import family_of
 from recbole_vq.serving.changes.encoding import text_vectors
 from recbole_vq.serving.scoring import current_inputs
@@ -84,7 +85,10 @@ class Draft:
         (self.change.restored if offered else self.change.retired).extend(differing)
 
     def as_known(self, rows: Corpus) -> Events:
-        """The events with the log's columns and numbers, to compare with its own. Unknown ids get spare numbers."""
+        """The events with the log's columns and numbers, to compare with its own.
+
+        Unknown ids get spare numbers. So does the user of an event that was removed, which is to take no other's place.
+        """
 
         def spared(names: Names, ids: Sequence[str]) -> np.ndarray:
             numbers = names.find(ids)
@@ -92,11 +96,16 @@ class Draft:
 
         events = self.state.with_own_columns(rows.events)
         users, items = spared(self.state.users, rows.user_ids), spared(self.state.items, rows.items.ids)
-        return replace(events, users=users[events.users], items=items[events.items])
+        nobody = len(self.state.users) + len(users)
+        users = np.where(removed_rows(rows, self.state.removals), nobody, users[events.users])
+        return replace(events, users=users, items=items[events.items])
 
     def add_events(self, rows: Corpus, chosen: np.ndarray | slice = slice(None)) -> int:
-        """Add the `chosen` events in their order, with the users and items that they need, once in a draft."""
-        events = self.state.with_own_columns(rows.events.take(chosen))
+        """Add the `chosen` events in their order, with the users and items that they need, once in a draft.
+
+        Those that were removed for good stay out.
+        """
+        events = self.state.with_own_columns(without_removed(rows.take(chosen), self.state.removals).events)
         if not len(events):
             return 0
         columns = events.columns()

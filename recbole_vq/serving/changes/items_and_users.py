@@ -82,7 +82,8 @@ def remove_items(source: ServedFolder, items: Ids, undo: bool, unknown: str) -> 
 def remove_users(source: ServedFolder, users: Ids, unknown: str) -> None:
     """Writes a new snapshot and journal and deletes the old ones, so that no page of any file holds the users.
 
-    A user whom the folder does not know yet is remembered all the same: their rows may be in the next import.
+    A user whom the folder does not know yet is remembered all the same: their rows may be in the next import. A
+    customer and the visitors who were merged into them are one user.
     """
     ids = id_list(users, "the users to erase")
     finder = Finder(unknown)
@@ -93,11 +94,12 @@ def remove_users(source: ServedFolder, users: Ids, unknown: str) -> None:
         state = opened.state
         is_elsewhere = _known_out_of_service(opened, ids)
         known = finder.find(state.users, [user for user in ids if user not in is_elsewhere], "the users to erase")
+        all_ids = [*ids, *(each for user in known.tolist() for each in state.ids_of(user))]
+        signed_in = [state.sign_ins[user].time for user in all_ids if user in state.sign_ins]
+        now = max(state.now(), state.log.latest, *signed_in)
         erasures = {}
-        for user in map(user_number, ids):
-            erasures[user] = max(
-                state.now(), state.log.latest, math.nextafter(state.erasures.get(user, -math.inf), math.inf)
-            )
+        for user in map(user_number, all_ids):
+            erasures[user] = max(now, math.nextafter(state.erasures.get(user, -math.inf), math.inf))
         if not (len(known) or is_elsewhere):
             if erasures:
                 opened.append(Change(erased=[*erasures.items()]))
@@ -114,9 +116,9 @@ def remove_users(source: ServedFolder, users: Ids, unknown: str) -> None:
 
 
 def _known_out_of_service(opened: Opened, ids: list[str]) -> set[str]:
-    """Those of `ids` that the corpus in service lacks, and that a replaced one has or may have."""
+    """Those of `ids` that the corpus in service lacks, and that another version has or may have."""
     lacking = [user for user, number in zip(ids, opened.state.users.find(ids), strict=True) if number < 0]
-    if not (lacking and opened.manifest.replaced):
+    if not (lacking and len(opened.manifest.versions) > 1):
         return set()
     try:
         others = Names("user", users_out_of_service(opened.manifest, PartReader(opened.folder)))

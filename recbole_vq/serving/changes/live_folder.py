@@ -8,19 +8,18 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
-from recbole_vq.corpus.erasure import newer_erasures
-from recbole_vq.corpus.merge import merge
-from recbole_vq.errors import ModelFolderError, RecboleVQError
-from recbole_vq.files import locked
+from recbole_vq.errors import ModelFolderError, RecboleVQError, StoreError
 from recbole_vq.serving.changes.draft import Draft
-from recbole_vq.serving.changes.placing import placed
+from recbole_vq.serving.changes.placing import merged_content
 from recbole_vq.store.change import Change
 from recbole_vq.store.folder import set_aside
-from recbole_vq.store.journal import journal_path, replaced_meanwhile
+from recbole_vq.store.journal import replaced_meanwhile
 from recbole_vq.store.locks import Rank, thread_lock
 from recbole_vq.store.manifest import damaged
-from recbole_vq.store.opened import Opened, journal_of, read_stored, writers_of
-from recbole_vq.store.reading import PartReader, read_manifest
+from recbole_vq.store.opened import Opened, journal_of, overwritten_twins, read_stored
+from recbole_vq.store.reading import NewerFormat, PartReader, holds_model, read_manifest
+from recbole_vq.store.replica import Replica, backend_of
+from recbole_vq.store.sqlite import SqliteJournal
 from recbole_vq.store.versions import same_version
 from recbole_vq.store.writing import other_twins, our_files
 
@@ -38,6 +37,7 @@ class LiveFolder:
     """A folder that is copied or moved into this one's place lacks its latest changes, so they are merged in.
 
     `opened` is swapped whole, so a call that took it goes on with one snapshot. `mirror` is as for `read_array`.
+    A folder that follows a store is brought up to date from it first.
     """
 
     def __init__(self, folder: str | Path, mirror: Path | None = None) -> None:
@@ -47,7 +47,12 @@ class LiveFolder:
         self._mirror = mirror
         self._changing = thread_lock(Rank.CHANGE)
         self._complaint = ""
-        self._take_up(self._merged_with_earlier(Opened(self.folder, read_stored(given, mirror=mirror)), None))
+        self._backend = backend_of(self.folder)
+        if holds_model(self.folder):
+            self._backend.pull_if_possible()
+        else:
+            self._backend.pull()
+        self._take_up(self._merged_with_earlier(self._open_or_mend(given), None))
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_changing": None, "_mirror": None}
@@ -58,6 +63,7 @@ class LiveFolder:
     def refresh(self) -> bool:
         """Whether anything was new. A folder that cannot be read gets one warning, and what was loaded stays."""
         with self._changing:
+            self._backend.pull_if_possible()
             try:
                 news = self._follow_and_catch_up()
             except (RecboleVQError, OSError) as error:
@@ -96,14 +102,18 @@ class LiveFolder:
             while True:
                 is_writing = False
                 try:
+                    self._backend.pull()
                     self._follow()
                     opened = self.opened
-                    with locked(self.folder):
+                    with self._backend.writing():
                         if opened.is_current():
                             opened.catch_up()
                             is_writing = True
                             result = write(opened)
                             break
+                except StoreError:
+                    # The store may have committed the write.
+                    raise
                 except (ModelFolderError, OSError) as error:
                     number = getattr(error, "errno", None)
                     # A write that failed after it swapped the manifest must not be made twice.
@@ -139,17 +149,25 @@ class LiveFolder:
         old = self.opened
         if old.is_current():
             return False
-        try:
-            opened = self._open()
-        except ModelFolderError:
-            if not self._mend_journal(old):
-                raise
-            opened = self._open()
-        self._take_up(self._merged_with_earlier(opened, old))
+        if not isinstance(self._backend, Replica):
+            # Another process may have joined the folder to a store.
+            self._backend = backend_of(self.folder)
+        self._take_up(self._merged_with_earlier(self._open_or_mend(self.folder, old), old))
         return True
 
+    def _open_or_mend(self, spelt: Path, in_memory: Opened | None = None) -> Opened:
+        """`spelt` is the folder, as a message is to name it."""
+        try:
+            return Opened(self._backend, read_stored(spelt, mirror=self._mirror))
+        except NewerFormat:
+            raise
+        except ModelFolderError:
+            if not (self._backend.mend() or (in_memory and self._mend_journal(in_memory))):
+                raise
+        return self._open()
+
     def _open(self) -> Opened:
-        return Opened(self.folder, read_stored(self.folder, mirror=self._mirror))
+        return Opened(self._backend, read_stored(self.folder, mirror=self._mirror))
 
     def _merged_with_earlier(self, opened: Opened, in_memory: Opened | None) -> Opened:
         """`opened`, or its successor if it lacks writes that were made here before it came."""
@@ -159,9 +177,9 @@ class LiveFolder:
         if not (in_memory and in_memory.stamp and opened.stamp and in_memory.stamp.folder != opened.stamp.folder):
             self._wait_for_quiet()
         try:
-            with locked(self.folder):
+            with self._backend.writing():
                 opened = self._open()
-                earlier = [Opened(self.folder, read_stored(self.folder, name)) for name in self._overwritten(opened)]
+                earlier = [Opened(self._backend, read_stored(self.folder, name)) for name in self._overwritten(opened)]
                 return self._absorb(opened, [in_memory, *earlier] if in_memory else earlier)
         except OSError as error:
             if error.errno not in (errno.EACCES, errno.EROFS):
@@ -170,13 +188,7 @@ class LiveFolder:
             return opened
 
     def _overwritten(self, opened: Opened) -> Iterator[str]:
-        """The manifests of folders that this one was copied over, as far as they hold writes that it lacks."""
-        for name in other_twins(self.folder, opened.manifest):
-            with suppress(ModelFolderError, FileNotFoundError):
-                manifest = read_manifest(self.folder, name)
-                if not opened.holds(writers_of(manifest, journal_of(self.folder, manifest)[0])):
-                    PartReader(self.folder).check_files(manifest)
-                    yield name
+        return overwritten_twins(self.folder, opened.manifest, opened.writers)
 
     def _absorb(self, opened: Opened, others: list[Opened]) -> Opened:
         """For the holder of the lock."""
@@ -189,9 +201,7 @@ class LiveFolder:
         writers: dict[str, int] = {}
         for other in others:
             theirs = other.state.content()
-            erasures = newer_erasures(theirs.corpus.erasures, content.corpus.erasures)
-            corpus = merge(content.corpus, theirs.corpus)
-            content = placed(content.version.without_users(erasures), corpus, theirs.version)
+            content = merged_content(content, theirs)
             writers |= {writer: max(count, writers.get(writer, 0)) for writer, count in other.writers.items()}
         opened.rewrite(same_version(opened.manifest, content), writers)
         logger.info(f"{self.folder} was replaced by a copy. Its later events, edits and erasures are merged in.")
@@ -203,17 +213,17 @@ class LiveFolder:
         if not manifest.journal or manifest.journal != old.manifest.journal:
             return False
         self._wait_for_quiet()
-        with locked(self.folder):
+        with self._backend.writing():
             stored = read_stored(self.folder, journal=False)
             if stored.manifest.journal != manifest.journal:
                 return True
             with suppress(ModelFolderError, FileNotFoundError):
                 journal_of(self.folder, manifest)
                 return True
-            path = journal_path(self.folder, manifest.journal)
+            path = SqliteJournal.named(self.folder, manifest.journal).path
             aside = set_aside(self.folder, [path] if path.exists() else [])
             logger.warning(f"{path} is damaged, and is written anew from memory. It is kept in {aside}.")
-            Opened(self.folder, stored).rewrite(same_version(manifest, old.state.content()), old.writers)
+            Opened(self._backend, stored).rewrite(same_version(manifest, old.state.content()), old.writers)
         return True
 
     def _wait_for_quiet(self) -> None:
@@ -230,3 +240,9 @@ class LiveFolder:
         """But for journals, which other writers keep changing."""
         states = {path.name: path.stat() for path in our_files(self.folder) if ".sqlite" not in path.name}
         return {name: (state.st_mtime_ns, state.st_ctime_ns) for name, state in states.items()}
+
+
+def merge_copies(folder: Path) -> None:
+    """For those who read a folder's files themselves: if it was copied over another, merge that one in first."""
+    if holds_model(folder) and other_twins(folder, read_manifest(folder)):
+        LiveFolder(folder)

@@ -6,7 +6,10 @@ from dataclasses import replace
 import numpy as np
 
 from recbole_vq.corpus.corpus import Corpus
+from recbole_vq.corpus.erasure import newer_erasures
+from recbole_vq.corpus.merge import merge
 from recbole_vq.corpus.names import Names
+from recbole_vq.corpus.visitors import with_sign_ins
 from recbole_vq.families.learned import encoded_rows
 from recbole_vq.families.registry import family_of
 from recbole_vq.families.scorer_inputs import ScorerInputs
@@ -25,6 +28,7 @@ def placed(version: Version, corpus: Corpus, donor: Version | None = None) -> Mo
     The vectors that came with added items are not stored. A version that reads no text gets them from the codes
     of `donor`, the version that was in service when they came.
     """
+    corpus = with_sign_ins(corpus, corpus.sign_ins)
     corpus = _with_ids_of(version, corpus).led_by(version.user_ids, version.item_ids)
     info, items = version.info, corpus.items
     ties = with_new_ties(version.tie_order, len(items) - len(version.item_ids), info["settings"]["seed"])
@@ -42,6 +46,13 @@ def placed(version: Version, corpus: Corpus, donor: Version | None = None) -> Mo
             ids = some([items.ids[item] for item in numbers])
             logger.warning(f"This version cannot take over the codes of {ids}. Add them again with their vectors.")
     return ModelFolder(corpus, Version.of(corpus, info, arrays, ties))
+
+
+def merged_content(base: ModelFolder, other: ModelFolder) -> ModelFolder:
+    """The version and the export of `base`, with all that was done to `other` after its own export."""
+    corpus = merge(base.corpus, other.corpus)
+    erasures = newer_erasures(corpus.erasures, base.corpus.erasures)
+    return placed(base.version.without_users(erasures), corpus, other.version)
 
 
 def unseen_texts(version: Version, ids: list[str], texts: list[str]) -> dict[int, str]:

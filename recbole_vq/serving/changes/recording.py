@@ -18,6 +18,7 @@ from recbole_vq.corpus.events import Events
 from recbole_vq.corpus.items import Items
 from recbole_vq.corpus.names import name_number
 from recbole_vq.corpus.readers.ids import basket_numbers
+from recbole_vq.corpus.removal import first_free_moment, removed_rows
 from recbole_vq.corpus.rows import BadTime, admit
 from recbole_vq.errors import DataError
 from recbole_vq.serving.changes.draft import Draft
@@ -44,7 +45,7 @@ def _new_id(value: Any) -> str:
     return text
 
 
-def _moment(value: Any) -> Moment:
+def moment_of(value: Any) -> Moment:
     given = value
     with suppress(ValueError, OverflowError):
         if isinstance(value, str):
@@ -60,7 +61,7 @@ def _moment(value: Any) -> Moment:
 
 _Id = Annotated[str, PlainValidator(_id, json_schema_input_type=str | int)]
 _NewId = Annotated[str, PlainValidator(_new_id, json_schema_input_type=str | int)]
-_Time = Annotated[Moment, PlainValidator(_moment, json_schema_input_type=str | float)]
+_Time = Annotated[Moment, PlainValidator(moment_of, json_schema_input_type=str | float)]
 _Weight = Annotated[float, Field(ge=-_MAX_WEIGHT, le=_MAX_WEIGHT, allow_inf_nan=False)]
 
 
@@ -156,7 +157,8 @@ def _admitted(state: State, rows: list[_Row]) -> Corpus:
     items = Items([row.item for row in rows], [""] * len(rows))
     corpus = Corpus.of([row.user for row in rows], items, events, state.provenance, LIVE)
     is_local = np.array([row.moment.is_local for row in rows], dtype=bool)
-    return admit(corpus, state.erasures, latest=state.log.latest, is_local=is_local)
+    admitted = admit(corpus, state.erasures, latest=state.log.latest, is_local=is_local)
+    return admitted.take(~removed_rows(admitted, state.removals)) if state.removals else admitted
 
 
 class _Defaults:
@@ -164,7 +166,7 @@ class _Defaults:
 
     def __init__(self, state: State) -> None:
         log = state.log
-        self._now = state.now()
+        self._now = first_free_moment(state.removals, state.now())
         self._erasures = state.erasures
         self._is_weighted = "weights" in state.columns
         self._weights = {"": 1.0}
@@ -185,14 +187,14 @@ class _Defaults:
         weight = self._weights[kind] if event.weight is None else event.weight
         if not self._is_weighted and weight not in (0, 1):
             raise DataError(f"events[{place}].weight cannot be {weight!r}. The model has no weights, so leave it out.")
-        moment = event.time or self._present(event.user_id)
+        moment = event.time or self._present(event.user_id, event.item_id)
         number = None if event.id is None else name_number(event.id)
         return _Row(batch, place, event.user_id, event.item_id, moment, kind, event.basket or "", weight, number)
 
-    def _present(self, user: str) -> Moment:
-        """After the user's erasure, even where the log is ahead of the clock."""
+    def _present(self, user: str, item: str) -> Moment:
+        """After the user's erasure and any removal, even where the log is ahead of the clock."""
         erased = self._erasures.get(user_number(user), -math.inf) if self._erasures else -math.inf
-        return Moment(max(self._now, math.nextafter(erased, math.inf)))
+        return Moment(max(self._now(user, item), math.nextafter(erased, math.inf)))
 
     def _kind(self, given: str, place: int) -> str:
         for name in (given, *self._weights):
