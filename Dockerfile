@@ -8,10 +8,10 @@ WORKDIR /source
 COPY setup.cfg pyproject.toml README.md LICENSE ./
 COPY props props
 COPY recbole_vq recbole_vq
-RUN pip install --no-cache-dir ".[serve]"
+RUN pip install --no-cache-dir ".[serve,postgres]"
 
-# Any user may write the caches, so that --user can name the owner of the model folder.
-RUN install -d -m 1777 /cache
+# Any user may write the caches, so that --user can name the owner of the model folder. With --store, /data may be empty.
+RUN install -d -m 1777 /cache /data
 ENV HOME=/cache USER=server HF_HOME=/cache/huggingface NUMBA_CACHE_DIR=/cache/numba RECBOLE_VQ_CACHE=/cache/recbole-vq
 WORKDIR /cache
 USER 1000:1000

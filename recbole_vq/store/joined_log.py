@@ -39,7 +39,19 @@ class JoinedLog(EventLog):
         events = self.events(numbers)
         if not self._visitors:
             return events
-        owners = np.arange(len(self.last_of_user), dtype=events.users.dtype)
+        return replace(events, users=self.owners()[events.users])
+
+    def owners(self) -> np.ndarray:
+        """int32 [users]: for a visitor the customer, and for anyone else themselves."""
+        owners = np.arange(len(self.last_of_user), dtype=np.int32)
         for customer, visitors in self._visitors.items():
             owners[visitors] = customer
-        return replace(events, users=owners[events.users])
+        return owners
+
+    def by_owner(self, values: np.ndarray) -> np.ndarray:
+        """A copy of `values` [users] in which each visitor's is added to the customer's, and is 0 itself."""
+        sums = values.copy()
+        for customer, visitors in self._visitors.items():
+            sums[customer] += values[visitors].sum()
+            sums[visitors] = 0
+        return sums

@@ -49,6 +49,7 @@ def test_it_is_one_entry_after_which_both_ids_have_one_history_and_one_list(serv
         assert each.answer(user=VISITOR) == each.answer(user=CUSTOMER)
         state = each.source.served.state
         assert state.count_users() == len(state.user_numbers()) == 29 and len(state.log) == len(EXPORT) + 1
+        assert sorted(state.log.by_owner(state.log.user_counts)) == [0, *[8] * 28, 17]
     assert server.answer(user=CUSTOMER) == other.answer(user=VISITOR) == Service(MODEL).answer(user=VISITOR)
 
 
