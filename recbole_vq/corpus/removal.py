@@ -9,6 +9,7 @@ import numpy as np
 
 from recbole_vq.corpus.corpus import Corpus, Removal
 from recbole_vq.corpus.erasure import user_number
+from recbole_vq.corpus.events import Events
 
 logger = logging.getLogger(__name__)
 
@@ -30,8 +31,14 @@ def pair_hashes(users: np.ndarray, items: np.ndarray) -> np.ndarray:
 
 def removed_rows(corpus: Corpus, removals: Removals) -> np.ndarray:
     """[events] of bool: those that any of `removals` takes."""
-    events = corpus.events
-    times = corpus.known_times()
+    events = replace(corpus.events, times=corpus.known_times())
+    return removed_events(events, corpus.user_ids, corpus.items.ids, removals)
+
+
+def removed_events(events: Events, user_ids: Sequence[str], item_ids: Sequence[str], removals: Removals) -> np.ndarray:
+    """As `removed_rows`, for events whose times are NaN where unknown."""
+    times = events.times
+    assert times is not None
     is_removed = np.zeros(len(events), dtype=bool)
     for removal in removals.values():
         in_period = (removal.after <= times) & (times < removal.before)
@@ -39,8 +46,8 @@ def removed_rows(corpus: Corpus, removals: Removals) -> np.ndarray:
             in_period |= np.isnan(times)
         rows = np.flatnonzero(in_period)
         if len(rows):
-            users = _hashes_of(corpus.user_ids, events.users[rows])
-            items = _hashes_of(corpus.items.ids, events.items[rows])
+            users = _hashes_of(user_ids, events.users[rows])
+            items = _hashes_of(item_ids, events.items[rows])
             is_removed[rows[_is_named(removal, users, items)]] = True
     return is_removed
 

@@ -5,12 +5,15 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from typing import TypeVar
 
 from recbole_vq.server import limits
 from recbole_vq.server.errors import Refusal
 from recbole_vq.serving.changes.recording import Batch, Recorded
 from recbole_vq.serving.limits import MAX_RECORDED_EVENTS
 from recbole_vq.serving.service import Service
+
+Result = TypeVar("Result")
 
 
 class Writer:
@@ -40,8 +43,8 @@ class Writer:
         self._thread.submit(self._record_waiting)
         return await asyncio.wrap_future(receipt)
 
-    async def change(self, change: Callable[[], None]) -> None:
-        await asyncio.wrap_future(self._thread.submit(change))
+    async def change(self, change: Callable[[], Result]) -> Result:
+        return await asyncio.wrap_future(self._thread.submit(change))
 
     def stop(self) -> None:
         self._thread.shutdown()
