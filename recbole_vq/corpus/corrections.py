@@ -1,10 +1,11 @@
 """What was done to a corpus's events by hand, and so must be done to every export, copy and backup that meets it."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
-from recbole_vq.corpus.corpus import Corpus
+from recbole_vq.corpus.corpus import Corpus, SignIn
 from recbole_vq.corpus.erasure import Erasures, erase, newer_erasures, user_number
 from recbole_vq.corpus.removal import Removals, without_removed
 from recbole_vq.corpus.visitors import SignIns, all_sign_ins, with_sign_ins
@@ -25,33 +26,40 @@ class Corrections:
     def __or__(self, other: "Corrections") -> "Corrections":
         """Those of both. An erasure in one takes all the ids that the other had merged with that user by then."""
         erasures = {**self.erasures, **newer_erasures(other.erasures, self.erasures)}
-        ours = _without_erased(self.sign_ins, erasures)
-        theirs = _without_erased(other.sign_ins, erasures)
-        sign_ins = _without_erased(all_sign_ins(ours, theirs), erasures)
-        return Corrections(erasures, {**self.removals, **other.removals}, sign_ins)
+        ours = self.sign_ins
+        theirs = other.sign_ins
+        while reached := _reached([*ours.items(), *theirs.items()], erasures):
+            erasures |= newer_erasures(reached, erasures)
+            ours = _not_ended(ours, reached)
+            theirs = _not_ended(theirs, reached)
+        return Corrections(erasures, {**self.removals, **other.removals}, all_sign_ins(ours, theirs))
+
+    def applied_to(self, corpus: Corpus) -> Corpus:
+        """They must hold its own. Erasures and removals name the ids that the events came under, so they go first."""
+        corpus = erase(corpus, self.erasures)
+        corpus = without_removed(corpus, self.removals)
+        return with_sign_ins(corpus, self.sign_ins)
 
 
 def corrected(corpus: Corpus, corrections: Corrections) -> Corpus:
-    """Erasures and removals name the ids that the events came under, so they go before the sign-ins."""
-    both = Corrections.of(corpus) | corrections
-    corpus = erase(corpus, both.erasures)
-    corpus = without_removed(corpus, both.removals)
-    return with_sign_ins(corpus, both.sign_ins)
+    return (Corrections.of(corpus) | corrections).applied_to(corpus)
 
 
-def _without_erased(sign_ins: SignIns, erasures: dict[int, float]) -> SignIns:
-    """The sign-ins that no erasure followed. Both ids of each other one are added to `erasures`."""
-    if not erasures:
-        return sign_ins
-    kept = dict(sign_ins)
-    while True:
-        ended = {}
-        for visitor, sign_in in kept.items():
-            until = max(erasures.get(user_number(user), -math.inf) for user in (visitor, sign_in.customer))
-            if until >= sign_in.time:
-                ended[visitor] = until
-        if not ended:
-            return kept
-        for visitor, until in ended.items():
-            numbers = map(user_number, (visitor, kept.pop(visitor).customer))
-            erasures |= newer_erasures(dict.fromkeys(numbers, until), erasures)
+def _reached(sign_ins: Sequence[tuple[str, SignIn]], erasures: Erasures) -> dict[int, float]:
+    """The erasures of both ids of each sign-in that an erasure of either has followed."""
+    reached: dict[int, float] = {}
+    for visitor, sign_in in sign_ins if erasures else ():
+        numbers = user_number(visitor), user_number(sign_in.customer)
+        until = max(erasures.get(number, -math.inf) for number in numbers)
+        if until >= sign_in.time:
+            reached |= newer_erasures(dict.fromkeys(numbers, until), reached)
+    return reached
+
+
+def _not_ended(sign_ins: SignIns, reached: Erasures) -> SignIns:
+    """A sign-in has ended once both its ids are erased."""
+    return {
+        visitor: sign_in
+        for visitor, sign_in in sign_ins.items()
+        if any(reached.get(user_number(user), -math.inf) < sign_in.time for user in (visitor, sign_in.customer))
+    }

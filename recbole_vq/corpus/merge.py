@@ -17,7 +17,7 @@ from recbole_vq.corpus.corpus import (
     description_number,
     occurring,
 )
-from recbole_vq.corpus.corrections import Corrections, corrected
+from recbole_vq.corpus.corrections import Corrections
 from recbole_vq.corpus.events import Events
 from recbole_vq.corpus.items import Items
 from recbole_vq.corpus.names import Names
@@ -30,8 +30,8 @@ def merge(base: Corpus, other: Corpus) -> Corpus:
     The users, items and events of `base` keep their order, and those that it lacked follow them.
     """
     corrections = Corrections.of(base) | Corrections.of(other)
-    base = corrected(base, corrections)
-    other = corrected(other, corrections)
+    base = corrections.applied_to(base)
+    other = corrections.applied_to(other)
     later_rows = np.flatnonzero(other.origins != EXPORTED)
     needed = occurring(other.events.items[later_rows], len(other.items))
     needed[[*other.edits, *other.offer_times]] = True
