@@ -5,15 +5,17 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from lifecycle.life import MODEL, NOW, files_naming, fit, history, log, refit, rows_of, send, stored_rows
-from serving.folders import files
+from serving.folders import KEPT, files
 
 import recbole_vq
 from recbole_vq import DataError
+from recbole_vq.corpus.erasure import user_number
 from recbole_vq.serving.changes.backups import back_up, restore
 from recbole_vq.serving.changes.removing_events import remove_events
 from recbole_vq.serving.changes.signing_in import merge_user
 from recbole_vq.serving.service import Service
 from recbole_vq.store import opened
+from recbole_vq.store.folder import read_corrections
 
 EXPORT = log()
 VISITOR, CUSTOMER = "u1-id", "u2-id"
@@ -110,6 +112,13 @@ def test_an_erasure_of_either_takes_both(server, erased, knows_of_it):
         assert not files_naming(VISITOR, run) and not files_naming(CUSTOMER, run)
     send(VISITOR, folder=run / "model")
     assert history(CUSTOMER, run / "model") == []
+
+
+def test_the_kept_folder_still_has_its_sign_ins_and_its_removal():
+    folder = KEPT / "format_3" / "DLPRPlus"
+    assert history("u10", folder) == history("u11", folder) and history("visitor", folder) == history("u13", folder)
+    [removal] = read_corrections(folder).removals.values()
+    assert {*removal.users} == {user_number("u12")} and removal.takes_untimed and history("visitor", folder)
 
 
 def test_an_earlier_erasure_does_not_end_it(server):

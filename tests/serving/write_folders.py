@@ -16,6 +16,8 @@ import pandas as pd
 from planted import write_ring
 
 import recbole_vq
+from recbole_vq.serving.changes.removing_events import remove_events
+from recbole_vq.serving.changes.signing_in import merge_user
 from recbole_vq.serving.service import Service
 from recbole_vq.store.manifest import FORMAT_VERSION
 
@@ -26,7 +28,10 @@ def change(folder):
     """Some changes are folded into the snapshot by the erasure, and the others stay in the journal."""
     service = Service(folder)
     service.record([{"user_id": "u1", "item_id": "i30", "time": 20, "id": "first"}])
+    merge_user(service.source, "u10", "u11")
+    remove_events(service.source, users="u12", items=service.history("u12")[0]["item_id"])
     service.remove_users("u2")
+    merge_user(service.source, "visitor", "u13")
     service.record([{"user_id": user, "item_id": "unseen", "time": 21} for user in ("u1", "newcomer")])
     service.remove_items("i3")
     if folder.name == "VQRecPlus":
