@@ -35,6 +35,7 @@ _ENTRIES = """
     SELECT digest, CASE WHEN number > :first THEN facts END, CASE WHEN number > :first THEN arrays END
     FROM changes WHERE number >= :first ORDER BY number
 """
+_APPEND = "INSERT OR IGNORE INTO changes SELECT ?, ?, ?, ? WHERE (SELECT digest FROM changes WHERE number = ?) IS ?"
 _END = "SELECT number + 1, digest FROM changes ORDER BY number DESC LIMIT 1"
 
 
@@ -60,16 +61,19 @@ class SqliteJournal:
 
     def end(self) -> Place:
         with _connected(self.path) as connection:
-            return _end(connection)
+            return Place(*connection.execute(_END).fetchone() or ())
 
     def extend(self, after: Place, entries: Sequence[Entry]) -> None:
-        rows = [(number, *entry) for number, entry in enumerate(entries, after.changes)]
         with _connected(self.path, writing=True) as connection:
-            connection.execute("BEGIN IMMEDIATE")
-            if _end(connection) != after:
-                raise replaced_meanwhile(self)
-            connection.executemany("INSERT INTO changes VALUES (?, ?, ?, ?)", rows)
-            connection.execute("COMMIT")
+            # One statement is a transaction by itself, and the usual case.
+            if len(entries) > 1:
+                connection.execute("BEGIN IMMEDIATE")
+            last = after.digest
+            for number, entry in enumerate(entries, after.changes):
+                if not connection.execute(_APPEND, (number, *entry, number - 1, last)).rowcount:
+                    raise replaced_meanwhile(self)
+                last = entry.digest
+            connection.commit()
 
     def entries_from(self, first: int) -> list[Entry]:
         try:
@@ -93,10 +97,6 @@ def sqlite_address(path: PurePath) -> str:
     """
     spelt = path.as_posix()
     return f"file://{'' if spelt.startswith('/') else '/'}{quote(os.fsencode(spelt), safe='/:')}?mode=rw"
-
-
-def _end(connection: sqlite3.Connection) -> Place:
-    return Place(*connection.execute(_END).fetchone() or ())
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from recbole_vq.serving.service import Service
 from recbole_vq.store import mapped, opened
 from recbole_vq.store.change import Change
 from recbole_vq.store.folder import read_erasures, read_folder
-from recbole_vq.store.journal import Place, append_change, read_changes
+from recbole_vq.store.journal import Place, append_change, read_changes, read_entries
 from recbole_vq.store.reading import read_manifest
 from recbole_vq.store.replica import backend_of
 from recbole_vq.store.sqlite import SqliteJournal
@@ -58,12 +58,22 @@ def test_a_journal_gives_back_what_it_was_given_from_any_place(journal, store, m
     if store:
         monkeypatch.setattr("recbole_vq.store.postgres.database._ENTRIES_AT_A_TIME", 2)
     assert read_changes(journal, Place()) == ([], Place())
-    changes = [Change(new_users=[f"é\0{number}"]) for number in range(5)]
+    changes = [Change(new_users=["é\0" * 10**number]) for number in (0, 4, 1, 2, 4, 3)]
     places = [Place()]
     for change in changes:
         places.append(append_change(journal, places[-1], change))
     for number, place in enumerate(places):
         assert read_changes(journal, place) == (changes[number:], places[-1])
+
+
+def test_a_journal_takes_several_entries_at_once(journal):
+    Path("source").touch()
+    (source := SqliteJournal(Path("source"))).start()
+    end = Place()
+    for name in "abc":
+        end = append_change(source, end, Change(new_users=[name]))
+    journal.extend(Place(), read_entries(source, Place()))
+    assert read_changes(journal, Place()) == read_changes(source, Place())
 
 
 def test_a_journal_refuses_whoever_has_another_past(journal):

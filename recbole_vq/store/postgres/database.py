@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, suppre
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from recbole_vq.errors import StoreError
 from recbole_vq.store.journal import Entry, Place, replaced_meanwhile
@@ -17,7 +17,9 @@ PIECE_BYTES = 2**22
 """A part is stored in pieces, since a value holds at most a gigabyte."""
 SECONDS_TO_WAIT_FOR_A_WRITER = 120
 _SECONDS_FOR_BULK = 60
-_ENTRIES_AT_A_TIME = 1000
+_ENTRIES_AT_A_TIME = 500
+_SMALL_ENTRY_BYTES = 2**14
+"""A larger one is read by itself, and given more time than a database may take to answer."""
 
 _TABLES = """
     SELECT pg_advisory_xact_lock(hashtext('recbole_vq'));
@@ -36,10 +38,14 @@ _TABLES = """
 _LOCK_KEY = "'recbole_vq_head'::regclass::oid::bigint"
 _LAST_DIGEST = "(SELECT digest FROM recbole_vq_changes ORDER BY number DESC LIMIT 1)"
 _ENTRIES = """
-    SELECT digest, CASE WHEN number > %s THEN facts END, CASE WHEN number > %s THEN arrays END
-    FROM recbole_vq_head LEFT JOIN (SELECT * FROM recbole_vq_changes WHERE number >= %s ORDER BY number LIMIT %s) AS c
-    ON true WHERE journal = %s ORDER BY number
+    SELECT number, digest, CASE WHEN is_sent THEN facts END, CASE WHEN is_sent THEN arrays END
+    FROM recbole_vq_head LEFT JOIN (
+        SELECT *, number > %s AND octet_length(facts) + octet_length(arrays) <= %s AS is_sent
+        FROM recbole_vq_changes WHERE number >= %s ORDER BY number LIMIT %s
+    ) AS changes ON true
+    WHERE journal = %s ORDER BY number
 """
+_ENTRY = "SELECT digest, facts, arrays FROM recbole_vq_changes WHERE number = %s AND digest = %b"
 _EXTEND = f"""
     INSERT INTO recbole_vq_changes
     SELECT %s + place - 1, digest, facts, arrays
@@ -143,10 +149,14 @@ class PostgresJournal:
         entries: list[Entry] = []
         start = max(first, 0)
         while True:
-            rows = self.session.run(_ENTRIES, [first, first, start, _ENTRIES_AT_A_TIME, self.name])
-            if not rows:
-                raise replaced_meanwhile(self)
-            entries += [Entry(*row) for row in rows if row[0] is not None]
+            rows = self._rows(_ENTRIES, [first, _SMALL_ENTRY_BYTES, start, _ENTRIES_AT_A_TIME, self.name])
+            for number, digest, facts, arrays in rows:
+                if number is None:
+                    return entries
+                if facts is None and number > first:
+                    entries.append(Entry(*self._rows(_ENTRY, [number, digest], _SECONDS_FOR_BULK)[0]))
+                else:
+                    entries.append(Entry(digest, facts, arrays))
             if len(rows) < _ENTRIES_AT_A_TIME:
                 return entries
             start += len(rows)
@@ -156,6 +166,12 @@ class PostgresJournal:
         values = [after.changes, *columns, self.name, after.digest]
         if len(self.session.run(_EXTEND, values, seconds=_seconds_for(entries))) < len(entries):
             raise replaced_meanwhile(self)
+
+    def _rows(self, query: str, values: list[Any], seconds: float = 0) -> list[Any]:
+        """There are none once another snapshot has come. An empty journal gives one row of nulls."""
+        if not (rows := self.session.run(query, values, seconds=seconds)):
+            raise replaced_meanwhile(self)
+        return rows
 
 
 def _seconds_for(entries: Sequence[Entry]) -> float:
