@@ -4,6 +4,7 @@ import recbole_vq
 from recbole_vq.cli.arguments import file_list, parse_settings
 from recbole_vq.cli.parsing import DiscreetParser
 from recbole_vq.cli.prepare import EVENTS_HELP, add_options
+from recbole_vq.cli.store import add_store
 
 
 def main(argv: list[str]) -> None:
@@ -23,6 +24,7 @@ def main(argv: list[str]) -> None:
     add("--overwrite", nargs="?", const="True", metavar="BOOL", help="replace the run in --output once this is whole")
     add("--config_files", metavar="FILES", type=file_list, default=[], help="YAML files of settings")
     add("--quiet", action="store_true", help="print no account of the choices, scores and lists")
+    add_store(parser)
     add_options(parser, required=False)
     settings = parse_settings(parser, argv)
     recbole_vq.fit(**settings)

@@ -3,6 +3,7 @@
 import recbole_vq
 from recbole_vq.cli import COMMANDS
 from recbole_vq.cli.arguments import is_first_process, parse_settings, print_result, settings_parser
+from recbole_vq.cli.store import add_store
 
 
 def main(argv: list[str]) -> None:
@@ -21,6 +22,7 @@ def main(argv: list[str]) -> None:
         "exclude_seen": "True or False: hide a user's earlier items in evaluation",
     }.items():
         parser.add_argument(f"--{flag}", nargs="?", const="True", metavar="VALUE", help=summary)
+    add_store(parser)
     if not argv:
         parser.error("name a model, as in --model=VQRec; --help lists the other commands")
     settings = parse_settings(parser, argv)

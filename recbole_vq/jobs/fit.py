@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from recbole_vq.corpus.corpus import FILE_SETTINGS, LARGE_LOG_ABOVE, Corpus, occurring
-from recbole_vq.corpus.erasure import Erasures, erase
+from recbole_vq.corpus.corrections import corrected
+from recbole_vq.corpus.erasure import Erasures
 from recbole_vq.corpus.readers.formats import TableLike
 from recbole_vq.corpus.readers.preparing import OPTIONS, read_to_prepare
 from recbole_vq.corpus.readers.urls import is_url
@@ -35,10 +36,11 @@ from recbole_vq.plugin.data.corpus_dataset import CORPUS_NAME, CorpusDataset, In
 from recbole_vq.plugin.settings_files import layers_of, merge
 from recbole_vq.plugin.training.processes import shared_job
 from recbole_vq.plugin.training.sharing import require_shareable
+from recbole_vq.serving.changes.joining import follow_store
 from recbole_vq.serving.changes.live_folder import LiveFolder
 from recbole_vq.serving.recommender import Recommender
 from recbole_vq.store.content import ModelFolder
-from recbole_vq.store.folder import read_erasures
+from recbole_vq.store.folder import read_corrections
 from recbole_vq.store.reading import holds_model
 
 _EXAMPLE = "ml-100k"
@@ -54,6 +56,7 @@ def fit(
     config_files: str | Path | Sequence[str | Path] = (),
     quiet: bool = False,
     sample: int | None = None,
+    store: str | None = None,
     **options: Any,
 ) -> Recommender:
     """Choose a split, train, score against simple rules, refit on everything, and return the model.
@@ -67,6 +70,7 @@ def fit(
         quiet: Print nothing but warnings, and the bars of long stages.
         sample: In a log of more events, the model trains on random users with this many. Counts read all of them.
             By default two million.
+        store: The URL of a PostgreSQL that the model folder is to follow from now on.
         **options: The options of `prepare`, of which `user` and `item` are needed, and any setting, such as `minutes`.
             A setting wins over what would be chosen.
     """
@@ -74,10 +78,14 @@ def fit(
     if sample is not None and (type(sample) is not int or sample < 1):
         raise SettingsError(f"--sample cannot be {sample!r}. Use a whole number of events, from 1 up.")
     columns = {key: options.pop(key) for key in OPTIONS & options.keys()}
+    if store is not None and not output and isinstance(events, str | Path) and Path(events).name == MODEL:
+        follow_store(events, store)  # It may be empty so far.
     source = _model_folder(events)
     if source and columns:
         raise SettingsError(f"{source} is a model folder, which knows its columns. Leave --{min(columns)} out.")
     output = _output(output, source)
+    if store is not None:
+        follow_store(output / MODEL, store)
     is_own = source is not None and source.resolve() == (output / MODEL).resolve()
 
     layers = layers_of(config_files, options)
@@ -97,7 +105,7 @@ def fit(
     with _progress_shown(not quiet):
         most_events = sample or LARGE_LOG_ABOVE
         if earlier:
-            corpus = erase(earlier.corpus, read_erasures(output / MODEL))
+            corpus = corrected(earlier.corpus, read_corrections(output / MODEL))
         else:
             corpus = _read(events, columns, given, most_events, say)
         keeps_codes = earlier is not None and not (OF_THE_CODES & said.keys())
@@ -179,11 +187,12 @@ def _read(events: TableLike, columns: Mapping[str, Any], given: Config, sample: 
         raise SettingsError("Name the columns of who acted and on what, with --user and --item.")
     log = read_to_prepare(events, Path(given["output"], MODEL), columns)
     say(log.report.text())
-    corpus = corpus_of_table(log, read_erasures(Path(given["output"], MODEL)))
+    corrections = read_corrections(Path(given["output"], MODEL))
+    corpus = corrected(corpus_of_table(log, corrections.erasures), corrections)
     listed = {*log.listed}
     del log
     if not len(corpus.events):
-        raise DataError("Every row is from before its user was erased, so there is nothing to train on.")
+        raise DataError("Every row was erased or removed, so there is nothing to train on.")
     file_settings = {key: given[key] for key in FILE_SETTINGS & given.given.keys()}
     corpus = replace(corpus, provenance=replace(corpus.provenance, file_settings=file_settings))
     if _is_sampled(corpus, given, sample):

@@ -161,6 +161,16 @@ class Catalogue(BaseModel):
     items: int = _about("Items on offer after the change", ...)
 
 
+class Visitor(Body):
+    model_config = ConfigDict(json_schema_extra={"examples": [{"from": "visitor-7"}]})
+
+    visitor: Id = Field(alias="from", description="The id that the customer had before signing in")
+
+
+class Merged(BaseModel):
+    events: int = _about("The visitor's events that are now the customer's. 0 for a repeat", ...)
+
+
 class UsersLeft(BaseModel):
     users: int = _about("Users after the change", ...)
 

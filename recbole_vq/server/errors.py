@@ -11,7 +11,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
-from recbole_vq.errors import DataError, ModelFolderError, SettingsError
+from recbole_vq.errors import DataError, ModelFolderError, SettingsError, StoreError
 
 logger = logging.getLogger(__name__)
 
@@ -65,6 +65,8 @@ class Failures:
         if time.monotonic() > self._quiet_until:
             self._quiet_until = time.monotonic() + _SECONDS_BETWEEN_COMPLAINTS
             logger.error(f"A change could not be stored: {error}")
+        if isinstance(error, StoreError):
+            return refused(503, str(error))
         if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
             return refused(507, "The model folder's disk is full. Free some space, and send this again.")
         return refused(503, f"The model folder cannot be written. Mend it, and send this again. {error}")

@@ -110,6 +110,14 @@ def add_changes(app: FastAPI, worker: Worker) -> None:
         worker.follower.announce(None)
         return {"items": service.info()["items"]}
 
+    @app.post("/users/{id:path}/merge", response_model=bodies.Merged)
+    async def merge_user(id: IdInPath, body: bodies.Visitor) -> dict[str, int]:
+        """Give a visitor's events, past and future, to this customer. Either may be new, and a repeat is safe."""
+        with worker.writer.place():
+            events = await worker.writer.change(partial(service.merge_user, body.visitor, id))
+        worker.follower.announce(None)
+        return {"events": events}
+
     @app.delete("/users/{id:path}", response_model=bodies.UsersLeft)
     async def remove_user(id: IdInPath, unknown: IfUnknown = "raise") -> dict[str, int]:
         """Erase a user and their events from every file of the folder. The answer has the number of users left."""

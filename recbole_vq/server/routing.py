@@ -14,7 +14,7 @@ from recbole_vq.server.errors import Refusal, json_response, worded
 
 
 class JsonRoute(APIRoute):
-    """An endpoint whose one argument is `body` is called directly. Its models still describe it in OpenAPI."""
+    """An endpoint with a `body` is called directly, with that and its path's ids. Its models describe it in OpenAPI."""
 
     def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
         endpoint, model = self.endpoint, get_type_hints(self.endpoint).get("body")
@@ -27,7 +27,7 @@ class JsonRoute(APIRoute):
             except ValidationError as error:
                 faults = error.errors(include_url=False, include_input=False, include_context=False)
                 raise Refusal(400 if faults[0]["type"] == "json_invalid" else 422, worded(faults)) from error
-            return json_response(await endpoint(body))
+            return json_response(await endpoint(body=body, **request.path_params))
 
         return handle
 

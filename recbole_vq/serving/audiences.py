@@ -52,12 +52,13 @@ def _audience(served: Served, item: int, k: int, exclude_seen: bool) -> Columns:
         served.index_words()
     with served.lock:
         log = state.log
-        scores = _scores(served, item)
-        scores[log.user_counts == 0] = -np.inf
-        scores[log.view(_Dislikes).users_of(item)] = -np.inf
+        owners = log.owners()
+        scores = log.by_owner(_scores(served, item))
+        scores[log.by_owner(log.user_counts) == 0] = -np.inf
+        scores[owners[log.view(_Dislikes).users_of(item)]] = -np.inf
         if exclude_seen:
             everyone = _newest_events(log, np.array([item]), len(log))
-            scores[log.nodes[everyone, USER]] = -np.inf
+            scores[owners[log.nodes[everyone, USER]]] = -np.inf
         users = np.flatnonzero(scores > -np.inf)
         users = users[top_k(scores[users], min(k, len(users)), users)]
         return _table(state.items.ids[item], [state.users.ids[user] for user in users.tolist()], scores[users])

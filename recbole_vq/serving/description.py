@@ -16,7 +16,7 @@ def describe(state: State, version: int) -> dict[str, Any]:
         "items": offered,
         "retired_items": len(state.items) - offered,
         "added_items": len(state.items) - info["dataset"]["items"],
-        "users": len(state.users),
+        "users": state.count_users(),
         "events": len(log),
         "added_events": state.added - info.get("added_before", 0),
         "latest_time": log.latest if log.timed and len(log) else None,

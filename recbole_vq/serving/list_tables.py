@@ -4,8 +4,6 @@ from collections.abc import Iterator, Mapping
 from importlib.util import find_spec
 from typing import Any
 
-import numpy as np
-
 from recbole_vq.errors import SettingsError
 from recbole_vq.serving.batches import Asked, Columns, made_here
 from recbole_vq.serving.ids import Finder, Ids
@@ -43,7 +41,7 @@ def list_tables(
         if similar_to is None:
             numbers = None
             if all_users:
-                numbers = np.arange(len(state.users))
+                numbers = state.user_numbers()
             elif users is not None:
                 numbers = finder.find(state.users, users, "users")
             names, requests = requests_for(served, finder, numbers, history)

@@ -44,9 +44,10 @@ def find_users(served: Served, text: str, limit: int, offset: int) -> list[dict[
     page = _page(limit, offset)
     parts = _parts(text)
     with served.lock:
-        counts = served.state.log.user_counts.copy()
+        counts = served.state.log.by_owner(served.state.log.user_counts)
+        users = served.state.user_numbers()
         [exact] = names.find([text.strip()])
-    order = np.lexsort((-counts, np.arange(len(counts)) != exact)).tolist()
+    order = users[np.lexsort((-counts[users], users != exact))].tolist()
     found = (user for user in order if user == exact or all(part in names.ids[user].casefold() for part in parts))
     chosen = islice(found, min(page.start, len(order)), min(page.stop, len(order)))
     return [{"user_id": names.ids[user], "events": int(counts[user])} for user in chosen]

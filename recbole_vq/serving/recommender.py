@@ -14,7 +14,7 @@ from recbole_vq.serving.batches import Columns
 from recbole_vq.serving.changes.attribute_values import ItemAttributes
 from recbole_vq.serving.changes.items_and_users import NewItems
 from recbole_vq.serving.changes.publishing import list_versions
-from recbole_vq.serving.ids import Finder, Ids
+from recbole_vq.serving.ids import Finder, Id, Ids
 from recbole_vq.serving.list_tables import list_tables
 from recbole_vq.serving.options.keywords import with_list_options
 from recbole_vq.serving.requests import Histories
@@ -158,6 +158,10 @@ class Recommender:
     def remove_users(self, users: Ids, *, unknown: Unknown = "raise") -> None:
         """Erase the ids, events and codes of `users` from every file of the folder. `unknown` is as for `recommend`."""
         self._service.remove_users(users, unknown=unknown)
+
+    def merge_user(self, visitor: Id, *, into: Id) -> int:
+        """Give the events of `visitor`, past and future, to the customer `into`, and return how many there were."""
+        return self._service.merge_user(visitor, into)
 
     def versions(self) -> list[dict[str, Any]]:
         """The versions that the folder keeps, oldest first, each with its number, its model and its scores."""

@@ -15,6 +15,7 @@ from recbole_vq.serving.changes.attribute_values import ItemAttributes
 from recbole_vq.serving.changes.draft import Draft
 from recbole_vq.serving.changes.publishing import roll_back
 from recbole_vq.serving.changes.recording import Batch, Recorded, record
+from recbole_vq.serving.changes.signing_in import merge_user
 from recbole_vq.serving.description import describe
 from recbole_vq.serving.ids import Finder, Id, Ids, one_id
 from recbole_vq.serving.requests import History
@@ -103,6 +104,9 @@ class Service:
 
     def remove_users(self, users: Ids, *, unknown: str = "raise") -> None:
         changes.remove_users(self.source, users, unknown)
+
+    def merge_user(self, visitor: Id, into: Id) -> int:
+        return merge_user(self.source, visitor, into)
 
     def rollback(self, to: int | None = None) -> int:
         return roll_back(self.source, to)

@@ -12,12 +12,15 @@ from recbole.utils import FeatureSource, FeatureType
 
 from recbole_vq.corpus.corpus import Provenance
 from recbole_vq.corpus.erasure import Erasures, erased_until, outlives_erasure
+from recbole_vq.corpus.events import Events
 from recbole_vq.corpus.readers.atomic import read_atomic, read_header
 from recbole_vq.corpus.readers.datasets import INTER_TYPES, RECIPE_SUFFIX, read_recipe
 from recbole_vq.corpus.readers.histories import unroll_histories
+from recbole_vq.corpus.removal import Removals, removed_events
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.files import finish_replacing
 from recbole_vq.plugin.data.split import Stage
+from recbole_vq.store.folder import read_corrections
 
 logger = logging.getLogger(__name__)
 
@@ -82,18 +85,23 @@ class AtomicDataset(Dataset):
                     remedy = "For files that are already split, pass --benchmark_filename=train,valid,test."
                 raise DataError(f"{path} does not exist. {remedy}")
         super()._load_data(token, dataset_path)
-        if self.erasures:
-            self._drop_erased()
+        output = self.config["output"]
+        removals = read_corrections(Path(output, "model").expanduser()).removals if output else {}
+        if self.erasures or removals:
+            self._drop_erased(removals)
         self._align_features()
 
-    def _drop_erased(self) -> None:
+    def _drop_erased(self, removals: Removals) -> None:
         table = self.inter_feat
         users, ids = pd.factorize(table[self.uid_field])
         times = table[self.time_field].to_numpy() if self.time_field in table else np.full(len(table), np.nan)
         is_local = Provenance(recipe=self._recipe).has_local_times
         kept = outlives_erasure(erased_until(self._user_prefix + ids, self.erasures)[users], times, is_local)
+        if removals:
+            items, item_ids = pd.factorize(table[self.iid_field])
+            kept &= ~removed_events(Events(users, items, times), [*self._user_prefix + ids], [*item_ids], removals)
         if not kept.all():
-            logger.info(f"Dropped {np.count_nonzero(~kept):,} rows: from before their user was erased")
+            logger.info(f"Dropped {np.count_nonzero(~kept):,} rows: from before their user was erased, or removed")
             self.inter_feat = table[kept].reset_index(drop=True)
             self.log_stages = None if self.log_stages is None else self.log_stages[kept]
 
