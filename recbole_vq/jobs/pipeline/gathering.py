@@ -192,12 +192,16 @@ class KeepingBoard(Scoreboard):
         assert isinstance(scored, RankedScores)
         scored.described = {}
         collect = super().judge(scored, asked)
-        # A replay has one thread.
-        for row, (items, matrix) in scored.described.items():
-            targets = asked.targets[row]
-            if (wanted := among(items, targets)).any():
-                self.gathering.add_matrix(asked.queries[row].user, matrix, wanted, len(targets))
-        return collect
+        described = scored.described
+
+        def keep() -> None:
+            collect()
+            for row, (items, matrix) in described.items():
+                targets = asked.targets[row]
+                if (wanted := among(items, targets)).any():
+                    self.gathering.add_matrix(asked.queries[row].user, matrix, wanted, len(targets))
+
+        return keep
 
 
 def gather(lists: HeldOutLists, inputs: ScorerInputs, spec: RankerSpec) -> Gathered:

@@ -1,5 +1,6 @@
 """A ranker's networks, fitted on gathered lists or taken as they were pre-trained, with their held-out result."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
@@ -75,7 +76,11 @@ class Networks:
         if not (recipe := self.recipe):
             return self
         more = thinned(lists, lists.scores(self.folds), recipe.seed)
-        rankers = replace(recipe, lists=recipe.lists.joined(more)).fit(held_out=False)
+        recipe = replace(recipe, lists=recipe.lists.joined(more))
+        if not recipe.averaged:
+            fewer = recipe.settings.model_copy(update={"ranker_passes": math.ceil(recipe.settings.ranker_passes / 2)})
+            recipe = replace(recipe, settings=fewer, start=self.folds)
+        rankers = recipe.fit(held_out=False)
         return replace(self, folds=_mean(rankers), recipe=None)
 
 
@@ -93,7 +98,7 @@ def fitted_networks(
         traits = traits_of(config, inputs, spec, valid.part)
         start = PretrainedRanker.load(settings.pretrained_ranker).networks_for(traits, lists.names)
     rough = [pilot(lists, settings, seed)]
-    is_small = bool(lists.wanted.sum() < _FEW_TARGETS)
+    is_small = bool(start and lists.wanted.sum() < _FEW_TARGETS)
     recipe = _Recipe(thinned(lists, lists.scores(rough), seed), settings, seed, start, is_small)
     rankers = recipe.fit(held_out=True)
 
@@ -114,7 +119,7 @@ def fitted_networks(
         if together.merit >= best.merit - _CLEARLY * abs(best.merit):
             best = together
         else:
-            recipe = replace(recipe, start=None)
+            recipe = replace(recipe, averaged=False)
     for_new_items = _for_new_items(inputs, gathered, best.scores, seed)
     networks = Networks(spec, best.folds, best.ranked, for_new_items, gathered.residual(best.scores))
     return replace(networks, recipe=recipe) if valid.part.is_replayed else networks

@@ -36,7 +36,7 @@ RANKER = "ranker"
 MODEL = "model"
 _PRETRAINED_LISTS = 1500
 """Enough to hold a ranker that is not fitted against the baselines."""
-_ENOUGH_HITS = 1500
+_ENOUGH_HITS = 1000
 _FEWEST_LISTS = 3000
 _MOST_LISTS = 12_000
 """With no `ranker_lists`, there are as many within these bounds as give the tuned Trending so many hits."""

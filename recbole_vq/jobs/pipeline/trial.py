@@ -87,7 +87,8 @@ def train_and_validate(
     if deadline is None:
         deadline = Deadline(config["minutes"])
         deadline.divide(data.shares(config))
-    stopping_rows = data.stopping_rows(config)
+    # A second stage validates the model too.
+    stopping_rows = data.stopping_rows(config) if config["epochs"] or not config["ranker"] else None
     batches = data.batches(config)
     if not stopping_rows and config["epochs"]:
         logger.warning("There is no validation data to stop early on, so all %d epochs run.", config["epochs"])

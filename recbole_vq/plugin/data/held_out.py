@@ -12,6 +12,10 @@ from scipy.sparse import csr_matrix
 from recbole_vq.families.query import Query
 from recbole_vq.plugin.data.dataset import InteractionDataset
 from recbole_vq.plugin.data.split import Stage
+from recbole_vq.progress import in_batches
+
+_SCORES_PER_BATCH = 2**22
+_FEWEST_ROWS = 64
 
 
 class Asked(NamedTuple):
@@ -22,6 +26,12 @@ class Asked(NamedTuple):
     targets: list[np.ndarray]
     hidden: list[np.ndarray]
     offered: np.ndarray
+
+    def between(self, start: int, stop: int) -> "Asked":
+        """Its own lists from `start` to before `stop`."""
+        own = slice(start, stop)
+        rows = slice(self.rows.start + start, self.rows.start + stop)
+        return Asked(rows, self.queries[own], self.targets[own], self.hidden[own], self.offered)
 
 
 class HeldOutLists(ABC):
@@ -53,12 +63,24 @@ class HeldOutLists(ABC):
         """Equal for two only if their training interactions, rows, candidates and hidden items are."""
 
     @abstractmethod
-    def asked(self, size: int, stage: str) -> Iterator[Asked]:
-        """All rows in order, at most `size` at a time. `stage` names the progress bar."""
+    def queries(self, rows: slice) -> list[Query]: ...
+
+    @abstractmethod
+    def hidden_from(self, rows: slice, queries: list[Query]) -> list[np.ndarray]:
+        """The int64 items that each of these lists must not hold."""
 
     @abstractmethod
     def repeated(self) -> np.ndarray:
         """For each target, in the order of `positives`: whether the history holds it."""
+
+    def batches(self, size: int, stage: str) -> Iterator[slice]:
+        """All rows in order, at most `size` at a time. `stage` names the progress bar."""
+        return in_batches(len(self.users), min(size, _SCORES_PER_BATCH // self._dataset.item_num + _FEWEST_ROWS), stage)
+
+    def asked(self, rows: slice) -> Asked:
+        queries = self.queries(rows)
+        everything = np.ones(self._dataset.item_num - 1, dtype=bool)
+        return Asked(rows, queries, item_lists(self.positives[rows]), self.hidden_from(rows, queries), everything)
 
     def training_view(self) -> Any:
         """What RecBole's collector reads of a training loader, for the metrics of popularity."""

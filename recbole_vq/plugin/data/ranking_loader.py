@@ -15,10 +15,10 @@ from recbole_vq.errors import DataError
 from recbole_vq.families.query import Query
 from recbole_vq.families.sequence.nn.packing import histories_at_once
 from recbole_vq.plugin.data.dataset import InteractionDataset
-from recbole_vq.plugin.data.held_out import Asked, HeldOutLists, item_lists
+from recbole_vq.plugin.data.held_out import HeldOutLists, item_lists
 from recbole_vq.plugin.data.histories import Histories
 from recbole_vq.plugin.data.split import Stage, fingerprint
-from recbole_vq.progress import in_batches, with_progress
+from recbole_vq.progress import with_progress
 
 KNOWN_EVENTS, REQUEST_TIME = "known_events", "request_time"
 """Fields of every batch: the length of the user's whole history, and when the list is asked for."""
@@ -71,12 +71,11 @@ class RankingLoader(FullSortEvalDataLoader, HeldOutLists):
     def queries(self, rows: slice) -> list[Query]:
         return self.histories.queries(self.users[rows], self.history_lengths[rows], self.request_times[rows])
 
-    def asked(self, size: int, stage: str) -> Iterator[Asked]:
-        everything = np.ones(self._dataset.item_num - 1, dtype=bool)
-        for rows in in_batches(len(self.users), min(size, self.step), stage):
-            yield Asked(
-                rows, self.queries(rows), item_lists(self.positives[rows]), item_lists(self.hidden[rows]), everything
-            )
+    def hidden_from(self, rows: slice, queries: list[Query]) -> list[np.ndarray]:
+        return item_lists(self.hidden[rows])
+
+    def batches(self, size: int, stage: str) -> Iterator[slice]:
+        return super().batches(min(size, self.step), stage)
 
     def repeated(self) -> np.ndarray:
         split = self._dataset.split

@@ -1,6 +1,5 @@
 """`split_by=replay`: the held-out events arrive in order, and a list is asked for before each event or basket."""
 
-from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -12,10 +11,9 @@ from recbole_vq.errors import SettingsError
 from recbole_vq.families.query import Query
 from recbole_vq.families.renumbered import Numbering
 from recbole_vq.plugin.data.dataset import InteractionDataset, joined
-from recbole_vq.plugin.data.held_out import Asked, HeldOutLists, item_lists
+from recbole_vq.plugin.data.held_out import HeldOutLists
 from recbole_vq.plugin.data.ranking_loader import RankingLoader
 from recbole_vq.plugin.data.split import Stage, fingerprint
-from recbole_vq.progress import with_progress
 from recbole_vq.store.log import EventLog
 
 _MOST_OF_ONE_USER = 0.02
@@ -67,17 +65,6 @@ class Replay(HeldOutLists):
         targets = self.positives.indices.astype(np.int64)
         return fingerprint(split.users, split.items, split.stages, self.users, self.times, targets, rules)
 
-    def asked(self, size: int, stage: str) -> Iterator[Asked]:
-        """A batch's lists are all of one time. `Timeline.reach` brings a log up to it."""
-        targets = item_lists(self.positives)
-        everything = np.ones(self._dataset.item_num - 1, dtype=bool)
-        edges = [*np.unique(self.times, return_index=True)[1].tolist(), len(self.times)]
-        for first, stop in with_progress(zip(edges, edges[1:], strict=False), stage, len(edges) - 1):
-            for start in range(first, stop, size):
-                rows = slice(start, min(start + size, stop))
-                queries = self.queries(rows)
-                yield Asked(rows, queries, targets[rows], [*map(self._hidden, queries)], everything)
-
     def queries(self, rows: slice) -> list[Query]:
         """As the server makes them. It is not told the time, and takes that of the log's latest events."""
         queries = []
@@ -93,10 +80,10 @@ class Replay(HeldOutLists):
         pairs = pd.MultiIndex.from_arrays([self.users.repeat(sizes) - 1, self.positives.indices - 1])
         return first_times.reindex(pairs).to_numpy() < self.times.repeat(sizes)
 
-    def _hidden(self, query: Query) -> np.ndarray:
-        history = query.history
-        items = history.items if self.config["exclude_seen"] else history.disliked_items()
-        return items.astype(np.int64)
+    def hidden_from(self, rows: slice, queries: list[Query]) -> list[np.ndarray]:
+        if self.config["exclude_seen"]:
+            return [query.history.items.astype(np.int64) for query in queries]
+        return [query.history.disliked_items().astype(np.int64) for query in queries]
 
     def _history_bounds(self) -> tuple[np.ndarray, np.ndarray]:
         """Where each list's history begins and ends among `_events`."""

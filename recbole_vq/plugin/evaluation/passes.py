@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -51,16 +52,10 @@ def go_through(
         offered: [items] of bool: those that may be listed; by default all.
         numbering: From the numbers of the lists to those of `inputs`, if they differ.
     """
-    timeline = Timeline(lists.part, inputs.log, numbering) if isinstance(lists, Replay) else None
-    threads = [replace(inputs, log=timeline.log)] if timeline else for_each_thread(inputs, len(lists.users))
-    workers = [_Worker(readers, own, numbering, lists) for own in threads]
-    batches = lists.asked(min(scorer.batch_size for scorer in workers[0].scorers), stage)
-    if offered is not None:
-        batches = (asked._replace(offered=offered) for asked in batches)
-    if isinstance(lists, Replay) and timeline:
-        reads_text = bool(family_of(inputs.family).text_width(inputs.arrays))
-        batches = _as_events_arrive(batches, lists.times, timeline, reads_text)
-    over_batches(workers, batches, _Worker.read, _call_each)
+    threads = for_each_thread(inputs, len(lists.users))
+    workers = [_Worker(lists, readers, own, offered, numbering) for own in threads]
+    size = min(scorer.batch_size for scorer in workers[0].scorers)
+    over_batches(workers, lists.batches(size, stage), _Worker.read, _call_each)
 
 
 def for_each_thread(inputs: ScorerInputs, lists: int) -> list[ScorerInputs]:
@@ -75,29 +70,51 @@ def for_each_thread(inputs: ScorerInputs, lists: int) -> list[ScorerInputs]:
 
 
 class _Worker:
-    """The readers' scorers for one thread."""
+    """The readers' scorers for one thread. In a replay they read a log of their own, so batches must come in order."""
 
     def __init__(
-        self, readers: Sequence[ListReader], inputs: ScorerInputs, numbering: Numbering | None, lists: HeldOutLists
+        self,
+        lists: HeldOutLists,
+        readers: Sequence[ListReader],
+        inputs: ScorerInputs,
+        offered: np.ndarray | None,
+        numbering: Numbering | None,
     ) -> None:
+        self._lists = lists
         self._readers = readers
-        self._model = SharedModel(inputs, lists if isinstance(lists, Replay) else None)
+        self._offered = offered
+        self._timeline = None
+        if isinstance(lists, Replay):
+            self._timeline = Timeline(lists.part, inputs.log, numbering)
+            inputs = replace(inputs, log=self._timeline.log)
+        self._reads_text = bool(family_of(inputs.family).text_width(inputs.arrays))
+        self._model = SharedModel(inputs)
         self.scorers = [reader.make_scorer(self._model, inputs) for reader in readers]
         if numbering:
             self.scorers = [RenumberedScorer(scorer, numbering) for scorer in self.scorers]
 
-    def read(self, asked: Asked) -> list[Callable[[], None]]:
-        self._model.expect(asked)
-        return [reader.read(scorer, asked) for reader, scorer in zip(self._readers, self.scorers, strict=True)]
+    def read(self, rows: slice) -> list[Callable[[], None]]:
+        batch = self._lists.asked(rows)
+        if self._offered is not None:
+            batch = batch._replace(offered=self._offered)
+        self._model.expect(batch)
+        calls = []
+        for asked in self._as_events_arrive(batch):
+            self._model.focus(asked)
+            calls += [reader.read(scorer, asked) for reader, scorer in zip(self._readers, self.scorers, strict=True)]
+        return calls
 
-
-def _as_events_arrive(
-    batches: Iterator[Asked], times: np.ndarray, timeline: Timeline, reads_text: bool
-) -> Iterator[Asked]:
-    """A server learns of an item by its first event, unless it has been given the item's text."""
-    for asked in batches:
-        timeline.reach(times[asked.rows.start])
-        yield asked if reads_text else asked._replace(offered=asked.offered & timeline.has_event)
+    def _as_events_arrive(self, batch: Asked) -> Iterator[Asked]:
+        """In a replay, the lists of each time in turn, once the log has all earlier events."""
+        if not (self._timeline and isinstance(self._lists, Replay)):
+            yield batch
+            return
+        times, starts = np.unique(self._lists.times[batch.rows], return_index=True)
+        for time, (start, stop) in zip(times, pairwise([*starts.tolist(), len(batch.queries)]), strict=True):
+            self._timeline.reach(time)
+            asked = batch.between(start, stop)
+            # A server learns of an item by its first event, unless it has been given the item's text.
+            yield asked if self._reads_text else asked._replace(offered=asked.offered & self._timeline.has_event)
 
 
 def _call_each(calls: list[Callable[[], None]]) -> None:

@@ -12,7 +12,6 @@ from recbole_vq.families.scorer import Scorer, Scores
 from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.families.search.index import Found
 from recbole_vq.families.search.ranks import hide, pairs_of, tie_counts
-from recbole_vq.kernels.threads import over_batches
 from recbole_vq.plugin.data.held_out import Asked, HeldOutLists, item_lists
 from recbole_vq.plugin.evaluation.collector import TieAwareCollector
 from recbole_vq.plugin.evaluation.metrics import Ranks, TieAwareEvaluator
@@ -108,7 +107,8 @@ def rank_each(
 def rank_with(lists: HeldOutLists, scorer: Scorer) -> Ranked:
     """A scorer that is built already, and so reads a log that stands still."""
     board = Scoreboard(lists, the_model)
-    over_batches([scorer], lists.asked(scorer.batch_size, "Ranking"), board.read, lambda collect: collect())
+    for rows in lists.batches(scorer.batch_size, "Ranking"):
+        board.read(scorer, lists.asked(rows))()
     return board.result()
 
 

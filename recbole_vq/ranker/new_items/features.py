@@ -95,7 +95,16 @@ class Describer:
     def _donor_directions(self) -> np.ndarray:
         return self._directions(self.donors)
 
+    @cached_property
+    def _all_directions(self) -> np.ndarray:
+        return self._decoded(np.arange(len(self._inputs.arrays["items"]["training_counts"])))
+
     def _directions(self, items: np.ndarray) -> np.ndarray:
+        if len(self.has_text) <= 2 * _MOST_DONORS:
+            return self._all_directions[items]
+        return self._decoded(items)
+
+    def _decoded(self, items: np.ndarray) -> np.ndarray:
         directions = family_of(self._inputs.family).text_directions(self._inputs.arrays, items)
         assert directions is not None
         return directions

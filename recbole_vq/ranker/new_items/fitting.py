@@ -16,12 +16,11 @@ from recbole_vq.ranker.scale import Scale
 _DRAWN = 32
 """So many stand-ins are drawn among a list's reference items, and as many among all donors."""
 _HIDDEN_SIZE = 16
-_STEPS = 300
+_STEPS = 200
 _ROWS_PER_STEP = 4096
 _RATE = 0.02
 _WEIGHT_DECAY = 0.1
 _FEWEST_TARGETS = 100
-_TOP = 10
 
 
 class Example(NamedTuple):
@@ -79,14 +78,14 @@ def _regression(features: np.ndarray, shares: np.ndarray, counts: np.ndarray, se
     wanted = torch.from_numpy(shares)
     exposures = torch.from_numpy(counts)
     usual = float(np.log(shares.sum() / counts.sum()))
-    with torch.random.fork_rng(devices=[]), torch.enable_grad():
-        torch.manual_seed(seed)
+    random = torch.Generator().manual_seed(seed)
+    with torch.enable_grad():
         weights = [part.requires_grad_() for part in starting_weights(features.shape[1], _HIDDEN_SIZE, seed)]
         linear, inner, bias, outer = weights
         level = torch.zeros((), requires_grad=True)
         optimizer = torch.optim.AdamW([*weights, level], weight_decay=_WEIGHT_DECAY, fused=True)
         for step in range(_STEPS):
-            rows = torch.randint(len(inputs), (_ROWS_PER_STEP,))
+            rows = torch.randint(len(inputs), (min(_ROWS_PER_STEP, len(inputs)),), generator=random)
             batch = inputs[rows]
             scores = usual + level + batch @ linear + torch.addmm(bias, batch, inner.T).relu() @ outer
             # A share is at most 1, and the bound keeps one wild score from ruining a step.
