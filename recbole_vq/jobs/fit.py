@@ -5,7 +5,7 @@ import logging
 import sys
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -36,6 +36,7 @@ from recbole_vq.plugin.data.corpus_dataset import CORPUS_NAME, CorpusDataset, In
 from recbole_vq.plugin.settings_files import layers_of, merge
 from recbole_vq.plugin.training.processes import shared_job
 from recbole_vq.plugin.training.sharing import require_shareable
+from recbole_vq.ranker.warm_up import compiling_aside
 from recbole_vq.serving.changes.joining import follow_store
 from recbole_vq.serving.changes.live_folder import LiveFolder
 from recbole_vq.serving.recommender import Recommender
@@ -102,7 +103,7 @@ def fit(
     given = _checked_config(model or "VQRank", [remembered, {"overwrite": is_own}, *layers, place])
 
     say = (lambda text: None) if quiet else _print
-    with _progress_shown(not quiet):
+    with _progress_shown(not quiet), compiling_aside() if given["ranker"] else nullcontext():
         most_events = sample or LARGE_LOG_ABOVE
         if earlier:
             corpus = corrected(earlier.corpus, read_corrections(output / MODEL))

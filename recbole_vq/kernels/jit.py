@@ -45,6 +45,12 @@ def can_keep_kernels() -> bool:
     return True
 
 
+def awaits_compiling(dispatcher: Any) -> bool:
+    """Whether this kernel can be kept on disk, and has not been yet."""
+    cache = dispatcher._cache
+    return isinstance(cache, _KernelCache) and not cache._cache_file._load_index()
+
+
 class _KernelCache(FunctionCache):
     """One kernel's cache. What cannot be read is compiled again, and what cannot be written is not kept."""
 

@@ -7,6 +7,7 @@ import numpy as np
 from recbole_vq.corpus.links import USER
 from recbole_vq.families.counts.kernels.people import events_after
 from recbole_vq.kernels.jit import kernel
+from recbole_vq.kernels.sorting import sort_descending
 from recbole_vq.store.log import EventLog
 
 _CROWD = 5
@@ -158,16 +159,24 @@ def _silences(summaries: np.ndarray, longest: float) -> tuple[np.ndarray, np.nda
             ends[size] = summaries[row, _FIRST]
             size += 1
             starts[size] = summaries[row, _LAST]
-    gaps = ends[:size] - starts[:size]
-    usual = np.sort(gaps)[(size - 1) // 2] if size else 0.0
-    silent = np.flatnonzero(gaps > min(max(_UNUSUAL * usual, longest / _UNUSUAL), longest))
-    edges = np.empty(2 * len(silent))
-    skipped = np.empty(2 * len(silent))
+    gaps = np.empty(size)
+    for gap in range(size):
+        gaps[gap] = ends[gap] - starts[gap]
+    # Gaps are not negative, and so are ordered as their bits are.
+    ordered = gaps.copy()
+    sort_descending(ordered.view(np.int64), size)
+    usual = ordered[size // 2] if size else 0.0
+    shortest = min(max(_UNUSUAL * usual, longest / _UNUSUAL), longest)
+    edges = np.empty(2 * size)
+    skipped = np.empty(2 * size)
+    count = 0
     total = 0.0
-    for place, gap in enumerate(silent):
-        edges[2 * place] = starts[gap]
-        edges[2 * place + 1] = ends[gap]
-        skipped[2 * place] = total
-        total += gaps[gap]
-        skipped[2 * place + 1] = total
-    return edges, skipped
+    for gap in range(size):
+        if gaps[gap] > shortest:
+            edges[count] = starts[gap]
+            edges[count + 1] = ends[gap]
+            skipped[count] = total
+            total += gaps[gap]
+            skipped[count + 1] = total
+            count += 2
+    return edges[:count], skipped[:count]

@@ -29,7 +29,7 @@ _CHANNELS = ("follows", "precedes", "beside", "shared", "next", "transition")
 """After and before a source, by lag; in its basket; in one history with it; straight after it; and log(1 + follows)."""
 _FOLLOWS, _PRECEDES, _BESIDE, _SHARED, _NEXT, _TRANSITION = range(len(_CHANNELS))
 _MIXES = np.array([*FADINGS[:, :SOURCES], 4 * 0.85 ** np.arange(SOURCES)], dtype=np.float32)
-"""[mix, source]: four weightings of the sources. The last also discounts best-sellers, in `_count`."""
+"""[mix, source]: four weightings of the sources. The last also discounts best-sellers, in `count_pairs`."""
 _REACH = 20
 """A walk goes this many events each way."""
 _LAG_WEIGHTS = np.array([0, *np.arange(1, 11) ** -0.75, *np.zeros(_REACH - 10)], dtype=np.float32)
@@ -76,7 +76,7 @@ class Pairs(FeatureGroup):
             log = self._arrays, counters.chains, counters.postings
             _, sums, other_sums = counters.scratch
             weights = _source_weights(evidence)
-            counts = _count(*log, self._limits, evidence.sources, weights, evidence.user, sums, other_sums)
+            counts = count_pairs(*log, self._limits, evidence.sources, weights, evidence.user, sums, other_sums)
             evidence.counted[self.name] = PairCounts(*counts)
         return evidence.counted[self.name]
 
@@ -117,7 +117,7 @@ def _source_weights(evidence: Evidence) -> np.ndarray:
 
 
 @kernel(error_model="numpy")
-def _count(
+def count_pairs(
     log: tuple[np.ndarray, ...],
     chains: Chains,
     postings: Postings,

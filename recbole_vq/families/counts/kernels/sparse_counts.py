@@ -14,6 +14,7 @@ import numpy as np
 from numba.extending import register_jitable
 
 from recbole_vq.kernels.jit import kernel
+from recbole_vq.kernels.sorting import largest_first
 
 SparseCounts = tuple[np.ndarray, np.ndarray]
 EVERY_KEY = np.zeros(0, dtype=np.int64)
@@ -135,36 +136,11 @@ def leaders(counts: SparseCounts, count: int, eligible: np.ndarray, slots: np.nd
             passes = eligible[np.uint64(key)] if key < len(eligible) else len(eligible) == 0
             size += passes & (slots[np.uint64(key)] == 0)
         if size >= 2 * count:
-            _largest_first(held, size, count)
+            largest_first(held, size, count)
             size = count
             floor = np.int32(held[count - 1] >> 32)
     if size > count:
-        _largest_first(held, size, count)
+        largest_first(held, size, count)
     for rank in range(min(size, count)):
         held[rank] = _LAST_KEY - (held[rank] & _LAST_KEY)
     return held[: min(size, count)]
-
-
-@register_jitable
-def _largest_first(held: np.ndarray, size: int, count: int) -> None:
-    """Quickselect: move the `count` largest of the first `size` to the front, with the least of them last."""
-    low = 0
-    high = size
-    while high - low > 1:
-        middle = (low + high) // 2
-        pivot = held[middle]
-        held[middle] = held[high - 1]
-        edge = low
-        for place in range(low, high - 1):
-            value = held[np.uint64(place)]
-            held[np.uint64(place)] = held[np.uint64(edge)]
-            held[np.uint64(edge)] = value
-            edge += value > pivot
-        held[high - 1] = held[edge]
-        held[edge] = pivot
-        if edge == count - 1:
-            break
-        if edge < count:
-            low = edge + 1
-        else:
-            high = edge

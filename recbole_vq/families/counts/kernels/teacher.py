@@ -12,9 +12,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from recbole_vq.kernels.jit import kernel
+from recbole_vq.kernels.sorting import largest_first, sort_descending
 from recbole_vq.kernels.threads import over_rows
 
 _SWEEPS = 3
+_LAST_PLACE = 2**32 - 1
 _ITEMS_PER_USER = 2048
 _USERS_PER_NEIGHBOUR = 512
 _WEIGHTS_PER_SOURCE = 2048
@@ -88,12 +90,24 @@ def _spread(rows: int) -> np.ndarray:
 @kernel
 def _take_largest(totals: np.ndarray, touched: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """The ids among `touched` of the `count` largest positive `totals`, and those, largest first. Clears `totals`."""
-    values = totals[touched]
-    totals[touched] = 0
-    floor = np.partition(values, len(values) - count)[len(values) - count] if len(values) > count else 0
-    kept = np.flatnonzero((values >= floor) & (values > 0))
-    best = kept[np.argsort(-values[kept], kind="mergesort")[:count]]
-    return touched[best], values[best]
+    # Positive floats are ordered as their bits are, so one integer holds a value and its place.
+    bits = totals.view(np.int32)
+    keys = np.empty(len(touched), np.int64)
+    size = 0
+    for place in range(len(touched)):
+        keys[size] = np.int64(bits[touched[place]]) << 32 | _LAST_PLACE - place
+        size += totals[touched[place]] > 0
+    count = min(count, size)
+    largest_first(keys, size, count)
+    sort_descending(keys, count)
+    best = np.empty(count, np.int32)
+    values = np.empty(count, np.float32)
+    for rank in range(count):
+        best[rank] = touched[_LAST_PLACE - (keys[rank] & _LAST_PLACE)]
+        values[rank] = totals[best[rank]]
+    for item in touched:
+        totals[item] = 0
+    return best, values
 
 
 @kernel(fastmath=True)
@@ -119,7 +133,10 @@ def _regress(
     fitted = np.zeros(len(user_weight), np.float32)
     curvature = np.empty(n_items)
     for item in range(n_items):
-        curvature[item] = sample_scale[item] ** 2 * user_weight[users[starts[item] : starts[item + 1]]].sum()
+        total = np.float32(0)
+        for at in range(starts[item], starts[item + 1]):
+            total += user_weight[users[at]]
+        curvature[item] = sample_scale[item] * sample_scale[item] * total
 
     for target in order[start:stop]:
         count = 0
@@ -178,6 +195,8 @@ def _recommend(
                 count += last_user[item] != user
                 last_user[item] = user
                 totals[item] += weights[at]
-        totals[history] = 0
+        for item in history:
+            totals[item] = 0
         best, _ = _take_largest(totals, touched[:count], lists.shape[1])
-        lists[user, : len(best)] = best
+        for rank in range(len(best)):
+            lists[user, rank] = best[rank]
