@@ -1,6 +1,7 @@
 """Small invented data sets with a pattern that a model must find."""
 
 import numpy as np
+import pandas as pd
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 COLOURS = ["red", "blue", "green", "yellow", "black"]
@@ -59,8 +60,6 @@ def random_events(seed, *, size=300, users=12, items=15, timed=True, weighted=Fa
 
 def shop_orders(*, users=120, items=60, baskets=6, seed=0):
     """A DataFrame of orders, in which each customer mostly comes back for four favourites."""
-    import pandas as pd
-
     random, rows = np.random.default_rng(seed), []
     for user in range(users):
         favourites = random.choice(items, 4, replace=False)
@@ -71,3 +70,42 @@ def shop_orders(*, users=120, items=60, baskets=6, seed=0):
 
 
 SHOP_COLUMNS = {"user": "customer", "item": "product", "time": "when"}
+
+
+def news_log(*, events=1500, users=60, seed=0):
+    """An article appears every ten minutes, and is read for a few hours. Readers keep to a topic, and often read twice.
+
+    Some join late. The columns are those of `SHOP_COLUMNS`, and `title`.
+    """
+    random, rows = np.random.default_rng(seed), []
+    time = 1_700_000_000
+    while len(rows) < events:
+        time += int(random.integers(0, 240))
+        user = random.integers(users // 2 + users * len(rows) // (2 * events))
+        newest = (time - 1_700_000_000) // 600 + 30
+        item = newest - min(int(random.exponential(8)), 24)
+        if random.random() < 0.7:
+            item -= (item - user) % 5
+        rows.append((f"c{user}", f"p{item}", time, f"{COLOURS[item % 5]} {THINGS[item % 8]} {item}"))
+        if random.random() < 0.3:
+            rows.append((*rows[-1][:2], time + 20, rows[-1][3]))
+    return pd.DataFrame(rows, columns=["customer", "product", "when", "title"]).sort_values("when", kind="stable")
+
+
+def replayed(log, start, list_for, arrive=lambda events: None, basket="when"):
+    """The NDCG@10 of `list_for(user, earlier events)` before each basket from `start` on, by kind of target."""
+    gains, scores = 1 / np.log2(np.arange(2, 12)), []
+    log = log.assign(begins=log.groupby(["customer", basket])["when"].transform("min"))
+    for time, moment in log[log["when"] >= start].groupby("when"):
+        earlier = log[log["when"] < time]
+        for (user, _), own in log[log["begins"] == time].groupby(["customer", basket]):
+            listed, targets = list_for(user, earlier)[:10], set(own["product"])
+            had = set(earlier.loc[earlier["customer"] == user, "product"])
+            parts = {"test": targets, "test_repeats": targets & had, "test_first_time": targets - had}
+            scores += [
+                (name, gains[: len(listed)] @ np.isin(listed, [*part]) / gains[: len(part)].sum())
+                for name, part in parts.items()
+                if part
+            ]
+        arrive(moment)
+    return pd.DataFrame(scores).groupby(0)[1].mean().to_dict()

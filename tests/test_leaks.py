@@ -16,9 +16,11 @@ SPLITS = {
     "interaction": {},
     "basket": {"split_by": "basket"},
     "time": {"split_by": "time", "time_cutoffs": [(DAYS - 4) * DAY, (DAYS - 2) * DAY]},
+    "replay": {"split_by": "replay", "time_cutoffs": [(DAYS - 4) * DAY, (DAYS - 2) * DAY]},
 }
 QUICK = {"epochs": 2, "hidden_size": 8, "inner_size": 8, "code_positions": 4, "code_length": 8}
 CASES = [(model, False) for model in OUR_MODELS] + [(model, True) for model in ("VQRec", "DLPRPlus", "PCTM")]
+REPLAYED = [("VQRank", True), ("UniSRec", False), ("DLPRPlus", True), ("Trending", False), ("SparseEASE", False)]
 
 
 def shop_log():
@@ -99,8 +101,11 @@ def differences(model, logs, split, **settings):
     return [name for name in first if not np.array_equal(first[name], second[name])]
 
 
-@pytest.mark.parametrize("split", SPLITS)
-@pytest.mark.parametrize(("model", "ranker"), CASES)
+@pytest.mark.parametrize(
+    ("model", "ranker", "split"),
+    # A replay trains as a split by time does, so one model of each family shows what it adds.
+    [(*case, split) for split in SPLITS for case in (REPLAYED if split == "replay" else CASES)],
+)
 def test_other_test_items_change_nothing_that_is_fitted(logs, model, ranker, split):
     assert differences(model, logs, split, ranker=ranker or model == "VQRank") == []
 

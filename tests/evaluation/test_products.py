@@ -9,8 +9,10 @@ from recbole_vq.families.search import standings
 from recbole_vq.families.search.index import Shifts
 from recbole_vq.families.search.ranks import UNRANKED
 from recbole_vq.families.search.standings import Standings
+from recbole_vq.jobs.pipeline.baselines import counts_only
 from recbole_vq.plugin.evaluation.breakdown import by_group, tie_range
-from recbole_vq.plugin.evaluation.scoring import rank_with
+from recbole_vq.plugin.evaluation.passes import go_through
+from recbole_vq.plugin.evaluation.scoring import Scoreboard
 from recbole_vq.plugin.training.base import ProtocolTrainer
 
 
@@ -91,7 +93,9 @@ def test_a_scorers_lists_give_what_all_its_scores_give(ring, levels, topk, monke
             return DenseScores(matrix[[query.user for query in queries]], np.arange(40))
 
     def report():
-        metrics, ranks = rank_with(test, Fixed(), offered=np.arange(40) % 9 > 0)
+        board = Scoreboard(test, lambda *_: Fixed())
+        go_through(test, counts_only(test), [board], "", offered=np.arange(40) % 9 > 0)
+        metrics, ranks = board.result()
         return metrics, tie_range(config, ranks), by_group(config, test, ranks)
 
     expected = report()

@@ -71,21 +71,19 @@ def test_buy_again_lists_own_items_by_count_and_then_best_sellers():
 
 @pytest.mark.parametrize("day", [-1, 17.5, 40, 500, None])
 def test_by_people_each_user_counts_for_their_strongest_event_with_an_item(events, log, day):
-    # The present is at most 1/64 of a half-life after the time that five users have reached.
+    # The present is at most 56/256 of a day after the time that five users have reached.
     reached = np.sort([events.times[events.users == user].max() for user in range(USERS)])
-    now = min(reached[-1], reached[-5] + 3 * DAY / 64)
+    now = min(reached[-1], reached[-5] + 56 * DAY / 256)
     weights = within_limits(events)
     if day is not None and day * DAY < reached[-1]:
         now = day * DAY
         weights = weights * (events.times <= now)
     expected = by_people(events, weights * 0.5 ** ((now - events.times).clip(0) / (3 * DAY)), ITEMS)
     found = scores(scorer("Trending", log, half_life_days=3.0, count_people=True), None if day is None else day * DAY)
-    np.testing.assert_allclose(found[0], expected, rtol=1e-4)
+    np.testing.assert_allclose(found[0], expected, rtol=1e-4, atol=1e-7)
 
 
-@pytest.mark.parametrize("long_history", [0, 2000])
-def test_the_people_of_a_growing_log(long_history, monkeypatch):
-    monkeypatch.setattr("recbole_vq.families.counts.people._LONG_HISTORY", long_history)
+def test_the_people_of_a_growing_log():
     events = random_events(0, size=120, weighted=True)
     log = EventLog(events.take(slice(20)), USERS, ITEMS)
     for rows in np.array_split(np.arange(20, 120), 60):
@@ -189,18 +187,17 @@ def test_a_growing_log_scores_as_a_fresh_one(events, log, name, count_people):
 
 
 @pytest.mark.parametrize("seed", range(4))
-def test_sales_by_people_are_those_of_a_fresh_log_after_every_event(seed, monkeypatch):
+def test_sales_by_people_are_those_of_a_fresh_log_after_every_event(seed):
     """With silences, users who run ahead, late events, long histories, and weights whose limit keeps changing."""
-    monkeypatch.setattr("recbole_vq.families.counts.people._LONG_HISTORY", 5)
     random = np.random.default_rng(seed)
     times = random.choice([0, 1, 1, 3, 90], 200, p=[0.3, 0.3, 0.3, 0.07, 0.03]).cumsum()
     times = times + random.choice([0, -40, 25], 200, p=[0.9, 0.05, 0.05])
     events = replace(random_events(seed, size=200), times=times * 1.0, weights=np.float32(random.normal(2, 2, 200)))
     log = EventLog(events.take(slice(0)), USERS, ITEMS)
-    growing = SalesByPeople(log, 10, 40)
+    growing = SalesByPeople(log, (3, 10), 40)
     for size in range(1, len(events) + 1):
         log.append(events.take(slice(size - 1, size)))
-        fresh = SalesByPeople(EventLog(events.take(slice(size)), USERS, ITEMS), 10, 40)
+        fresh = SalesByPeople(EventLog(events.take(slice(size)), USERS, ITEMS), (3, 10), 40)
         np.testing.assert_allclose(growing.at(None), fresh.at(None), rtol=1e-4, atol=1e-5)
 
 

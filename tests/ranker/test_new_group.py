@@ -66,7 +66,7 @@ def copy_with_the_example():
 
 def test_one_file_and_one_line_make_a_feature_that_is_fitted_stored_served_and_explained(monkeypatch):
     prepare_log()
-    monkeypatch.setattr(second_stage, "_baselines", lambda *_: {})
+    monkeypatch.setattr(second_stage, "within_reach", lambda *_: {})
     without = recbole_vq.train("MostPop", output="earlier", **SETTINGS)
     assert without.result["ranker"]["served"] == "ranker"
     before = recbole_vq.load("earlier/model").recommend(history=["p5"], k=100, explain=True)

@@ -9,12 +9,12 @@ import pytest
 from planted import SHOP_COLUMNS, shop_orders
 
 import recbole_vq
-from recbole_vq.jobs.pipeline import second_stage
-from recbole_vq.ranker.fitting import Scale
+from recbole_vq.jobs.pipeline import ranker_networks, second_stage
 from recbole_vq.ranker.lists import TrainingLists
 from recbole_vq.ranker.network import RankerNetwork
 from recbole_vq.ranker.pooling import pooled
 from recbole_vq.ranker.pretrained import BUNDLED, TRAIT_NAMES, PretrainedRanker, Traits
+from recbole_vq.ranker.scale import Scale
 from recbole_vq.store.folder import read_folder
 
 TRAITS = Traits(text=False, timed=True, ordered=True, trained=True, targets=0.5, density=2.0)
@@ -67,7 +67,7 @@ def test_the_bundled_ranker_needs_no_validation_rows_and_learns_nothing_from_the
 
 
 def test_fitting_starts_from_the_pretrained_ranker(logs, monkeypatch):
-    monkeypatch.setattr(second_stage, "_FEW_TARGETS", 0)
+    monkeypatch.setattr(ranker_networks, "_FEW_TARGETS", 0)
     idle = {**SHOP, **logs, "ranker_learning_rate": 1e-9, "ranker_rehearsals": 0}
     started, from_nothing = (
         recbole_vq.train("MostPop", pretrained_ranker=source, **idle).result["ranker"]["valid"]["ranker"]["ndcg@10"]
@@ -79,8 +79,8 @@ def test_fitting_starts_from_the_pretrained_ranker(logs, monkeypatch):
 @pytest.mark.parametrize(("few_targets", "share"), [(3000, 1 / 3), (100, 0)])
 def test_a_small_log_keeps_the_pretrained_ranker_beside_two_fitted_ones(logs, monkeypatch, few_targets, share):
     """The log has 250 validation targets. `share` of the served network's hidden units are the pre-trained ones."""
-    monkeypatch.setattr(second_stage, "_FEW_TARGETS", few_targets)
-    monkeypatch.setattr(second_stage, "_baselines", lambda *_: {})
+    monkeypatch.setattr(ranker_networks, "_FEW_TARGETS", few_targets)
+    monkeypatch.setattr(second_stage, "within_reach", lambda *_: {})
     run = recbole_vq.train("MostPop", dataset="sevens", ranker=True, exclude_seen=True, ranker_rehearsals=0, **logs)
     served = read_folder(run.output / "model").arrays["ranker"]["outer"]
     pretrained = np.concatenate([fold.outer for fold in PretrainedRanker.load(BUNDLED).folds])
@@ -126,7 +126,7 @@ def test_standardising_a_network_keeps_its_scores():
 def test_pooled_lists_show_text_and_times_only_where_their_traits_say_so():
     names, count = ("words.0", "clock.idle", "own.any", "own.since_last"), 200
     per_list = np.full(count, 2), np.ones(count), np.arange(count)
-    lists = TrainingLists(names, np.ones((2 * count, 4), np.float16), np.ones(2 * count, bool), *per_list)
+    lists = TrainingLists.of(names, np.ones((2 * count, 4), np.float16), np.ones(2 * count, bool), *per_list)
     together = pooled([(lists, TRAITS._replace(text=True)), (lists, TRAITS)], seed=0)
     table = pd.DataFrame(together.features, columns=together.names)
     assert [*table] == ["clock.idle", "own.any", "words.0", *TRAIT_NAMES]

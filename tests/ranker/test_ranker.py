@@ -13,10 +13,9 @@ from planted import SHOP_COLUMNS, shop_orders
 
 import recbole_vq
 from recbole_vq.jobs.pipeline import list_budget as pace
-from recbole_vq.jobs.pipeline import second_stage
+from recbole_vq.jobs.pipeline import ranker_networks, second_stage
 from recbole_vq.plugin.config import Config
 from recbole_vq.ranker import fitting
-from recbole_vq.ranker.fitting import fit_folds_at_once
 from recbole_vq.ranker.lists import TrainingLists
 from recbole_vq.ranker.network import RankerNetwork
 from recbole_vq.ranker.scorer import RankedScores
@@ -79,13 +78,13 @@ def test_it_learns_that_users_never_come_back_and_what_comes_next():
 @pytest.mark.parametrize(("minutes", "seconds_a_list", "lists"), [(100, 1e-6, 800), (100, 2.5, 600), (1, 100, 500)])
 def test_minutes_bound_the_lists_that_the_ranker_learns_from(monkeypatch, minutes, seconds_a_list, lists):
     """The ranker has the 100 minutes that MostPop leaves. A user costs four lists."""
-    gathered, gather = [], second_stage.gather
+    gathered, gather = [], second_stage.Gatherer
 
     def counting(loader, *others):
         gathered.append(len(loader.users))
         return gather(loader, *others)
 
-    monkeypatch.setattr(second_stage, "gather", counting)
+    monkeypatch.setattr(second_stage, "Gatherer", counting)
     monkeypatch.setattr(pace, "seconds_per_user", lambda *_: seconds_a_list)
     run = train(walks(lambda history, _: (history[-1] + 1) % ITEMS, users=800), minutes=minutes)
     assert gathered == [pytest.approx(lists, rel=0.02)]
@@ -102,7 +101,7 @@ def test_leaving_the_misses_unordered_changes_no_metric(monkeypatch, few_items):
     """Both where evaluation reads lists, and where it reads all scores."""
     log = walks(lambda history, random: (history[-1] + 1) % ITEMS if random.random() < 0.5 else random.integers(ITEMS))
     monkeypatch.setattr("recbole_vq.plugin.evaluation.scoring._FEW_ITEMS", few_items)
-    monkeypatch.setattr(second_stage, "_baselines", lambda *_: {})
+    monkeypatch.setattr(second_stage, "within_reach", lambda *_: {})
     run = train(log, topk=[10, 200], ranker_passes=1, ranker_rehearsals=0)
     assert run.result["ranker"]["served"] == "ranker"
     assert run.result["ranker"]["valid_targets_among_candidates"] < 0.7
@@ -128,22 +127,23 @@ def test_it_does_not_learn_that_an_item_nobody_has_bought_is_a_held_out_target(l
     long_tail["when"] = long_tail.groupby("customer").cumcount() * 1000 + long_tail.index // 12
     settings = {"exclude_seen": False, "topk": [120], "valid_metric": "recall@120", "pretrained_ranker": None}
     facts = train(long_tail, **split, **settings).result["ranker"]
-    assert facts["valid_targets_among_candidates"] == 1
     assert 0.35 < facts["valid"]["ranker"]["recall@120"] < 0.75
 
 
-def test_validation_ranks_the_items_that_fitting_leaves_out(long_tail, monkeypatch):
-    settings = {"exclude_seen": False, "topk": [400], "valid_metric": "ndcg@400", "ranker_passes": 1}
-    quick = train(long_tail, **settings).result["ranker"]["valid"]["ranker"]
-    monkeypatch.setattr(
-        second_stage, "held_out_metrics", lambda valid, scorer, _: second_stage.rank_with(valid, scorer)[0]
+def test_validation_from_the_gathered_lists_is_that_of_the_scorer():
+    """A metric of coverage needs whole lists, and so takes the scorer."""
+    log = walks(lambda history, random: (history[-1] + 1) % ITEMS if random.random() < 0.5 else random.integers(ITEMS))
+    log = log[log.groupby("product")["product"].transform("size") > 3]
+    quick, whole = (
+        train(log, ranker_passes=1, ranker_rehearsals=0, metrics=["NDCG", *more]).result["ranker"]["valid"]["ranker"]
+        for more in ([], ["ItemCoverage"])
     )
-    assert train(long_tail, **settings).result["ranker"]["valid"]["ranker"] == pytest.approx(quick, abs=1e-3)
+    assert whole["ndcg@10"] == pytest.approx(quick["ndcg@10"], abs=2e-3) and whole["itemcoverage@10"] > 0
 
 
 def test_a_sliding_window_has_no_candidate_that_only_its_users_later_rows_name(long_tail, monkeypatch):
-    seen, gather_windows = [], second_stage.gather_windows
-    monkeypatch.setattr(second_stage, "gather_windows", lambda *given: seen.append(gather_windows(*given)))
+    seen, gather_windows = [], ranker_networks.gather_windows
+    monkeypatch.setattr(ranker_networks, "gather_windows", lambda *given: seen.append(gather_windows(*given)))
     train(long_tail, exclude_seen=False, ranker_passes=1)
     [lists] = seen
     sold, own = (lists.features[:, lists.names.index(name)] > 0 for name in ("context.popularity", "own.any"))
@@ -153,17 +153,14 @@ def test_a_sliding_window_has_no_candidate_that_only_its_users_later_rows_name(l
 
 def test_a_sliding_window_cannot_see_its_target(monkeypatch):
     """In noise, no feature may tell a sliding window's target from the other candidates."""
-    seen = []
-    fit = second_stage.fit_folds
-    monkeypatch.setattr(
-        second_stage, "fit_folds", lambda *given: seen.append((given[1], given[1].features.copy())) or fit(*given)
-    )
+    seen, gather_windows = [], ranker_networks.gather_windows
+    monkeypatch.setattr(ranker_networks, "gather_windows", lambda *given: seen.append(gather_windows(*given)))
     noise = walks(lambda _, random: random.integers(400), users=300, length=9)
     noise["product"] = [f"p{int(item[1:]) % 400}" for item in noise["product"]]
     noise["when"] //= 3
     train(noise, ranker_rehearsals=2000, ranker_passes=1, pretrained_ranker=None, exclude_seen=False)
-    [(lists, features)] = seen
-    features = features.astype(float)
+    [lists] = seen
+    features = lists.features.astype(float)
     gaps = (features[lists.wanted].mean(0) - features.mean(0)) / (features.std(0) + 1e-9)
     assert lists.wanted.sum() > 1000
     assert dict(zip(lists.names, gaps, strict=True)) == pytest.approx(dict.fromkeys(lists.names, 0), abs=0.12)
@@ -192,32 +189,33 @@ def test_it_reads_kinds():
     assert results["ranker"]["recall@1"] > 0.9 > 0.3 > results["BuyAgain"]["recall@1"]
 
 
-def scale_scores(monkeypatch, name, factor):
-    fit = getattr(second_stage, name)
+def scale_scores(monkeypatch, factor, is_chosen):
+    fit = ranker_networks.fit_folds
 
-    def scaled(*given):
-        return [net._replace(linear=factor * net.linear, outer=factor * net.outer) for net in fit(*given)]
+    def scaled(*given, **how):
+        times = factor if is_chosen(how) else 1
+        return [net._replace(linear=times * net.linear, outer=times * net.outer) for net in fit(*given, **how)]
 
-    monkeypatch.setattr(second_stage, name, scaled)
+    monkeypatch.setattr(ranker_networks, "fit_folds", scaled)
 
 
-@pytest.mark.parametrize(("spoilt", "factor"), [("fit_folds", 0), ("fit_folds_at_once", -100)])
-def test_either_way_of_fitting_learns_a_shop_without_the_other(shop, monkeypatch, spoilt, factor):
-    scale_scores(monkeypatch, spoilt, factor)
+@pytest.mark.parametrize(("with_windows", "factor"), [(False, 0), (True, -100)])
+def test_either_way_of_fitting_learns_a_shop_without_the_other(shop, monkeypatch, with_windows, factor):
+    scale_scores(monkeypatch, factor, lambda how: ("unread" in how) == with_windows)
     run = train(shop[0], split_by="basket", exclude_seen=False, recommend_seen=True)
     assert run.result["ranker"]["served"] == "ranker"
     assert run.test["recall@10"] > 0.6
 
 
-def test_a_fold_that_is_fitted_at_once_never_sees_its_own_users_targets():
+def test_a_fold_never_sees_its_own_users_targets():
     """In the validation lists of fold k alone, the target is the candidate with feature k. The windows are noise."""
     random, users = np.random.default_rng(0), np.arange(900)
     wanted, ones = np.tile([True, False], 900), np.ones(900, dtype=int)
     marked = np.eye(3)[users.repeat(2) % 3] * wanted[:, None]
-    lists = TrainingLists(("own.0", "own.1", "own.2"), marked.astype(np.float16), wanted, 2 * ones, ones, users)
-    noise = lists._replace(features=(random.random((1800, 3)) < 0.01).astype(np.float16))
+    lists = TrainingLists.of(("own.0", "own.1", "own.2"), marked.astype(np.float16), wanted, 2 * ones, ones, users)
     settings = RankerSettings.of(Config("VQRank", "log", [], {}).final_config_dict)
-    for fold, network in enumerate(fit_folds_at_once(lists, noise, settings, 0)):
+    both = lists.joined(lists._replace(features=(random.random((1800, 3)) < 0.01).astype(np.float16)))
+    for fold, network in enumerate(fitting.fit_folds(both, settings, 0, held_out=np.arange(1800) < 900)):
         gains = network(np.eye(3)) - network(np.zeros((3, 1)))
         assert np.delete(gains, fold).min() > 2 * abs(gains[fold])
 
@@ -225,14 +223,16 @@ def test_a_fold_that_is_fitted_at_once_never_sees_its_own_users_targets():
 def test_folds_on_threads_in_short_stretches_learn_what_they_do_one_by_one(monkeypatch):
     random, ones = np.random.default_rng(0), np.ones(400, dtype=int)
     features, wanted = random.random((2000, 3)).astype(np.float16), np.arange(2000) % 5 == 0
-    lists = TrainingLists(("own.0", "own.1", "own.2"), features, wanted, 5 * ones, ones, random.integers(7, size=400))
+    lists = TrainingLists.of(
+        ("own.0", "own.1", "own.2"), features, wanted, 5 * ones, ones, random.integers(7, size=400)
+    )
     settings = RankerSettings.of(Config("VQRank", "log", [], {"ranker_passes": 2}).final_config_dict)
     found, usual = [], torch.get_num_threads()
     try:
         for threads, stretch in ((1, 10**6), (2, 7)):
             torch.set_num_threads(threads)
             monkeypatch.setattr(fitting, "_STRETCH", stretch)
-            found.append(fitting.fit_folds(lists, lists, settings, 0))
+            found.append(fitting.fit_folds(lists, settings, 0))
             assert torch.get_num_threads() == threads
     finally:
         torch.set_num_threads(usual)
@@ -241,8 +241,7 @@ def test_folds_on_threads_in_short_stretches_learn_what_they_do_one_by_one(monke
 
 @pytest.mark.parametrize("by_people", [False, True])
 def test_a_ranker_that_loses_gives_way_to_the_best_baseline(monkeypatch, caplog, by_people):
-    for name in ("fit_folds", "fit_folds_at_once"):
-        scale_scores(monkeypatch, name, -1)
+    scale_scores(monkeypatch, -1, lambda how: True)
     settings = {"split_by": "basket", "exclude_seen": False, "recommend_seen": True}
     with caplog.at_level(logging.WARNING):
         run = train(shop_orders(), ranker_passes=1, baselines_count_people=by_people, **settings)

@@ -125,7 +125,10 @@ class Gatherer(ListReader):
     def make_scorer(self, model: Scorer, inputs: ScorerInputs) -> Scorer:
         scorer = RankedScorer(model, inputs, self._spec, _no_network)
         if self._donors is not None:
-            self._describers[scorer] = Describer(inputs, scorer.counters, self._donors)
+            describer = self._describers[scorer] = Describer(inputs, scorer.counters, self._donors)
+            # Not every item of a large catalogue, since finding an item's look-alikes takes time.
+            self._may_stand_in = describer.has_text & (inputs.log.item_counts == 0)
+            self._may_stand_in[self._donors] = True
         return scorer
 
     def read(self, scorer: Scorer, asked: Asked) -> Callable[[], None]:
@@ -162,7 +165,7 @@ class Gatherer(ListReader):
         if describer:
             reference = np.flatnonzero(evidence.unseen[items])
             random = np.random.default_rng([self._lists.config["seed"], row])
-            example = example_of(describer, evidence, items[reference], targets, random)
+            example = example_of(describer, evidence, items[reference], targets, self._may_stand_in, random)
             described = described._replace(example=example, reference=reference)
         if wanted.any() or described.example:
             described = described._replace(features=describe(evidence, items))

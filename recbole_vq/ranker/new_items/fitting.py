@@ -33,12 +33,22 @@ class Example(NamedTuple):
 
 
 def example_of(
-    describer: Describer, evidence: Evidence, reference: np.ndarray, targets: np.ndarray, random: np.random.Generator
+    describer: Describer,
+    evidence: Evidence,
+    reference: np.ndarray,
+    targets: np.ndarray,
+    may_stand_in: np.ndarray,
+    random: np.random.Generator,
 ) -> Example | None:
-    """None if no target could be a new item. Likely items are drawn more often, as the top of a list is what counts."""
+    """None if no target could be a new item. `may_stand_in` [items] is bool.
+
+    Likely items are drawn more often, since the top of a list is what counts.
+    """
     donors = describer.donors
-    targets = targets[evidence.unseen[targets] & _within(targets, donors)]
-    likely = reference[_within(reference, donors) & ~among(reference, targets)]
+    targets = targets[
+        evidence.unseen[targets] & may_stand_in[targets] & (evidence.counters.log.item_counts[targets] > 0)
+    ]
+    likely = reference[may_stand_in[reference] & ~among(reference, targets)]
     if not len(targets) or not len(likely):
         return None
     drawn = random.permutation(likely)[:_DRAWN]
@@ -97,8 +107,3 @@ def _regression(features: np.ndarray, shares: np.ndarray, counts: np.ndarray, se
             optimizer.param_groups[0]["lr"] = _RATE * (1 - step / _STEPS)
             optimizer.step()
     return scale.network([part.detach() for part in weights])
-
-
-def _within(items: np.ndarray, ordered: np.ndarray) -> np.ndarray:
-    """[items] of bool: whether each is among the sorted `ordered`."""
-    return ordered.take(ordered.searchsorted(items), mode="clip") == items
