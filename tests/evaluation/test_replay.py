@@ -78,7 +78,7 @@ def test_a_robot_has_no_more_validation_lists_than_a_busy_person(log):
     robot = pd.DataFrame(
         {"customer": "robot", "product": "p1", "when": np.arange(*log["when"].agg(["min", "max"]), 20)}
     )
-    recbole_vq.prepare(pd.concat([log, robot]), **SHOP_COLUMNS, output="dataset/news")
+    recbole_vq.prepare(pd.concat([log, robot]), **SHOP_COLUMNS, guests="none", output="dataset/news")
     config = recbole_vq.Config("MostPop", "news", config_dict={"split_by": "replay"})
     data = recbole_vq.create_dataset(config)
     valid, test = (np.bincount(Replay(config, data, stage).users).max() for stage in (Stage.VALID, Stage.TEST))
