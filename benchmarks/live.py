@@ -28,6 +28,7 @@ from recbole_vq.corpus.readers.logs import read_log
 
 K = 10
 GAINS = 1 / np.log2(np.arange(K) + 2)
+COLUMNS = ["user", "item", "time", "kind", "at_least"]
 FIELDS = {"user_id": "user_id", "item_id": "item_id", "timestamp": "time", "event_kind": "kind"}
 _STARTING_SECONDS = 300
 
@@ -38,7 +39,7 @@ def serving(folder: Path) -> Iterator[httpx.Client]:
         port = probe.getsockname()[1]
     server = subprocess.Popen([sys.executable, "-m", "recbole_vq", "serve", str(folder), f"--port={port}"])
     try:
-        with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=_STARTING_SECONDS) as client:
+        with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=_STARTING_SECONDS, trust_env=False) as client:
             for _ in range(_STARTING_SECONDS):
                 try:
                     client.get("/health")
@@ -80,7 +81,7 @@ def main() -> None:
     parser.add_argument("--output", type=Path, required=True)
     settings = parse_settings(parser, sys.argv[1:])
     output = settings.pop("output")
-    columns = {key: settings.pop(key) for key in ("user", "item", "time", "kind", "at_least") if key in settings}
+    columns = {key: settings.pop(key) for key in COLUMNS if key in settings}
     events = read_log(settings.pop("events"), columns).events
     events = events[events.columns.intersection([*FIELDS])].rename(columns=FIELDS)
     events = events.astype({name: str for name in events if name != "time"})

@@ -18,7 +18,7 @@ class RankerSpec(BaseModel):
     """How many come from the first stage."""
     span: float = Field(gt=0)
     """The length of the training log in its own units of time. Every half-life is a share of it."""
-    step: float | None = Field(None, gt=0)
+    step: float | None = Field(default=None, gt=0)
     """The log's `Pace.step`, if the ranker was fitted by replay. It has then learned the lists of new visitors too."""
     targets: float = Field(ge=1)
     """The mean number of items that a list was meant to hold."""

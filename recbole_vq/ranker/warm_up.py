@@ -61,8 +61,12 @@ def compile_kernels() -> None:
     events = Events(numbers % _USERS, numbers % 3, numbers.astype(np.float64))
     log = EventLog(events.take(slice(-1)), _USERS, _ITEMS)
     texts = ["a word"] * _ITEMS
-    ease = {"starts": np.zeros(1, np.int64), "targets": np.zeros(0, np.int32), "weights": np.zeros(0, np.float32)}
-    arrays = {"ease": ease, "ranker": word_rarities(texts)}
+    ease = {
+        "starts": np.zeros(1, np.int64),
+        "targets": np.zeros(0, np.int32),
+        "weights": np.zeros(0, np.float32),
+    }
+    arrays: dict = {"ease": ease, "ranker": word_rarities(texts)}
     inputs = ScorerInputs("counts", "", {}, arrays, Items(texts, texts), np.arange(_ITEMS), log)
     spec = RankerSpec(
         candidates=10, span=1, targets=1, kinds=(), attributes=(), rules=_RULES, groups=tuple(GROUPS), without=()

@@ -49,7 +49,8 @@ def command(capsys):
 def test_recommend_prints_what_the_api_returns(command, flags, arguments):
     Path("ids.txt").write_text("i4\ni5\ni6\n")
     expected = recbole_vq.load("model").recommend(**arguments)
-    assert command("recommend", *flags) == expected.to_csv(index=False, lineterminator="\n")
+    as_text = expected.assign(evidence=expected["evidence"].map(json.dumps)) if "evidence" in expected else expected
+    assert command("recommend", *flags) == as_text.to_csv(index=False, lineterminator="\n")
     assert command("recommend", *flags, "--output=lists.parquet") == ""
     pd.testing.assert_frame_equal(pd.read_parquet("lists.parquet"), expected)
 

@@ -27,7 +27,14 @@ def test_from_an_export_to_a_model_with_an_account_of_it(capsys):
     orders.to_csv("orders.csv", index=False)
     assert main(["fit", "orders.csv", *FLAGS, "--output=shop"]) == 0
     printed, result = capsys.readouterr().out, result_of("shop")
-    for words in ("rows read", "last two baskets", "list what a user already had", "BuyAgain", "bought "):
+    for words in (
+        "rows read",
+        "each basket is then predicted",
+        "on repeats",
+        "list what a user already had",
+        "BuyAgain",
+        "bought ",
+    ):
         assert words in printed
     assert f"{result['test']['ndcg@10']:.4f}" in printed
     assert result["model"] == "VQRank"
@@ -85,7 +92,7 @@ def next_items():
 )
 def test_choices_follow_the_log(log, split, repeats):
     events = corpus_of_table(read_to_prepare(log, "log", SHOP_COLUMNS), {}).events
-    choices = choose(events, ordered=True, given=[])
+    choices = choose(events, ordered=True, given=[], may_replay=False)
     assert choices["split"].settings == split
     assert choices["repeats"].settings == {"exclude_seen": not repeats, "recommend_seen": repeats}
     assert choose(events, ordered=True, given=["split_by", "minutes"]).keys() == {"repeats"}

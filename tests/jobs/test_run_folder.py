@@ -116,6 +116,7 @@ def test_every_result_carries_the_best_simple_rule_and_warns_when_it_loses(caplo
     assert "loses to a simple rule" not in caplog.text
     with caplog.at_level(logging.WARNING):
         run = recbole_vq.train("Pop", **protocol, epochs=1)
-    assert run.result["yardstick"] == {"model": "BuyAgain", "test": rule.test}
+    assert run.result["yardstick"]["model"] == "BuyAgain"
+    assert all(run.result["yardstick"][key] == rule.result[key] for key in ("test", "test_repeats", "test_first_time"))
     assert "Pop loses to a simple rule" in caplog.text
     assert recbole_vq.train("MostPop", **protocol, yardsticks=False).result["yardstick"] is None

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from recbole_vq.corpus.events import Events
 from recbole_vq.families.counts.rule import CountingSettings, Rule
-from recbole_vq.families.counts.selling import DAY, Sales, selling_now
+from recbole_vq.families.counts.selling import DAY, USUAL_HALF_LIFE, Sales, selling_now
 from recbole_vq.families.counts.wording import POPULAR, best_seller, had_before
 from recbole_vq.families.query import Query
 from recbole_vq.families.scorer import Reason
@@ -43,18 +43,20 @@ class Trending(Rule):
 
     def row(self, query: Query) -> np.ndarray:
         scores = self._sales(query)
-        if latest := latest_items(query.history, self.settings.latest_items):
+        if latest := latest_items(query.history, self.settings.latest_items or 0):
             scores = scores.copy()
             put_first(scores, latest)
         return scores
 
     def why(self, query: Query, items: np.ndarray) -> list[list[Reason]]:
-        latest = latest_items(query.history, self.settings.latest_items)
+        latest = latest_items(query.history, self.settings.latest_items or 0)
         reasons = zip(items, had_before(query, items), strict=True)
         return [[own] if own and item in latest else best_seller(self.log, item) for item, own in reasons]
 
     def _sales(self, query: Query) -> np.ndarray:
-        half_life = self.settings.half_life_days * DAY
+        half_life = USUAL_HALF_LIFE
+        if self.settings.half_life_days:
+            half_life = self.settings.half_life_days * DAY
         if self.settings.count_people or not len(query.history):
             return selling_now(self.log, half_life, query.time)
         return self.log.view(Sales, (half_life,)).at(query.time)[0]

@@ -70,8 +70,9 @@ class SecondStage:
             parts |= SparseEASE.fit(log, rule_settings())
         if tested:
             parts["ranker"] = {**parts["ranker"], **self.networks.with_more(tested).arrays()}
-        if PREFIX + "donors" in parts.get("ranker", {}):
-            parts["ranker"] = {**parts["ranker"], PREFIX + "donors": donors_of(self.inputs, log)}
+        donors = donors_of(self.inputs, log)
+        if donors is not None and PREFIX + "donors" in parts.get("ranker", {}):
+            parts["ranker"] = {**parts["ranker"], PREFIX + "donors": donors.astype(np.int32)}
         return replace(self, parts=parts)
 
 

@@ -144,8 +144,8 @@ def _write_per_user(path: Path, tested: Tested) -> None:
     if tested.rows is None or tested.ranks is None:
         return
     dataset = tested.rows.part
-    columns: dict[str, Any]
-    numbers, columns = shares_of_users(tested.rows.config, tested.rows, tested.ranks)
+    numbers, metrics = shares_of_users(tested.rows.config, tested.rows, tested.ranks)
+    columns: dict[str, Any] = metrics
     users = dataset.id2token(dataset.uid_field, numbers).astype(str)
     with replacing(path) as draft:
         np.savez_compressed(draft, user_id=users, **columns)

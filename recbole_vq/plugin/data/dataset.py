@@ -142,7 +142,8 @@ class InteractionDataset(FilteredDataset):
 
     def corpus(self) -> Corpus:
         """Every event, held out or not, with the dislikes last. A user's are in the order of the table."""
-        events = joined(self.with_nothing_held_out().events(), self.dislikes()[0])
+        whole = self if self._whole_split is None else self.with_nothing_held_out()
+        events = joined(whole.events().take(np.lexsort((whole.split.rows, whole.split.users))), self.dislikes()[0])
         events = replace(events, users=events.users.astype(np.int32), items=events.items.astype(np.int32))
         corpus = Corpus.of(self.tokens(self.uid_field), self.items(), events, self._provenance())
         return replace(corpus, erasures=self.erasures)

@@ -1,5 +1,6 @@
 """The counting models, which are the baselines of all others. Their rules are in `families/counts/`."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, ClassVar
 
@@ -18,7 +19,6 @@ from recbole_vq.plugin.config import require_our_config
 from recbole_vq.plugin.data.histories import Histories
 from recbole_vq.plugin.data.ranking_loader import KNOWN_EVENTS, REQUEST_TIME
 from recbole_vq.plugin.data.split import Stage
-from recbole_vq.plugin.evaluation.trending import tuned_trending
 from recbole_vq.store.content import Arrays
 
 
@@ -38,8 +38,8 @@ class CountingRecommender(GeneralRecommender):
         self._arrays = self.rule.fit(log, settings)
         ids = dataset.tokens(dataset.iid_field)
         items, order = Items(ids, [""] * len(ids)), np.arange(len(ids))
-        inputs = ScorerInputs(self.family, self.rule.__name__, settings, self._arrays, items, order, log)
-        self._scorer: Rule = self.rule(self._tuned(config, dataset, inputs))
+        self.inputs = ScorerInputs(self.family, self.rule.__name__, settings, self._arrays, items, order, log)
+        self._scorer: Rule = self.rule(self.inputs)
         # RecBole's trainer needs a parameter to build its optimiser on.
         self.counts = torch.nn.Parameter(torch.from_numpy(dataset.split.item_counts()).double())
 
@@ -56,10 +56,6 @@ class CountingRecommender(GeneralRecommender):
 
     def full_sort_predict(self, interaction: Interaction) -> Tensor:
         return self._scores(interaction)
-
-    def _tuned(self, config: Any, dataset: Any, inputs: ScorerInputs) -> ScorerInputs:
-        """With the settings that validation data is to choose."""
-        return inputs
 
     def _scores(self, interaction: Interaction) -> Tensor:
         """[users, items]. A batch of RecBole's own names only the users, who then have their training rows."""
@@ -83,12 +79,10 @@ class Trending(CountingRecommender):
 
     rule = simple.Trending
     declared_settings = (simple.TrendingSettings,)
+    trainer_class = "recbole_vq.plugin.training.trending:TrendingTrainer"
 
-    def _tuned(self, config: Any, dataset: Any, inputs: ScorerInputs) -> ScorerInputs:
-        """The choice goes into the run's settings, where a refit and the model folder find it."""
-        given = {key: config.settings[key] for key in simple.TrendingSettings.model_fields}
-        config.settings.update(tuned_trending(config, dataset, inputs, given).settings)
-        return replace(inputs, settings=config.settings)
+    def use_settings(self, settings: Mapping[str, Any]) -> None:
+        self._scorer = self.rule(replace(self.inputs, settings=settings))
 
 
 class BuyAgain(CountingRecommender):

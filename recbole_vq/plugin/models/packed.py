@@ -181,7 +181,9 @@ class PackedRecommender(SequentialRecommender):
     def _packed(self, interaction: Interaction) -> Packed:
         if PACKED_FIELDS[0] in interaction:
             return Packed(*(interaction[field] for field in PACKED_FIELDS))
-        times = interaction.interaction.get(HISTORY_TIMES)
+        times = None
+        if HISTORY_TIMES in interaction:
+            times = interaction[HISTORY_TIMES]
         return pack_rows(interaction[self.ITEM_SEQ], interaction[self.ITEM_SEQ_LEN], times)
 
 

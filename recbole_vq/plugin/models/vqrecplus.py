@@ -33,7 +33,7 @@ class VQRecPlus(VQRec):
             return super().build_network(dataset)
         network, inputs = PackedRecommender.build_network(self, dataset)
         if self.settings["id_start"] == "behaviour":
-            table = network.items.weight.data
+            table = network.items.get_parameter("weight").data
             had = dataset.split.matrix(dataset.split.stages == Stage.TRAIN)
             vectors = behaviour_vectors(had, min(_BEHAVIOUR_WIDTH, table.shape[1]), self.settings["seed"])
             length = table.norm(dim=1).mean()

@@ -50,7 +50,7 @@ class NewItems:
         if self._counted != len(self._log):
             has_text = self.describer.has_text
             waiting = has_text & (self._log.item_counts[: len(has_text)] == 0)
-            count = np.count_nonzero(waiting)
+            count = int(np.count_nonzero(waiting))
             self._waiting = waiting if count else None
             self._boost = np.interp(np.log(max(count, 1) / max(len(waiting) - count, 1)), _WAITING, _BOOSTS)
             self._counted = len(self._log)
