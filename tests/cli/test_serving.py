@@ -52,7 +52,7 @@ def test_recommend_prints_what_the_api_returns(command, flags, arguments):
     as_text = expected.assign(evidence=expected["evidence"].map(json.dumps)) if "evidence" in expected else expected
     assert command("recommend", *flags) == as_text.to_csv(index=False, lineterminator="\n")
     assert command("recommend", *flags, "--output=lists.parquet") == ""
-    pd.testing.assert_frame_equal(pd.read_parquet("lists.parquet"), expected)
+    pd.testing.assert_frame_equal(pd.read_parquet("lists.parquet"), as_text)
 
 
 def test_add_remove_describe_and_export(command):

@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from recbole.trainer import TraditionalTrainer
+
 from recbole_vq.families.counts.simple import TrendingSettings
 from recbole_vq.plugin.evaluation.trending import tuned_trending
 from recbole_vq.plugin.training.base import ProtocolTrainer
 
 
-class TrendingTrainer(ProtocolTrainer):
+class TrendingTrainer(ProtocolTrainer, TraditionalTrainer):
     """The choice goes into the run's settings, where a refit and the model folder find it."""
 
     def fit(self, train_data: Any, *arguments: Any, **options: Any) -> tuple[float, Any]:
