@@ -1,5 +1,7 @@
 """The errors a user can cause and cure. The command line prints them without a traceback."""
 
+from collections.abc import Mapping
+
 
 class RecboleVQError(Exception):
     """A problem whose message names the cause and the remedy."""
@@ -15,6 +17,14 @@ class SettingsError(RecboleVQError, ValueError):
 
 class ModelFolderError(RecboleVQError):
     """A model folder is missing, damaged or written by a later release."""
+
+
+class GateError(RecboleVQError):
+    """`fit` kept its new version aside, and the one in service stays. `finding` is the `gate` of result.json."""
+
+    def __init__(self, message: str, finding: Mapping[str, object] | None = None) -> None:
+        super().__init__(message)
+        self.finding = dict(finding or {})
 
 
 class StoreError(RecboleVQError, OSError):

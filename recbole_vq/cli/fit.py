@@ -4,6 +4,7 @@ import recbole_vq
 from recbole_vq.cli.arguments import file_list, parse_settings
 from recbole_vq.cli.parsing import DiscreetParser
 from recbole_vq.cli.prepare import EVENTS_HELP, add_options
+from recbole_vq.cli.serving import add_switch
 from recbole_vq.cli.store import add_store
 
 
@@ -22,6 +23,7 @@ def main(argv: list[str]) -> None:
     add("--minutes", metavar="M", help="a deadline for the whole command")
     add("--sample", metavar="N", type=int, help="in a log of more events, train on this many (default: 2000000)")
     add("--overwrite", nargs="?", const="True", metavar="BOOL", help="replace the run in --output once this is whole")
+    add_switch(parser, "--force", "put the new version in service even if it fails the gate (else: exit status 3)")
     add("--config_files", metavar="FILES", type=file_list, default=[], help="YAML files of settings")
     add("--quiet", action="store_true", help="print no account of the choices, scores and lists")
     add_store(parser)

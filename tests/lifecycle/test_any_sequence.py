@@ -164,7 +164,7 @@ class Shop:
         model = self.random.choice(["MostPop", "ITQ"])
         settings = {"code_length": 8, "epochs": 1} if model == "ITQ" else {}
         return (
-            lambda: fit(export, model, attributes="price", overwrite=True, **settings),
+            lambda: fit(export, model, attributes="price", overwrite=True, force=True, **settings),
             lambda: self.reference.add_version(export),
         )
 

@@ -44,9 +44,9 @@ def test_a_folder_of_any_format_comes_back_with_its_lists_and_is_not_written_to(
 def test_a_restore_under_a_server_takes_back_an_import_and_undoes_nothing_else():
     first, good, ruined = log(seed=1), log(), log(prefix="x", seed=2)
     fit(first, "ITQ", code_length=8, epochs=1)
-    fit(good, overwrite=True)
+    fit(good, overwrite=True, force=True)
     back_up(MODEL, FILE)
-    model = fit(ruined, overwrite=True)
+    model = fit(ruined, overwrite=True, force=True)
     server = Service(MODEL)
     server.record([{"user_id": "live", "item_id": "i1"}])
     server.remove_users("u1-id")

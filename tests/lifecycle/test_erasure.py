@@ -59,7 +59,7 @@ def test_fit_leaves_no_copy_of_the_log_wherever_it_is_stopped(monkeypatch):
 def test_an_erasure_reaches_every_version_and_every_replaced_export():
     fit(pd.concat([log(), HERS]), "DLPRPlus", epochs=1)
     refit()
-    model = fit(log(seed=1), "DLPRPlus", epochs=1, overwrite=True)
+    model = fit(log(seed=1), "DLPRPlus", epochs=1, overwrite=True, force=True)
     assert history("alice") == [] and files_naming("alice")
     model.remove_users(["alice", "u2-id"])
     assert not files_naming("alice") and not files_naming("u2-id")

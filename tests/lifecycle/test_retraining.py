@@ -98,9 +98,9 @@ def test_a_catalogue_that_turns_over_loses_nothing():
     model.remove_users("u1-id")
     model.remove_items("i2")
     send("live")
-    fit(log(prefix="n", seed=1), overwrite=True)
+    fit(log(prefix="n", seed=1), overwrite=True, force=True)
     assert history("u1-id") == [] and history("live") == ["i1"]
-    model = fit(old, overwrite=True)
+    model = fit(old, overwrite=True, force=True)
     assert "i2" not in set(model.recommend(history=[], k=99)["item_id"]) and history("u1-id") == []
 
 

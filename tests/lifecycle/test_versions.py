@@ -37,7 +37,7 @@ def test_a_rollback_takes_back_the_import_and_nothing_else():
     good, ruined = log().assign(price=1.0), log(prefix="x", users=9, seed=1).assign(price=2.0)
     model = fit(good, attributes="price")
     model.remove_items("i3")
-    model = fit(ruined, attributes="price", overwrite=True)
+    model = fit(ruined, attributes="price", overwrite=True, force=True)
     later = pd.DataFrame({"user": ["a", "b"], "item": ["i1", "new"], "time": [NOW - 1007, NOW - 507]})
     model.update(later[:1], pd.DataFrame({"item": ["i1"], "price": [7.0]}))
     send("b", "new", time=NOW - 507)
@@ -66,7 +66,7 @@ def test_an_event_that_came_live_and_was_exported_counts_once_and_outlasts_that_
 def test_the_last_few_are_kept_and_a_rollback_skips_one_that_was_taken_back():
     model = fit(log(), "MostPop")
     for seed in range(KEPT_VERSIONS - 1):
-        fit(log(seed=seed), "MostPop", overwrite=True)
+        fit(log(seed=seed), "MostPop", overwrite=True, force=True)
     model.rollback(1)
     refit()
     assert [version["version"] for version in model.versions()] == [1, *range(3, KEPT_VERSIONS + 2)]
