@@ -240,3 +240,11 @@ def test_nothing_that_the_old_version_trained_on_is_judged_and_a_setting_may_cha
     [comparison] = finding()["comparisons"]
     assert finding()["passed"] and finding()["changed"] == ["ease_neighbours"]
     assert comparison["refitted"] < comparison["old"] / 2
+
+
+@pytest.mark.parametrize(("model", "settings"), [("BuyAgain", {"sample": 1000}), ("ITQ", {"code_length": 8})])
+def test_a_run_on_a_sample_and_a_model_with_codes_for_users_are_judged_too(model, settings):
+    fit(days(0, 70), model, **settings)
+    fit(SHOP, model, overwrite=True, **settings)
+    [comparison] = finding()["comparisons"]
+    assert finding()["passed"] and comparison["users"] >= 30 and min(comparison["old"], comparison["new"]) > 0.05
