@@ -48,6 +48,7 @@ _HOMES = {
     "DataError": "errors",
     "SettingsError": "errors",
     "ModelFolderError": "errors",
+    "GateError": "errors",
 }
 __all__ = list(_HOMES)
 _MODELS = tuple(

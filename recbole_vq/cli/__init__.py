@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from importlib import import_module
 
 from recbole_vq.corpus.readers.urls import without_urls
-from recbole_vq.errors import RecboleVQError, SettingsError
+from recbole_vq.errors import GateError, RecboleVQError, SettingsError
 
 COMMANDS = {
     "train": "train a model and report its test metrics (the default)",
@@ -40,7 +40,7 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run one command and return the exit status: 2 for a user's mistake, 130 for Ctrl-C."""
+    """Run one command and return the exit status: 2 for a user's mistake, 3 for the gate's refusal, 130 for Ctrl-C."""
     arguments = list(sys.argv[1:] if argv is None else argv)
     command = arguments.pop(0) if arguments and not arguments[0].startswith("-") else "train"
     if argv is None and command == "recommend":
@@ -60,7 +60,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (RecboleVQError, OSError) as error:
         print(f"error: {without_urls(str(error), arguments)}", file=sys.stderr)
-        return 2
+        return 3 if isinstance(error, GateError) else 2
     except KeyboardInterrupt:
         print("Interrupted.", file=sys.stderr)
         return 130

@@ -22,6 +22,7 @@ from recbole_vq.corpus.rows import corpus_of_table
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.jobs.choices import SAMPLED_USERS, choose, on_a_sample
 from recbole_vq.jobs.fit_report import choices_text, examples_text, scores_text
+from recbole_vq.jobs.gate.outcome import raise_if_kept_aside
 from recbole_vq.jobs.pipeline.deadline import Deadline
 from recbole_vq.jobs.pipeline.probe import can_probe
 from recbole_vq.jobs.pipeline.sampled_data import Sample, SampledData, can_sample, refuse_filters
@@ -58,6 +59,7 @@ def fit(
     quiet: bool = False,
     sample: int | None = None,
     store: str | None = None,
+    force: bool = False,
     **options: Any,
 ) -> Recommender:
     """Choose a split, train, score against simple rules, refit on everything, and return the model.
@@ -72,6 +74,8 @@ def fit(
         sample: In a log of more events, the model trains on random users with this many. Counts read all of them.
             By default two million.
         store: The URL of a PostgreSQL that the model folder is to follow from now on.
+        force: Put the new version in service even if it is clearly worse than the folder's present one, or its data
+            has collapsed. Otherwise such a version is kept aside, and `GateError` is raised.
         **options: The options of `prepare`, of which `user` and `item` are needed, and any setting, such as `minutes`.
             A setting wins over what would be chosen.
     """
@@ -121,12 +125,15 @@ def fit(
             facts={"choices": {subject: choice._asdict() for subject, choice in setup.choices.items()}},
             probes=setup.probes,
             per_user=False,
+            is_gated=True,
+            force=force,
         )
         result = run(setup.config, job).result
     # The run's log refers to itself, and would stay in memory beside the folder's.
     del setup, job
     gc.collect()
     say(scores_text(result))
+    raise_if_kept_aside(output, result)
     fitted = Recommender(output / MODEL)
     if not quiet:
         say(examples_text(fitted._service))

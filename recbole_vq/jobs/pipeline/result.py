@@ -23,7 +23,7 @@ _KEYS = (
     *("valid", "test", "test_repeats", "test_first_time", "test_new_items", "test_targets"),
     *("test_served", "test_ties", "by_popularity", "by_history_length"),
     *("valid_by_domain", "test_by_domain", "yardstick", "ranker", "probe", "pretraining", "sources"),
-    *("choices", "warnings"),
+    *("choices", "gate", "warnings"),
     *("processes", "seconds", "peak_memory_mb", "bytes_per_item", "diagnostics", "history"),
 )
 _TIMES = ("total", "read", "train", "test", "yardstick", "per_epoch")

@@ -1,4 +1,4 @@
-"""The one way to train: corpus, split, model, ranker, test, refit, publish.
+"""The one way to train: corpus, split, model, ranker, test, refit, gate, publish.
 
 `train`, `fit`, `pretrain` and `update --epochs` only say what the data is, and where a model starts.
 """
@@ -7,6 +7,7 @@ import json
 import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,8 @@ import numpy as np
 from recbole_vq.corpus.erasure import Erasures
 from recbole_vq.families.registry import family_of
 from recbole_vq.files import replacing
+from recbole_vq.jobs.gate.outcome import finish_run, is_kept_aside
+from recbole_vq.jobs.gate.verdict import Candidate, examine
 from recbole_vq.jobs.pipeline.deadline import TRAINING_SHARES, Deadline
 from recbole_vq.jobs.pipeline.from_scratch import is_checked, keep_the_better
 from recbole_vq.jobs.pipeline.model_training import changed, fit_model
@@ -53,6 +56,7 @@ class Job:
         on_validation: Is told each epoch's validation score.
         probes: Whether the network is trained only if a few steps show that it adds to the ranker.
         per_user: Whether to write each test user's metrics.
+        is_gated: Whether a version that is clearly worse than the one in service is kept aside, unless by `force`.
     """
 
     load: Callable[[Erasures], TrainingData] | None = None
@@ -65,6 +69,8 @@ class Job:
     on_validation: Callable[[int, float], None] | None = None
     probes: bool = False
     per_user: bool = True
+    is_gated: bool = False
+    force: bool = False
 
 
 def run(config: Config, job: Job) -> Run:
@@ -100,11 +106,15 @@ def run(config: Config, job: Job) -> Run:
             version, corpus = trained
             version = _with_history(version, config, config.given if job.given is None else job.given, facts)
             facts["bytes_per_item"] = family_of(version.info["kind"]).bytes_per_item(version.arrays)
-            facts["version"] = publish(folder.model, version, corpus, is_own=job.is_own)
+            if job.is_gated:
+                before_refit = partial(data.to_publish, trial) if is_refitted else None
+                candidate = Candidate(version, corpus, job.is_own, tested.rows, before_refit)
+                facts["gate"] = examine(folder.model, candidate, force=job.force)
+            facts["version"] = publish(folder.model, version, corpus, is_own=job.is_own, aside=is_kept_aside(facts))
         else:
             refuse_to_orphan(folder.model, config["model"])
         result = describe_run(config, deadline, facts, trial)
-        folder.finish(result)
+        finish_run(folder, result)
     return Run(folder.path, result)
 
 
