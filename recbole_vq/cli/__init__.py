@@ -30,6 +30,7 @@ COMMANDS = {
     "info": "describe a model folder",
     "versions": "list a model folder's versions, with their scores",
     "rollback": "put an earlier version in service again",
+    "impact": "report what the lists that were shown have earned, against a control group",
     "evaluate": "score a model folder on a data set",
     "export": "write a model folder's codes, vectors or faiss index",
     "codes": "report on a table of item codes, and write it as JSON",
