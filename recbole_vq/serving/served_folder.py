@@ -28,6 +28,8 @@ class ServedFolder(LiveFolder):
         served = Served(opened)
         if self._has_served and self.served.has_scored:
             served.warm_up()
+        if self._has_served and self.served.has_indexed_words:
+            served.index_words()
         self.served = served
         self._has_served = True
         super()._take_up(opened)

@@ -69,6 +69,7 @@ def test_each_answer_has_exactly_the_fields_that_openapi_gives_it(client):
         ("post", "/audience"): client.post("/audience", json={"item": "p1"}),
         ("post", "/events"): client.post("/events", json=pair("described")),
         ("delete", "/items/{id}"): client.delete("/items/p1?undo=true"),
+        ("post", "/users/{id}/merge"): client.post("/users/described/merge", json={"from": "a visitor"}),
         ("delete", "/users/{id}"): client.delete("/users/described"),
         ("get", "/users"): client.get("/users"),
         ("get", "/items"): client.get("/items"),

@@ -193,6 +193,7 @@ def test_the_manual_has_every_route_and_field(client):
     described = client.get("/openapi.json").json()
     routes = [f"{method.upper()} {path}" for path, methods in described["paths"].items() for method in methods]
     schemas = described["components"]["schemas"]
-    fields = [name for body in ("Question", "Event", "NewItems", "Item") for name in schemas[body]["properties"]]
-    assert len(routes) == 12
+    bodies = ("Question", "Event", "NewItems", "Item", "Visitor")
+    fields = [name for body in bodies for name in schemas[body]["properties"]]
+    assert len(routes) == 13
     assert [name for name in routes + fields if f"`{name}" not in manual] == []
