@@ -19,6 +19,11 @@ def main(argv: list[str]) -> None:
     add("--port", type=int, default=8000, help="0 takes a free one (default: 8000)")
     add("--workers", type=int, default=1, metavar="N", help="processes, each of which can fill a core (default: 1)")
     add("--token_file", type=Path, metavar="FILE", help="holds the token that requests must then bear")
+    add(
+        "--control",
+        metavar="NAME:SHARE",
+        help="at each placement, this share of the users gets a baseline's or a version's lists: Trending:0.1 or 3:0.5",
+    )
     add_store(parser)
     given = parser.parse_args(argv)
     if missing := [name for name in ("fastapi", "uvicorn", "prometheus_client") if not find_spec(name)]:
@@ -28,4 +33,4 @@ def main(argv: list[str]) -> None:
 
     from recbole_vq.server.launch import serve
 
-    serve(given.folder, given.host, given.port, given.workers, given.token_file, given.store)
+    serve(given.folder, given.host, given.port, given.workers, given.token_file, given.store, given.control)

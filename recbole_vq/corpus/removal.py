@@ -52,6 +52,12 @@ def removed_events(events: Events, user_ids: Sequence[str], item_ids: Sequence[s
     return is_removed
 
 
+def is_removed_event(user: int, item: str, time: float, removals: Removals) -> bool:
+    """For one event, whose user is known only by the `user_number`."""
+    in_period = (removal for removal in removals.values() if removal.after <= time < removal.before)
+    return any(_is_named(removal, np.array([user]), id_hashes([item]))[0] for removal in in_period)
+
+
 def without_removed(corpus: Corpus, removals: Removals) -> Corpus:
     """Without the events that `removals` take. Those that the corpus has had already change nothing."""
     pending = {name: removal for name, removal in removals.items() if name not in corpus.removals}

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, create_model, field_validator
 
 from recbole_vq.corpus.attributes import AttributeType
-from recbole_vq.server.limits import MAX_AUDIENCE, MAX_LIST_LENGTH, MAX_TEXT_LENGTH
+from recbole_vq.server.limits import MAX_AUDIENCE, MAX_LIST_LENGTH, MAX_PLACEMENT_LENGTH, MAX_TEXT_LENGTH
 from recbole_vq.serving.audiences import USUAL_SIZE
 from recbole_vq.serving.changes.recording import Event
 from recbole_vq.serving.options import OPTIONS
@@ -35,6 +35,15 @@ Entry = Annotated[
 Entries = Annotated[list[Entry], Field(max_length=MAX_LIST_LENGTH)]
 
 
+def _printable(name: str) -> str:
+    if not name.isprintable():
+        raise ValueError("Give a name with no control characters")
+    return name
+
+
+Placement = Annotated[str, Field(min_length=1, max_length=MAX_PLACEMENT_LENGTH), AfterValidator(_printable)]
+
+
 def _list_options() -> dict[str, Any]:
     """Each option's annotation and field. null stands for its default."""
     fields = {}
@@ -53,6 +62,8 @@ class _Subject(Body):
     )
     similar_to: Id | None = _about("List the like of this item, in the place of user and history")
     unknown: Unknown = _about("For an item or a value that the model lacks: skip it, or raise a 422", "skip")
+    placement: Placement | None = _about('Where the list is shown, such as "home". The list is then recorded')
+    fatigue: bool | None = _about("Items that this user has ignored at the placement again and again come last")
 
 
 if TYPE_CHECKING:
@@ -138,6 +149,8 @@ class Recommendations(BaseModel):
     items: list[Listed] = _about("Best first", ...)
     version: int = _about("The number of the version that made the list", ...)
     fallback: bool = _about("Whether there was no history, cart or query to go by", ...)
+    list_id: str = _about("With a placement: for the events that the list leads to")
+    group: Literal["model", "control"] = _about("With a placement: whose list it is")
 
 
 class Member(BaseModel):

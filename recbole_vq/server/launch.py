@@ -47,13 +47,21 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-def serve(folder: Path, host: str, port: int, workers: int, token_file: Path | None, store: str | None = None) -> None:
+def serve(
+    folder: Path,
+    host: str,
+    port: int,
+    workers: int,
+    token_file: Path | None,
+    store: str | None = None,
+    control: str | None = None,
+) -> None:
     """Returns after Ctrl-C or SIGTERM, once the requests in progress have their answers."""
     if not 1 <= workers <= MAX_WORKERS:
         raise SettingsError(f"--workers cannot be {workers}. Use 1 to {MAX_WORKERS}, and no more than there are cores.")
     token = None if token_file is None else read_token(token_file)
     address, port = free_address(host, port, token)
-    settings = ServerSettings(str(folder), host, port, token, store=store)
+    settings = ServerSettings(str(folder), host, port, token, store=store, control=control)
     use_one_thread()
     if store is not None:
         _join(folder, store)

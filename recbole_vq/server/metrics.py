@@ -28,6 +28,7 @@ class Metrics:
         )
         self.stored = Counter("recbole_vq_events_stored", "New events acknowledged", registry=own)
         self.repeated = Counter("recbole_vq_events_repeated", "Events whose id was stored before", registry=own)
+        self.unrecorded = Counter("recbole_vq_lists_unrecorded", "Lists that the buffer had no room for", registry=own)
         self._series = cache(
             lambda *route, status: (self._requests.labels(*route, status), self._seconds.labels(*route))
         )

@@ -18,6 +18,8 @@ from recbole_vq.server.limits import MAX_LIST_LENGTH
 from recbole_vq.server.metrics import CONTENT_TYPE
 from recbole_vq.server.pages import PAGES, page
 from recbole_vq.server.worker import Worker
+from recbole_vq.serving.impact.records import MODEL
+from recbole_vq.serving.impact.report import Report
 from recbole_vq.serving.limits import MAX_ID_LENGTH
 from recbole_vq.serving.search.query import SearchQuery
 
@@ -33,9 +35,9 @@ def add_lists_and_events(app: FastAPI, worker: Worker) -> None:
     # Requests that may wait for the index of words take one thread between them.
     slow_turn = asyncio.Lock()
 
-    async def ready_to_search(text: str) -> SearchQuery:
+    async def ready_to_search(text: str, group: str) -> SearchQuery:
         """The slow steps of a search, which would hold up every list if the event loop took them."""
-        served = worker.service.source.served
+        served = worker.service.source.groups[group]
         if not served.has_indexed_words:
             async with slow_turn:
                 await asyncio.to_thread(served.index_words)
@@ -47,11 +49,21 @@ def add_lists_and_events(app: FastAPI, worker: Worker) -> None:
     async def recommend(body: bodies.Question) -> dict[str, Any]:
         """One list. With no history, cart or query to go by, it is what sells now."""
         question = vars(body)
+        placement = question.pop("placement")
+        fatigue = question.pop("fatigue")
         await worker.follower.catch_up(body.user)
+        if placement is not None:
+            viewer = await worker.placements.prepare(question, placement, fatigue=bool(fatigue))
+        elif fatigue:
+            raise Refusal(422, 'fatigue: It goes by the lists of one placement. Name that, as in "placement": "home".')
         if question["query"] and question["query"].strip():
-            question["query"] = await ready_to_search(question["query"])
+            question["query"] = await ready_to_search(question["query"], question.get("group", MODEL))
         answer = await worker.answerer.answer(question)
-        return {"items": answer, "version": answer.version, "fallback": answer.fallback}
+        listed = {"items": answer, "version": answer.version, "fallback": answer.fallback}
+        if placement is not None:
+            listed["list_id"] = worker.placements.record(question, placement, viewer, answer)
+            listed["group"] = question["group"]
+        return listed
 
     @app.post("/audience", response_model=bodies.Audience)
     async def audience(body: bodies.AudienceQuestion) -> dict[str, Any]:
@@ -121,6 +133,8 @@ def add_changes(app: FastAPI, worker: Worker) -> None:
     @app.delete("/users/{id:path}", response_model=bodies.UsersLeft)
     async def remove_user(id: IdInPath, unknown: IfUnknown = "raise") -> dict[str, int]:
         """Erase a user and their events from every file of the folder. The answer has the number of users left."""
+        # A user who has only been shown lists is known by those.
+        await worker.placements.flush()
         await remove(partial(service.remove_users, [id], unknown=unknown), f"user {id!r:.60}")
         worker.follower.announce([id])
         return {"users": service.info()["users"]}
@@ -157,6 +171,12 @@ def add_status(app: FastAPI, worker: Worker) -> None:
         """The model, as `recbole-vq info` describes it."""
         await worker.follower.catch_up(None)
         return json_response(worker.service.info())
+
+    @app.get("/impact", response_model=Report)
+    async def impact() -> Response:
+        """What the lists of each placement and group have earned, as `recbole-vq impact` writes it."""
+        await worker.follower.catch_up(None)
+        return json_response(await worker.placements.report())
 
     @app.get("/metrics", response_class=PlainTextResponse)
     async def metrics() -> Response:

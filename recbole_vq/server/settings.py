@@ -24,6 +24,8 @@ class ServerSettings:
     """A folder for the copy of a large log that several workers map."""
     store: str | None = field(default=None, repr=False)
     """The URL of the store that the folder follows, for its password."""
+    control: str | None = None
+    """As `--control` gives it."""
 
     @property
     def url(self) -> str:

@@ -93,30 +93,37 @@ class ListMaker:
         queries = [query_of(self.served.state, request) for request in requests]
         ruled_out = [self._ruled_out(query, request) for query, request in zip(queries, requests, strict=True)]
         hidden = [self._hidden(query.history, items) for query, items in zip(queries, ruled_out, strict=True)]
-        drafts = self._in_one_pass(queries, allowed, hidden)
+        held_back = [_with_tired(items, request.tired) for items, request in zip(hidden, requests, strict=True)]
+        drafts = self._in_one_pass(queries, allowed, held_back)
         lists = []
         for row, query in enumerate(queries):
             draft = drafts.get(row)
             if draft is None:
                 own = self._allowed_for(query.history, allowed)
                 draft = _Draft(self._pins(own, ruled_out[row]))
-                self._fill(draft, self._sources(query, own, hidden[row]), own, hidden[row], lifts)
+                self._fill(draft, self._sources(query, own, held_back[row]), own, held_back[row], lifts)
             elif len(draft.items) < self._end:
-                self._fill(draft, [what_sells(self.served)], allowed, hidden[row], lifts)
+                self._fill(draft, [what_sells(self.served)], allowed, held_back[row], lifts)
+            if len(requests[row].tired) and len(draft.items) < self._end:
+                own = self._allowed_for(query.history, allowed)
+                self._fill(draft, self._sources(query, own, hidden[row]), own, hidden[row], lifts)
             lists.append(self._page(draft, lifts, fallback=self._is_fallback(query)))
         return lists
 
-    def similar_items(self, items: np.ndarray) -> list[RankedList]:
+    def similar_items(self, items: np.ndarray, tired: np.ndarray = NO_ITEMS) -> list[RankedList]:
         allowed = self.rules.allowed(self.served)
         lifts = log_factors(self.served, self.rules.boosts)
-        scorer = self.served.scorer()
+        similar = self.served.similar
         themselves = list(items[:, None])
-        if self.rules.suit_batches:
-            return [self._page(draft, lifts) for draft in self._best(scorer.similar(items), allowed, themselves)]
+        if self.rules.suit_batches and not len(tired):
+            return [self._page(draft, lifts) for draft in self._best(similar(items), allowed, themselves)]
         lists = []
         for itself in themselves:
             draft = _Draft(self._pins(allowed, itself))
-            self._fill(draft, [Source.of(scorer.similar(itself), Scale.ORDER)], allowed, itself, lifts)
+            sources = [Source.of(similar(itself), Scale.ORDER)]
+            self._fill(draft, sources, allowed, _with_tired(itself, tired), lifts)
+            if len(tired) and len(draft.items) < self._end:
+                self._fill(draft, sources, allowed, itself, lifts)
             lists.append(self._page(draft, lifts))
         return lists
 
@@ -134,7 +141,7 @@ class ListMaker:
     def _hidden(self, history: Events, ruled_out: np.ndarray) -> np.ndarray:
         """Those, and what the model hides unless it is told otherwise. A pin tells it."""
         rules = self.rules
-        if rules.exclude_seen is not None or rules.lists_seen_by_default or self.served.state.info["recommend_seen"]:
+        if rules.exclude_seen is not None or rules.lists_seen_by_default or self.served.recommends_seen:
             return ruled_out
         return np.concatenate([history.items, ruled_out])
 
@@ -216,6 +223,10 @@ class ListMaker:
         if isinstance(scorer, LearnedScorer):
             return not len(scorer.readable(query))
         return not has_liked_items(query.history)
+
+
+def _with_tired(hidden: np.ndarray, tired: np.ndarray) -> np.ndarray:
+    return np.concatenate([hidden, tired]) if len(tired) else hidden
 
 
 def _as_pinned(items: np.ndarray) -> list[list[Reason]]:

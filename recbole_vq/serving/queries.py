@@ -20,7 +20,7 @@ class Request(NamedTuple):
     """What differs between the lists of one call.
 
     `fresh` are items on top of the user's stored history, with their `kinds` if any was named. `denied` are those that
-    only this list must not hold, and `cart` is its open basket.
+    only this list must not hold, and `cart` is its open basket. `tired` items come only after all others.
     """
 
     user: int = NOBODY
@@ -28,6 +28,7 @@ class Request(NamedTuple):
     kinds: np.ndarray | None = None
     denied: np.ndarray = NO_ITEMS
     cart: np.ndarray = NO_ITEMS
+    tired: np.ndarray = NO_ITEMS
 
 
 def query_of(state: State, request: Request) -> Query:

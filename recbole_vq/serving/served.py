@@ -8,10 +8,11 @@ import numpy as np
 
 from recbole_vq.corpus.attributes import AttributeType, seconds_of, truth_of, values_in
 from recbole_vq.families.query import Query
-from recbole_vq.families.scorer import Scorer
+from recbole_vq.families.scorer import Scorer, Scores
 from recbole_vq.serving.scoring import checked, current_inputs, full_scorer
 from recbole_vq.serving.search.words import WordIndex, searched_columns
 from recbole_vq.store.opened import Opened
+from recbole_vq.store.state import State
 
 if TYPE_CHECKING:
     from recbole_vq.codes.text import TextEncoder
@@ -60,8 +61,12 @@ def _values(cell: Any, kind: AttributeType) -> list[Any]:
 class Served:
     """Hold `lock` while you use this or its `state`: scorers read the log, and bring their counts up to date."""
 
-    def __init__(self, opened: Opened) -> None:
-        self.opened, self.state, self.lock = opened, opened.state, opened.lock
+    def __init__(self, opened: Opened, state: State | None = None) -> None:
+        self.opened = opened
+        self.state = state or opened.state
+        self.lock = opened.lock
+        self.version = opened.manifest.serving
+        self.recommends_seen = self.state.info["recommend_seen"]
         checked(current_inputs(self.state))
         self.has_scored = False
         self._edition = self.state.edition
@@ -84,9 +89,15 @@ class Served:
 
     def scorer(self) -> Scorer:
         if Scorer not in self.derived:
-            self.derived[Scorer] = full_scorer(current_inputs(self.state))
+            self.derived[Scorer] = self._new_scorer()
             self.has_scored = True
         return self.derived[Scorer]
+
+    def _new_scorer(self) -> Scorer:
+        return full_scorer(current_inputs(self.state))
+
+    def similar(self, items: np.ndarray) -> Scores:
+        return self.scorer().similar(items)
 
     def warm_up(self) -> None:
         """Do what the first request would otherwise wait for."""

@@ -18,6 +18,8 @@ from recbole_vq.serving.changes.recording import Batch, Recorded, record
 from recbole_vq.serving.changes.signing_in import merge_user
 from recbole_vq.serving.description import describe
 from recbole_vq.serving.ids import Finder, Id, Ids, one_id
+from recbole_vq.serving.impact.control import Control
+from recbole_vq.serving.impact.records import new_record_id
 from recbole_vq.serving.requests import History
 from recbole_vq.serving.served_folder import ServedFolder
 
@@ -25,12 +27,13 @@ from recbole_vq.serving.served_folder import ServedFolder
 class Service:
     """Threads can share one. It survives a fork and a pickle. A change is on the disk before its method returns."""
 
-    def __init__(self, folder: str | Path, mirror: Path | None = None) -> None:
-        self.source = ServedFolder(folder, mirror)
+    def __init__(self, folder: str | Path, mirror: Path | None = None, control: Control | None = None) -> None:
+        self.source = ServedFolder(folder, mirror, control)
 
     def warm_up(self) -> None:
         """Do what the first request would otherwise wait for."""
-        self.source.served.warm_up()
+        for served in self.source.groups.values():
+            served.warm_up()
 
     def refresh(self) -> bool:
         """Take up other processes' changes, or a new model. Says whether there were any, and never raises."""
@@ -56,8 +59,9 @@ class Service:
         """`answer` for each one's arguments, which are plain lists and dicts. A bad one gets its error as its result.
 
         Those with the same options share one pass of the model, most of whose time goes to reading its weights.
+        A question may also name its `group`, and the ids of its `tired` items.
         """
-        return answers_to(self.source.served, questions)
+        return answers_to(self.source.groups, questions)
 
     def audience(
         self, item: Id, k: int = USUAL_SIZE, *, exclude_seen: bool | None = None, unknown: str = "skip"
@@ -71,8 +75,8 @@ class Service:
     def record(self, events: Batch) -> int:
         """Store all of `events` or none, and return how many were new. Unknown users and items are added.
 
-        Each has `user_id` and `item_id`, and may have `time`, `kind`, `basket`, `weight`, and an `id` by which a
-        repeat is known.
+        Each has `user_id` and `item_id`, and may have `time`, `kind`, `basket`, `weight`, `list_id`, `value`, and an
+        `id` by which a repeat is known.
         """
         [outcome] = self.record_each([events])
         if isinstance(outcome, DataError):
@@ -82,9 +86,12 @@ class Service:
     def record_each(self, batches: Sequence[Batch]) -> list[Recorded | DataError]:
         """`record` for each batch, with one write to the disk for them all. A bad one gets its error as its result."""
         outcomes: list[Recorded | DataError] = []
+        call = new_record_id()
 
         def drafted(draft: Draft) -> None:
-            outcomes[:] = record(draft, batches)
+            outcomes[:], responses = record(draft, batches, call)
+            # These go first. After a crash between the two, an event that is sent again would count as a repeat.
+            self.source.shown.add(responses)
 
         self.source.change(drafted)
         return outcomes

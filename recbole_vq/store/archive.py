@@ -12,10 +12,12 @@ from typing import IO, BinaryIO, NamedTuple
 
 from recbole_vq.errors import ModelFolderError
 from recbole_vq.files import replacing, sync_folder
+from recbole_vq.store.folder import read_erasures
 from recbole_vq.store.journal import Entry, Place, read_entries
 from recbole_vq.store.manifest import MANIFEST, Manifest, damaged
 from recbole_vq.store.opened import stamp_of
 from recbole_vq.store.reading import NewerFormat, PartReader, parse_manifest, read_manifest
+from recbole_vq.store.shown import SHOWN, ShownFile
 from recbole_vq.store.sqlite import SqliteJournal
 from recbole_vq.store.writing import strictest_mode
 
@@ -46,6 +48,7 @@ def write_archive(folder: Path, path: Path) -> Manifest:
                     raise damaged(folder / name)
             if held.manifest.journal:
                 _add_journal(archive, held.manifest.journal, held.entries)
+            _add_shown(archive, folder)
     if path.is_file():
         sync_folder(path.parent)
     return held.manifest
@@ -53,7 +56,7 @@ def write_archive(folder: Path, path: Path) -> Manifest:
 
 @contextmanager
 def unpacked(path: Path) -> Iterator[Path]:
-    """A temporary model folder whose parts have been checked. Only files that its manifest names are unpacked."""
+    """A temporary model folder whose parts have been checked. No file is unpacked that a model folder lacks."""
     with tempfile.TemporaryDirectory(prefix="recbole-vq-backup-") as scratch:
         folder = Path(scratch)
         with path.open("rb") as file:
@@ -109,6 +112,19 @@ def _add_journal(archive: zipfile.ZipFile, name: str, entries: list[Entry]) -> N
             _add(archive, journal.path.name, file)
 
 
+def _add_shown(archive: zipfile.ZipFile, folder: Path) -> None:
+    """A page at a time, so that servers go on recording."""
+    if not (folder / SHOWN).exists():
+        return
+    with tempfile.TemporaryDirectory(prefix="recbole-vq-backup-") as scratch:
+        copy = ShownFile(Path(scratch))
+        copy.absorb(ShownFile(folder))
+        copy.erase(read_erasures(folder))
+        if copy.path.exists():
+            with copy.path.open("rb") as file:
+                _add(archive, SHOWN, file)
+
+
 def _unpack(file: BinaryIO, folder: Path, path: Path) -> None:
     try:
         with zipfile.ZipFile(file) as archive:
@@ -116,6 +132,8 @@ def _unpack(file: BinaryIO, folder: Path, path: Path) -> None:
             names = [MANIFEST, *manifest.files()]
             if manifest.journal:
                 names.append(SqliteJournal.named(folder, manifest.journal).path.name)
+            if SHOWN in archive.namelist():
+                names.append(SHOWN)
             for name in names:
                 with _member(archive, name) as member, (folder / name).open("wb") as copy:
                     shutil.copyfileobj(member, copy, _BLOCK_BYTES)

@@ -19,7 +19,7 @@ from recbole_vq.store.reading import PartReader, read_info, read_manifest
 from recbole_vq.store.replica import backend_of
 from recbole_vq.store.state import State
 from recbole_vq.store.versions import first_snapshot
-from recbole_vq.store.writing import Snapshot, write_snapshot
+from recbole_vq.store.writing import ASIDE, Snapshot, write_snapshot
 
 __all__ = [
     "copies_set_aside",
@@ -31,7 +31,6 @@ __all__ = [
     "start_folder",
     "write_folder",
 ]
-_ASIDE = "unreadable-"
 
 
 def read_folder(folder: Path) -> ModelFolder:
@@ -77,14 +76,14 @@ def start_folder(folder: Path, snapshot: Snapshot, writers: Writers) -> None:
 
 def set_aside(folder: Path, files: Iterable[Path]) -> Path:
     """Copy damaged `files`, which may hold events, to a new folder within `folder`."""
-    aside = Path(tempfile.mkdtemp(prefix=_ASIDE, dir=folder))
+    aside = Path(tempfile.mkdtemp(prefix=ASIDE, dir=folder))
     for path in files:
         shutil.copy2(path, aside)
     return aside
 
 
 def copies_set_aside(folder: Path) -> list[Path]:
-    return sorted(folder.glob(f"{_ASIDE}*"))
+    return sorted(folder.glob(f"{ASIDE}*"))
 
 
 def _corrections_under(folder: Path, name: str) -> Iterable[Corrections]:

@@ -5,7 +5,7 @@ import logging
 import os
 import secrets
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -60,7 +60,8 @@ class OnDisk(NamedTuple):
 class Opened:
     """One snapshot with its journal. Hold `lock` to read `state`, unless yours is the one thread that calls here.
 
-    `append` and `rewrite` are for whoever is `writing` to the backend, once it has caught up.
+    `append` and `rewrite` are for whoever is `writing` to the backend, once it has caught up. `listeners` get the
+    changes that have just been applied, under `lock`.
     """
 
     def __init__(self, backend: Backend, stored: OnDisk) -> None:
@@ -71,6 +72,7 @@ class Opened:
         self.state = State(stored.snapshot)
         self.stamp = stored.stamp
         self.writers = writers_of(stored.manifest, [])
+        self.listeners: list[Callable[[Sequence[Change]], None]] = []
         self._writer = (0, "")
         self._work = 0
         self._swept = False
@@ -79,7 +81,7 @@ class Opened:
 
     def __getstate__(self) -> dict[str, Any]:
         with self.lock:
-            return vars(self) | {"lock": None, "state": self.state.content(), "_writer": (0, "")}
+            return vars(self) | {"lock": None, "state": self.state.content(), "_writer": (0, ""), "listeners": []}
 
     def __setstate__(self, values: dict[str, Any]) -> None:
         vars(self).update(values, lock=thread_lock(Rank.STATE), state=State(values["state"]))
@@ -190,6 +192,8 @@ class Opened:
             # If this is interrupted, the state stays out of date, and so it is read again.
             self._is_current = False
             self.state.apply(changes)
+            for listener in self.listeners:
+                listener(changes)
             _count_changes(self.writers, self.manifest, changes)
             self._place = place
             self._is_current = True

@@ -25,7 +25,7 @@ from recbole_vq.store.sqlite import SqliteJournal
 from recbole_vq.store.writing import copy_snapshot, sweep, write_twin
 
 if TYPE_CHECKING:
-    pass
+    from recbole_vq.store.postgres.shown import SharedRecords
 
 logger = logging.getLogger(__name__)
 
@@ -52,6 +52,16 @@ def linked_address(folder: Path) -> str | None:
     if not isinstance(address, str):
         raise StoreError(f"{folder / LINK} is damaged. Delete it, and give --store again.")
     return address
+
+
+def shared_records(folder: Path) -> "SharedRecords | None":
+    """The records of shown lists in the store that the folder follows, on a connection of their own."""
+    if (address := linked_address(folder)) is None:
+        return None
+    require_driver()
+    from recbole_vq.store.postgres.shown import SharedRecords
+
+    return SharedRecords(address)
 
 
 def require_driver() -> None:

@@ -10,7 +10,7 @@ import shutil
 import sqlite3
 import tempfile
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 from typing import Self
@@ -54,17 +54,17 @@ class SqliteJournal:
 
     def start(self, entries: Sequence[Entry] = ()) -> None:
         """Make a journal of the empty file at `path`."""
-        with _connected(self.path, writing=True) as connection:
+        with connected(self.path, writing=True) as connection:
             connection.execute(_TABLE)
         if entries:
             self.extend(Place(), entries)
 
     def end(self) -> Place:
-        with _connected(self.path) as connection:
+        with connected(self.path) as connection:
             return Place(*connection.execute(_END).fetchone() or ())
 
     def extend(self, after: Place, entries: Sequence[Entry]) -> None:
-        with _connected(self.path, writing=True) as connection:
+        with connected(self.path, writing=True) as connection:
             # One statement is a transaction by itself, and the usual case.
             if len(entries) > 1:
                 connection.execute("BEGIN IMMEDIATE")
@@ -77,7 +77,7 @@ class SqliteJournal:
 
     def entries_from(self, first: int) -> list[Entry]:
         try:
-            with _connected(self.path) as connection:
+            with connected(self.path) as connection:
                 return [*map(Entry._make, connection.execute(_ENTRIES, {"first": first}))]
         except PermissionError:
             half_done = self.path.with_name(f"{self.path.name}-journal")
@@ -100,10 +100,13 @@ def sqlite_address(path: PurePath) -> str:
 
 
 @contextmanager
-def _connected(path: Path, *, writing: bool = False) -> Iterator[sqlite3.Connection]:
+def connected(
+    path: Path, *, writing: bool = False, lock: AbstractContextManager = _IN_SQLITE
+) -> Iterator[sqlite3.Connection]:
+    """The `lock` keeps a fork from copying the connection."""
     address = sqlite_address(path.absolute())
     try:
-        with _IN_SQLITE, closing(sqlite3.connect(address, _SECONDS_TO_WAIT, isolation_level=None, uri=True)) as opened:
+        with lock, closing(sqlite3.connect(address, _SECONDS_TO_WAIT, isolation_level=None, uri=True)) as opened:
             if writing:
                 opened.execute("PRAGMA synchronous = EXTRA")
                 # On macOS, a plain sync leaves the data in the drive's own cache.

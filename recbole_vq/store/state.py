@@ -23,7 +23,7 @@ from recbole_vq.store.log import EventLog, padded
 
 
 class State:
-    """Nothing may read it while a change is applied. Arrays are replaced and never written to, so they can be kept.
+    """Nothing may read it while a change is applied. Arrays and `erasures` are replaced and never written to.
 
     `edition` rises whenever the items change in a way that a scorer would see. `users` finds the id of a visitor
     who has signed in under the customer's number.
@@ -122,6 +122,11 @@ class State:
         known = np.unique(users[users < len(self.users)]).tolist()
         return np.concatenate([np.zeros(0, dtype=np.int64), *map(self.log.numbers_of, known)])
 
+    def events_since(self, moment: float) -> np.ndarray:
+        """The numbers of the events that are known to be no earlier."""
+        times = self.log.times if self.log.timed else self.times_of(np.arange(len(self.log)))
+        return np.flatnonzero(times >= moment)
+
     def side_of(self, numbers: np.ndarray) -> Side:
         """These events, with times that are NaN where unknown, to pair with others."""
         return Side(replace(self.log.joined_events(numbers), times=self.times_of(numbers)), self._origins[numbers])
@@ -138,10 +143,11 @@ class State:
         return number in self._new_event_ids or bool(place < len(stored) and stored[place] == number)
 
     def apply(self, changes: Sequence[Change]) -> None:
+        if erased := [erasure for change in changes for erasure in change.erased]:
+            self.erasures = self.erasures | dict(erased)
         for change in changes:
             self.users.extend(change.new_users)
             self._new_event_ids |= dict.fromkeys(change.event_ids)
-            self.erasures.update(change.erased)
             for visitor, customer, moment in change.sign_ins:
                 self._sign_in(visitor, SignIn(customer, moment))
             if change.alters_items:

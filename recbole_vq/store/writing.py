@@ -27,6 +27,8 @@ from recbole_vq.store.parts import corpus_parts, version_parts
 from recbole_vq.store.reading import read_manifest
 from recbole_vq.store.sqlite import SqliteJournal
 
+ASIDE = "unreadable-"
+"""How the name of a folder of damaged files begins."""
 _NAMES = r"manifest\.json|[a-z0-9_]+-[0-9a-f]{16}\.(json|safetensors|npy|sqlite|sqlite-journal)"
 # A writer of format 2 that was killed left drafts with eight digits in front.
 _OUR_FILE = re.compile(rf"(\.[0-9a-f]{{8}}\.)?({_NAMES})")

@@ -65,7 +65,7 @@ def test_each_answer_has_exactly_the_fields_that_openapi_gives_it(client):
     for schema in described["components"]["schemas"].values():
         schema["additionalProperties"] = False
     answers = {
-        ("post", "/recommend"): client.post("/recommend", json={"user": USER, "explain": True}),
+        ("post", "/recommend"): client.post("/recommend", json={"user": USER, "explain": True, "placement": "home"}),
         ("post", "/audience"): client.post("/audience", json={"item": "p1"}),
         ("post", "/events"): client.post("/events", json=pair("described")),
         ("delete", "/items/{id}"): client.delete("/items/p1?undo=true"),
@@ -74,6 +74,7 @@ def test_each_answer_has_exactly_the_fields_that_openapi_gives_it(client):
         ("get", "/users"): client.get("/users"),
         ("get", "/items"): client.get("/items"),
         ("get", "/history"): client.get("/history", params={"user": USER}),
+        ("get", "/impact"): client.get("/impact"),
         ("get", "/health"): client.get("/health"),
         ("get", "/info"): client.get("/info"),
     }

@@ -195,5 +195,5 @@ def test_the_manual_has_every_route_and_field(client):
     schemas = described["components"]["schemas"]
     bodies = ("Question", "Event", "NewItems", "Item", "Visitor")
     fields = [name for body in bodies for name in schemas[body]["properties"]]
-    assert len(routes) == 13
+    assert len(routes) == 14
     assert [name for name in routes + fields if f"`{name}" not in manual] == []

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from serving.folders import as_new_export, files, forked, forks, stale_files
+from serving.folders import as_new_export, copy_of, files, forked, forks, stale_files
 from serving.shop import EARLY, ORDERS, content_of, exported_rows, stored_rows
 
 import recbole_vq
@@ -247,3 +247,12 @@ def test_batches_share_a_write_and_fail_alone(shop):
     first, bad, again = Service(shop).record_each([pair("a"), [*pair("b"), {"user_id": "b"}], pair("a") + pair("c")])
     assert (first, again) == ((2, 0, 0), (2, 2, 0)) and "events[2].item_id" in str(bad)
     assert stored_pairs() == {"a", "c"}
+
+
+def test_words_that_were_indexed_are_indexed_again_before_a_new_snapshot_serves():
+    service = Service(copy_of("DLPRPlus"))
+    service.remove_users("u1")
+    assert not service.source.served.has_indexed_words
+    service.source.served.index_words()
+    service.remove_users("u2")
+    assert service.source.served.has_indexed_words

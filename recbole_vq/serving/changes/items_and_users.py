@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
-from recbole_vq.corpus.erasure import erase, user_number
+from recbole_vq.corpus.erasure import Erasures, erase, user_number
 from recbole_vq.corpus.names import Names
 from recbole_vq.corpus.readers.text import tidy
 from recbole_vq.errors import DataError, ModelFolderError, SettingsError
@@ -24,6 +24,7 @@ from recbole_vq.store.content import ModelFolder
 from recbole_vq.store.folder import copies_set_aside
 from recbole_vq.store.opened import Opened
 from recbole_vq.store.reading import PartReader
+from recbole_vq.store.replica import shared_records
 from recbole_vq.store.versions import same_version, users_out_of_service
 from recbole_vq.store.writing import sweep
 
@@ -83,17 +84,26 @@ def remove_users(source: ServedFolder, users: Ids, unknown: str) -> None:
     """Writes a new snapshot and journal and deletes the old ones, so that no page of any file holds the users.
 
     A user whom the folder does not know yet is remembered all the same: their rows may be in the next import. A
-    customer and the visitors who were merged into them are one user.
+    customer and the visitors who were merged into them are one user. The lists that they were shown go too.
     """
     ids = id_list(users, "the users to erase")
     finder = Finder(unknown)
+    shared = shared_records(source.folder)
 
-    def write(opened: Opened) -> None:
+    def was_shown_a_list(user: str) -> bool:
+        number = user_number(user)
+        return source.shown.has_user(number) or bool(shared and shared.has_user(number))
+
+    def write(opened: Opened) -> Erasures:
         # An earlier erasure may have failed before it had deleted the old files.
         sweep(opened.folder, opened.manifest)
         state = opened.state
         is_elsewhere = _known_out_of_service(opened, ids)
-        known = finder.find(state.users, [user for user in ids if user not in is_elsewhere], "the users to erase")
+        sought = [user for user in ids if user not in is_elsewhere]
+        if finder.raising:
+            pairs = zip(sought, state.users.find(sought), strict=True)
+            sought = [user for user, number in pairs if number >= 0 or not was_shown_a_list(user)]
+        known = finder.find(state.users, sought, "the users to erase")
         all_ids = [*ids, *(each for user in known.tolist() for each in state.ids_of(user))]
         signed_in = [state.sign_ins[user].time for user in all_ids if user in state.sign_ins]
         now = max(state.now(), state.log.latest, *signed_in)
@@ -103,14 +113,18 @@ def remove_users(source: ServedFolder, users: Ids, unknown: str) -> None:
         if not (len(known) or is_elsewhere):
             if erasures:
                 opened.append(Change(erased=[*erasures.items()]))
-            return
+            return erasures
         content = state.content()
         corpus = erase(content.corpus, erasures, whole=True)
         opened.rewrite(same_version(opened.manifest, ModelFolder(corpus, content.version.without_users(erasures))))
         users_gone = len(content.user_ids) - len(corpus.user_ids)
         logger.info(f"Erased {users_gone:,} users, with {len(content.events) - len(corpus.events):,} events")
+        return erasures
 
-    source.as_only_writer(write)
+    erased = source.as_only_writer(write)
+    source.shown.erase(erased)
+    if shared:
+        shared.erase(erased)
     for copy in copies_set_aside(source.folder):
         logger.warning(f"{copy} is a damaged earlier model, which may still hold their events. Delete it.")
 

@@ -13,6 +13,7 @@ from recbole_vq.store.manifest import Manifest
 from recbole_vq.store.opened import Opened, has_writes, read_stored, stored_writers, writers_of
 from recbole_vq.store.reading import holds_model, parse_manifest, read_manifest
 from recbole_vq.store.replica import Replica, linked_address, require_driver
+from recbole_vq.store.shown import ShownFile
 from recbole_vq.store.versions import same_version
 
 logger = logging.getLogger(__name__)
@@ -73,11 +74,13 @@ def _joined(replica: Replica, is_following: bool) -> bool:
         if not database.head():
             opened = Opened(_FirstCommit(replica), read_stored(folder))
             opened.rewrite(same_version(opened.manifest, opened.state.content()))
+            ShownFile(folder).start_sharing_anew()
             logger.info(f"{database} now holds the model of {folder}.")
             return True
     with locked(folder):
         if holds_model(folder) and linked_address(folder) != replica.address:
             _require_nothing_of_its_own(replica)
+            ShownFile(folder).start_sharing_anew()
         replica.fetch()
     return True
 

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
+from recbole_vq.corpus.erasure import Erasures
 from recbole_vq.errors import ModelFolderError, RecboleVQError, StoreError
 from recbole_vq.serving.changes.draft import Draft
 from recbole_vq.serving.changes.placing import merged_content
@@ -19,6 +20,7 @@ from recbole_vq.store.manifest import damaged
 from recbole_vq.store.opened import Opened, journal_of, overwritten_twins, read_stored
 from recbole_vq.store.reading import NewerFormat, PartReader, holds_model, read_manifest
 from recbole_vq.store.replica import Replica, backend_of
+from recbole_vq.store.shown import ShownFile
 from recbole_vq.store.sqlite import SqliteJournal
 from recbole_vq.store.versions import same_version
 from recbole_vq.store.writing import other_twins, our_files
@@ -47,12 +49,18 @@ class LiveFolder:
         self._mirror = mirror
         self._changing = thread_lock(Rank.CHANGE)
         self._complaint = ""
+        self.shown = ShownFile(self.folder)
+        self._erased_from_shown: Erasures | None = None
         self._backend = backend_of(self.folder)
         if holds_model(self.folder):
             self._backend.pull_if_possible()
         else:
             self._backend.pull()
         self._take_up(self._merged_with_earlier(self._open_or_mend(given), None))
+        try:
+            self._erase_from_shown()
+        except (ModelFolderError, OSError) as error:
+            logger.warning(f"{self.shown.path} may still hold the lists of erased users: {error}")
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"_changing": None, "_mirror": None}
@@ -66,6 +74,7 @@ class LiveFolder:
             self._backend.pull_if_possible()
             try:
                 news = self._follow_and_catch_up()
+                self._erase_from_shown()
             except (RecboleVQError, OSError) as error:
                 is_passing = isinstance(error, OSError) and error.errno in (errno.ENOENT, errno.ESTALE)
                 if str(error) != self._complaint and not (is_passing and not self.opened.is_current()):
@@ -134,6 +143,13 @@ class LiveFolder:
                 if path.name not in current:
                     with suppress(OSError):
                         path.unlink()
+
+    def _erase_from_shown(self) -> None:
+        """Erasures come from other processes and machines too, and a copy may bring older records back."""
+        erasures = self.opened.state.erasures
+        if erasures is not self._erased_from_shown:
+            self.shown.erase(erasures)
+            self._erased_from_shown = erasures
 
     def _follow_and_catch_up(self) -> bool:
         followed = self._follow()

@@ -1,6 +1,7 @@
 """Events that come one by one, over HTTP or as plain mappings."""
 
 import math
+import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -23,7 +24,9 @@ from recbole_vq.corpus.rows import BadTime, admit
 from recbole_vq.errors import DataError
 from recbole_vq.serving.changes.draft import Draft
 from recbole_vq.serving.ids import check_new_ids, one_id, some
+from recbole_vq.serving.impact.records import Response, Viewer
 from recbole_vq.serving.limits import MAX_RECORDED_EVENTS
+from recbole_vq.store.shown import NO_PLACEMENT, Record
 from recbole_vq.store.state import State
 
 _MAX_WEIGHT = 1e12
@@ -77,6 +80,8 @@ class Event(BaseModel):
     basket: _Id | None = Field(None, description="The order or visit that the event belongs to")
     weight: _Weight | None = Field(None, description="For a model that was trained with weights. 0 drops the event")
     id: _NewId | None = Field(None, description="An event whose id was stored before is left out, so a repeat is safe")
+    list_id: _NewId | None = Field(None, description="That of the list which led to the event")
+    value: _Weight | None = Field(None, description="What a purchase brought in. A refund's is negative")
 
 
 class Recorded(NamedTuple):
@@ -102,10 +107,15 @@ class _Row(NamedTuple):
     basket: str
     weight: float
     id: int | None
+    list_id: str | None
+    value: float | None
 
 
-def record(draft: Draft, batches: Sequence[Batch]) -> list[Recorded | DataError]:
-    """For each batch its receipt, or the error for which it adds nothing."""
+def record(draft: Draft, batches: Sequence[Batch], call: str) -> tuple[list[Recorded | DataError], list[Record]]:
+    """For each batch its receipt, or the error for which it adds nothing. And the records of the responses.
+
+    `call` is a name of this call's own, for the records of events that have no id.
+    """
     state = draft.state
     defaults = _Defaults(state)
     errors: dict[int, DataError] = {}
@@ -128,11 +138,28 @@ def record(draft: Draft, batches: Sequence[Batch]) -> list[Recorded | DataError]
     draft.change.event_ids = [row.id for row in stored if row.id is not None]
 
     new_counts, stored_counts = (Counter(row.batch for row in each) for each in (new, stored))
-    return [
+    receipts: list[Recorded | DataError] = [
         errors.get(number)
         or Recorded(stored_counts[number], len(batch) - new_counts[number], new_counts[number] - stored_counts[number])
         for number, batch in enumerate(batches)
     ]
+    return receipts, _responses(state, new, call)
+
+
+def _responses(state: State, rows: list[_Row], call: str) -> list[Record]:
+    """Of the rows that have a list's id or a value. One of weight 0 counts here, though no model learns from it."""
+    rows = [row for row in rows if row.list_id is not None or row.value is not None]
+    if not rows:
+        return []
+    admitted = _admitted(state, [row._replace(weight=1.0) for row in rows])
+    now = time.time()
+    records = []
+    for place in admitted.events.items.tolist():
+        row = rows[place]
+        name = f"{call}-{row.batch}-{row.place}" if row.id is None else f"event-{row.id:x}"
+        response = Response(row.item, row.kind, row.weight, row.list_id, row.value or 0.0)
+        records.append(Viewer.of(state, row.user).record(name, min(row.moment.seconds, now), NO_PLACEMENT, response))
+    return records
 
 
 def _without_repeats(state: State, rows: list[_Row]) -> list[_Row]:
@@ -189,7 +216,10 @@ class _Defaults:
             raise DataError(f"events[{place}].weight cannot be {weight!r}. The model has no weights, so leave it out.")
         moment = event.time or self._present(event.user_id, event.item_id)
         number = None if event.id is None else name_number(event.id)
-        return _Row(batch, place, event.user_id, event.item_id, moment, kind, event.basket or "", weight, number)
+        basket = event.basket or ""
+        return _Row(
+            batch, place, event.user_id, event.item_id, moment, kind, basket, weight, number, event.list_id, event.value
+        )
 
     def _present(self, user: str, item: str) -> Moment:
         """After the user's erasure and any removal, even where the log is ahead of the clock."""

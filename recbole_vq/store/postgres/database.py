@@ -1,4 +1,4 @@
-"""The three tables that hold a model: its manifest, the parts that it names, and its journal."""
+"""The tables that hold a model: its manifest, the parts that it names, and its journal. `shown.py` uses the fourth."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -32,7 +32,13 @@ _TABLES = """
     );
     CREATE TABLE IF NOT EXISTS recbole_vq_changes (
         number bigint PRIMARY KEY, digest bytea NOT NULL, facts bytea NOT NULL, arrays bytea NOT NULL
-    )
+    );
+    CREATE TABLE IF NOT EXISTS recbole_vq_shown (
+        number bigint PRIMARY KEY, id text NOT NULL UNIQUE, time float8 NOT NULL, user_hash bigint NOT NULL,
+        erased_until float8 NOT NULL, placement bytea NOT NULL, facts bytea NOT NULL
+    );
+    CREATE INDEX IF NOT EXISTS recbole_vq_shown_by_user ON recbole_vq_shown (user_hash);
+    CREATE INDEX IF NOT EXISTS recbole_vq_shown_by_time ON recbole_vq_shown (time)
 """
 # The table's own number, so that models in other schemas have other locks.
 _LOCK_KEY = "'recbole_vq_head'::regclass::oid::bigint"
@@ -77,7 +83,7 @@ class Database:
 
     def create_tables(self) -> None:
         """A user who may not create tables can still use those that are there."""
-        if self._session.run("SELECT to_regclass('recbole_vq_changes') IS NULL")[0][0]:
+        if self._session.run("SELECT to_regclass('recbole_vq_shown') IS NULL")[0][0]:
             self._session.run(_TABLES)
 
     @contextmanager

@@ -1,0 +1,113 @@
+"""A worker's shown lists on their way: to a buffer, from there to the folder, and from there to a store."""
+
+import logging
+import os
+import shutil
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from recbole_vq.store.replica import shared_records
+from recbole_vq.store.shown import DamagedRecords, Record, ShownFile
+
+if TYPE_CHECKING:
+    from recbole_vq.store.postgres.shown import SharedRecords
+
+logger = logging.getLogger(__name__)
+
+MOST_WAITING_BYTES = 2**24
+_BYTES_BESIDE_FACTS = 500
+_SECONDS_BETWEEN_EXPIRIES = 3600
+
+
+class Recorder:
+    """`add` waits for nothing. `flush` and `latest` are for one thread, and `tidy`, which may be slow, for another."""
+
+    def __init__(self, file: ShownFile) -> None:
+        self._file = file
+        self._folder = file.path.parent
+        self._lock = threading.Lock()
+        self._waiting: list[Record] = []
+        self._waiting_bytes = 0
+        self._shared: SharedRecords | None = None
+        self._next_expiry = 0.0
+        self._held: BinaryIO | None = None
+        self._held_folder = 0
+
+    def add(self, record: Record) -> bool:
+        """False if the buffer is full, as it gets when the folder cannot be written."""
+        with self._lock:
+            if self._waiting_bytes >= MOST_WAITING_BYTES:
+                return False
+            self._waiting.append(record)
+            self._waiting_bytes += _size(record)
+        return True
+
+    def flush(self) -> None:
+        """If the write fails, the records wait for the next."""
+        records = self._waiting.copy()
+        self._file.add(records)
+        size = sum(map(_size, records))
+        with self._lock:
+            del self._waiting[: len(records)]
+            self._waiting_bytes -= size
+
+    def latest(self, users: Sequence[int], placement: str, since: float, most: int) -> list[Record]:
+        """As `ShownFile.latest`, with those that are waiting."""
+        records = {*self._file.latest(users, placement, since, most)}
+        theirs = (record for record in self._waiting.copy() if record.user in users and record.time >= since)
+        records.update(record for record in theirs if record.placement == placement)
+        return sorted(records, key=lambda record: record.time, reverse=True)[:most]
+
+    def tidy(self) -> None:
+        """Follow a folder that was replaced, exchange records with any store, and delete those that have expired."""
+        self._carry_over()
+        is_due = time.monotonic() >= self._next_expiry
+        if is_due:
+            self._file.expire()
+        self._shared = self._shared or shared_records(self._folder)
+        if self._shared:
+            self._shared.exchange(self._file)
+            if is_due:
+                self._shared.expire()
+        if is_due:
+            self._next_expiry = time.monotonic() + _SECONDS_BETWEEN_EXPIRIES
+
+    def close(self) -> None:
+        if self._held:
+            self._held.close()
+            self._held = None
+
+    def _carry_over(self) -> None:
+        """The file is held open, so that it can still be read once another folder has taken this one's place."""
+        if sys.platform == "win32":
+            return  # There, an open file would keep the folder from being renamed.
+        folder = self._folder.stat().st_ino
+        path = self._file.path
+        if self._held and path.exists() and os.path.samestat(path.stat(), os.fstat(self._held.fileno())):
+            return
+        if self._held and folder != self._held_folder:
+            self._absorb(self._held)
+        self.close()
+        if path.exists():
+            self._held = path.open("rb")
+            self._held_folder = folder
+
+    def _absorb(self, held: BinaryIO) -> None:
+        with tempfile.TemporaryDirectory(prefix="recbole-vq-shown-") as scratch:
+            old = ShownFile(Path(scratch))
+            held.seek(0)
+            with old.path.open("wb") as copy:
+                shutil.copyfileobj(held, copy)
+            try:
+                self._file.absorb(old)
+            except DamagedRecords:
+                logger.warning(f"Not all the shown lists of the folder before {self._folder} could be read.")
+
+
+def _size(record: Record) -> int:
+    return _BYTES_BESIDE_FACTS + len(record.facts)
