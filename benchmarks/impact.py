@@ -10,16 +10,18 @@ half of their events quote a list, and they also buy things that no list showed.
 import argparse
 import json
 import shutil
-import statistics
 import tempfile
 import time
 from collections import Counter
 from contextlib import ExitStack
+from http.client import HTTPConnection
 from pathlib import Path
+from random import Random
 from typing import Any, NamedTuple
 
 import numpy as np
-from server import LOAD, cpu_seconds, running, serve, wrk
+import psutil
+from server import connected, running, serve
 
 from recbole_vq.serving.impact.control import Control
 from recbole_vq.serving.impact.records import MODEL, ShownList, Viewer
@@ -34,8 +36,10 @@ BUYING_RATE = 0.3
 """Of those who click."""
 OTHER_BUYERS = 0.05
 LIST_LENGTH = 5
+CONNECTIONS = 8
+REQUESTS_A_TURN = 96
+SECONDS_OF_IDLING = 5
 REQUESTS = {
-    "No placement": {},
     "A placement": {"placement": "home"},
     "A placement, with fatigue": {"placement": "cart", "fatigue": True},
 }
@@ -63,15 +67,15 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path, metavar="MODEL")
     parser.add_argument("--runs", type=int, default=200, help="of each simulated shop")
-    parser.add_argument("--cost", action="store_true", help="measure the server's CPU time instead, under wrk")
+    parser.add_argument("--cost", action="store_true", help="measure the server's CPU time instead")
     parser.add_argument("--postgresql", action="store_true", help="with a store, which it starts itself")
-    parser.add_argument("--rounds", type=int, default=7, help="of two seconds for each kind of request")
+    parser.add_argument("--turns", type=int, default=60, help="for each kind of request")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch, "model")
         write_folder(folder, read_folder(given.folder))
         if given.cost:
-            measure_cost(folder, given.rounds, with_store=given.postgresql)
+            measure_cost(folder, given.turns, with_store=given.postgresql)
         else:
             check_intervals(folder, given.runs)
 
@@ -124,12 +128,8 @@ def simulated(service: Service, shop: Shop, random: np.random.Generator) -> Plac
     return report_of(service.source.opened, service.source.shown).placements[0]
 
 
-def measure_cost(folder: Path, rounds: int, *, with_store: bool) -> None:
-    """The kinds of request take turns, so that a busy machine slows each alike."""
-    scratch = folder.parent
-    users = [*filter(None, read_folder(folder).user_ids)][:20_000]
-    (scratch / "load.lua").write_text(LOAD)
-    costs: dict[str, list[float]] = {name: [] for name in REQUESTS}
+def measure_cost(folder: Path, turns: int, *, with_store: bool) -> None:
+    users = [*filter(None, read_folder(folder).user_ids)]
     with ExitStack() as held:
         command = serve(folder)
         if with_store:
@@ -140,20 +140,54 @@ def measure_cost(folder: Path, rounds: int, *, with_store: bool) -> None:
             cluster.start()
             command.append(f"--store={cluster.new_store()}")
         server, port = held.enter_context(running(command, workers=1))
-        for _ in range(1 + rounds):
-            for name, fields in REQUESTS.items():
-                (scratch / "bodies").write_text("".join(json.dumps({"user": user} | fields) + "\n" for user in users))
-                before = cpu_seconds([server])
-                requests, _, failed, *_ = wrk(port, scratch, connections=8, seconds=2)
-                assert not failed
-                # The last lists are still to be written.
-                time.sleep(0.6)
-                costs[name].append((cpu_seconds([server]) - before) / requests)
-    print("| Request | CPU, ms | Against none, median of the rounds |\n|---|--:|--:|")
-    for name, own in costs.items():
-        # The first round warms up.
-        ratios = np.divide(own, costs["No placement"])[1:]
-        print(f"| {name} | {1000 * statistics.median(own[1:]):.3f} | {np.median(ratios) - 1:+.1%} |")
+        connections = [held.enter_context(connected(port)) for _ in range(CONNECTIONS)]
+        print(
+            "| Request | CPU without it, ms | With it, in the loop | In other threads | More |\n|---" + "|--:" * 4 + "|"
+        )
+        for name, fields in REQUESTS.items():
+            plain, own, beside = cpu_per_request(server, connections, users, fields, turns)
+            figures = " | ".join(f"{1000 * seconds:.3f}" for seconds in (plain, own, beside))
+            print(f"| {name} | {figures} | {(own + beside) / plain - 1:+.1%} |", flush=True)
+
+
+def cpu_per_request(
+    server: psutil.Process, connections: list[HTTPConnection], users: list[str], fields: dict[str, Any], turns: int
+) -> np.ndarray:
+    """The event loop's seconds without the `fields` and with them, and what the other threads do beyond idling.
+
+    The two kinds of request take short turns at one server, so that a busy machine slows both alike.
+    """
+
+    def cpu() -> np.ndarray:
+        loop, *others = (thread.user_time + thread.system_time for thread in server.threads())
+        return np.array([loop, sum(others), time.monotonic()])
+
+    def ask(own: dict[str, Any]) -> None:
+        for _ in range(REQUESTS_A_TURN // CONNECTIONS):
+            for connection in connections:
+                body = json.dumps({"user": choose(users)} | own).encode()
+                connection.request("POST", "/recommend", body, {"Content-Type": "application/json"})
+            for connection in connections:
+                response = connection.getresponse()
+                assert response.read() and response.status == 200
+
+    choose = Random(0).choice
+    ask(fields)
+    time.sleep(1)
+    start = cpu()
+    time.sleep(SECONDS_OF_IDLING)
+    idling = cpu() - start
+    start = cpu()
+    in_loop = [0.0, 0.0]
+    for kind in [0, 1, 1, 0] * (turns // 2):
+        before = cpu()
+        ask(fields if kind else {})
+        in_loop[kind] += cpu()[0] - before[0]
+    # The last lists are still to be written.
+    time.sleep(1)
+    _, beside, seconds = cpu() - start
+    beside -= seconds * idling[1] / idling[2]
+    return np.array([*in_loop, beside]) / (turns // 2 * 2 * REQUESTS_A_TURN)
 
 
 if __name__ == "__main__":

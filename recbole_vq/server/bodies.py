@@ -35,13 +35,11 @@ Entry = Annotated[
 Entries = Annotated[list[Entry], Field(max_length=MAX_LIST_LENGTH)]
 
 
-def _printable(name: str) -> str:
-    if not name.isprintable():
-        raise ValueError("Give a name with no control characters")
-    return name
-
-
-Placement = Annotated[str, Field(min_length=1, max_length=MAX_PLACEMENT_LENGTH), AfterValidator(_printable)]
+Placement = Annotated[
+    str,
+    Field(max_length=MAX_PLACEMENT_LENGTH, pattern=r"^[^\x00-\x1f\x7f-\x9f]+$"),
+    or_else(f"Give a name of 1 to {MAX_PLACEMENT_LENGTH} characters, with no control character"),
+]
 
 
 def _list_options() -> dict[str, Any]:

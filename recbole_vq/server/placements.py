@@ -14,14 +14,15 @@ from recbole_vq.serving.answers import Answer
 from recbole_vq.serving.ids import one_id
 from recbole_vq.serving.impact import fatigue as rule
 from recbole_vq.serving.impact.recorder import Recorder
-from recbole_vq.serving.impact.records import MODEL, ShownList, Viewer, new_record_id
+from recbole_vq.serving.impact.records import MODEL, ShownList, Viewer, new_list_id
 from recbole_vq.serving.impact.report import Report, report_of
 from recbole_vq.serving.served_folder import ServedFolder
 from recbole_vq.store.shown import NO_USER
 
 logger = logging.getLogger(__name__)
 
-SECONDS_BETWEEN_WRITES = 0.25
+_SECONDS_BETWEEN_WRITES = 0.5
+_SECONDS_BETWEEN_EXCHANGES = 0.2
 _SECONDS_TO_WAIT = 1.0
 """After this, a list with tired items is better than none."""
 
@@ -45,10 +46,10 @@ class _Chore:
         else:
             self._is_failing = False
 
-    async def repeat(self) -> None:
+    async def repeat(self, seconds: float) -> None:
         while True:
             await self.once()
-            await asyncio.sleep(SECONDS_BETWEEN_WRITES)
+            await asyncio.sleep(seconds)
 
 
 class Placements:
@@ -64,7 +65,10 @@ class Placements:
         self._report_turn = asyncio.Lock()
 
     def start(self) -> None:
-        self._tasks = [asyncio.create_task(chore.repeat()) for chore in (self._writing, self._tidying)]
+        self._tasks = [
+            asyncio.create_task(self._writing.repeat(_SECONDS_BETWEEN_WRITES)),
+            asyncio.create_task(self._tidying.repeat(_SECONDS_BETWEEN_EXCHANGES)),
+        ]
 
     async def stop(self) -> None:
         for task in self._tasks:
@@ -97,7 +101,7 @@ class Placements:
         test = control.text if control else None
         items = [row["item_id"] for row in answer]
         shown = ShownList(question["group"], test, answer.version, question["offset"] or 0, items)
-        record = viewer.record(new_record_id(), time.time(), placement, shown)
+        record = viewer.record(new_list_id(), time.time(), placement, shown)
         if not self._recorder.add(record):
             self._metrics.unrecorded.inc()
         return record.id
@@ -122,8 +126,7 @@ class Placements:
         try:
             async with asyncio.timeout(_SECONDS_TO_WAIT):
                 records = await asyncio.wrap_future(reading)
-        except (TimeoutError, RecboleVQError, OSError):
-            # The next write meets the same fault, and logs it.
+        except TimeoutError:
             return []
         with served.lock:
             return rule.tired_items(served.state, user, records, is_later_page=is_later_page)

@@ -1,5 +1,6 @@
 """A model folder for a server: in plain lists and dicts, with no pandas."""
 
+import secrets
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -19,7 +20,6 @@ from recbole_vq.serving.changes.signing_in import merge_user
 from recbole_vq.serving.description import describe
 from recbole_vq.serving.ids import Finder, Id, Ids, one_id
 from recbole_vq.serving.impact.control import Control
-from recbole_vq.serving.impact.records import new_record_id
 from recbole_vq.serving.requests import History
 from recbole_vq.serving.served_folder import ServedFolder
 
@@ -86,7 +86,7 @@ class Service:
     def record_each(self, batches: Sequence[Batch]) -> list[Recorded | DataError]:
         """`record` for each batch, with one write to the disk for them all. A bad one gets its error as its result."""
         outcomes: list[Recorded | DataError] = []
-        call = new_record_id()
+        call = secrets.token_hex(8)
 
         def drafted(draft: Draft) -> None:
             outcomes[:], responses = record(draft, batches, call)

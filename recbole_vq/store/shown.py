@@ -19,7 +19,7 @@ from typing import NamedTuple
 from recbole_vq.corpus.erasure import Erasures, newer_erasures
 from recbole_vq.errors import ModelFolderError
 from recbole_vq.store.locks import Rank, thread_lock
-from recbole_vq.store.sqlite import connected
+from recbole_vq.store.sqlite import connected, sqlite_address
 from recbole_vq.store.writing import ASIDE, our_files, strictest_mode
 
 logger = logging.getLogger(__name__)
@@ -46,7 +46,8 @@ _TABLES = """
     PRAGMA user_version = 1
 """
 _COLUMNS = "id, time, user, erased_until, placement, facts"
-# One statement for all the rows, since a thread must win Python's lock back after each.
+_ROWS_A_STATEMENT = 32
+"""A thread must win Python's lock back after each statement, and a long one is slow to compile."""
 _ADD = f"""
     INSERT OR IGNORE INTO records (is_own, {_COLUMNS}) SELECT ?, * FROM (VALUES {{rows}})
     WHERE column2 >= ? AND NOT EXISTS (SELECT 1 FROM erased WHERE user = column3 AND until > column4)
@@ -124,15 +125,6 @@ class ShownFile:
         rows = self._read("SELECT time FROM records WHERE time >= ? ORDER BY time LIMIT 1", [oldest_kept()])
         return rows[0][0] if rows else math.inf
 
-    def latest(self, users: Sequence[int], placement: str, since: float, most: int) -> list[Record]:
-        """These users' lists at the placement, and their responses. Newest first."""
-        query = f"""
-            SELECT {_COLUMNS} FROM records
-            WHERE user IN ({",".join("?" * len(users))}) AND time >= ? AND placement IN (?, ?)
-            ORDER BY time DESC LIMIT ?
-        """
-        return [*map(Record._make, self._read(query, [*users, since, placement, NO_PLACEMENT, most]))]
-
     def has_user(self, user: int) -> bool:
         """A damaged file may have anyone."""
         try:
@@ -177,8 +169,7 @@ class ShownFile:
         """After an exchange with a store. If another process has made one meanwhile, its progress stands."""
 
         def write(connection: sqlite3.Connection) -> None:
-            if fetched:
-                _insert(connection, fetched, is_own=False)
+            _insert(connection, fetched, is_own=False)
             connection.executemany("UPDATE erased SET is_sent = 1 WHERE user = ? AND until = ?", sent.erasures.items())
             connection.execute(
                 "UPDATE progress SET sent = ?, fetched = ? WHERE sent = ? AND fetched = ?",
@@ -269,6 +260,40 @@ class ShownFile:
         logger.warning(f"{self.path} is damaged, so the record of shown lists starts anew. It is kept in {aside}.")
 
 
+class UserReader:
+    """For one thread. It stays connected until `close`, since connecting costs ten times what a user's records do."""
+
+    def __init__(self, file: ShownFile) -> None:
+        self._path = file.path
+        self._connection: sqlite3.Connection | None = None
+        self._inode = 0
+
+    def latest(self, users: Sequence[int], placement: str, since: float, most: int) -> list[Record]:
+        """These users' lists at the placement and their responses, newest first. Empty if the file is unreadable."""
+        query = f"""
+            SELECT {_COLUMNS} FROM records
+            WHERE user IN ({",".join("?" * len(users))}) AND time >= ? AND placement IN (?, ?)
+            ORDER BY time DESC LIMIT ?
+        """
+        try:
+            inode = self._path.stat().st_ino
+            with _IN_SQLITE:
+                if not self._connection or inode != self._inode:
+                    self.close()
+                    self._connection = sqlite3.connect(sqlite_address(self._path.absolute()), uri=True)
+                    self._inode = inode
+                rows = self._connection.execute(query, [*users, since, placement, NO_PLACEMENT, most]).fetchall()
+        except (OSError, sqlite3.Error):
+            # The next write meets the same fault, and reports it.
+            return []
+        return [*map(Record._make, rows)]
+
+    def close(self) -> None:
+        if self._connection:
+            self._connection.close()
+            self._connection = None
+
+
 class DamagedRecords(ModelFolderError):
     """SQLite cannot read the file."""
 
@@ -278,8 +303,11 @@ def _has_tables(connection: sqlite3.Connection) -> bool:
 
 
 def _insert(connection: sqlite3.Connection, records: Sequence[Record], *, is_own: bool) -> None:
-    rows = ",".join(["(?,?,?,?,?,?)"] * len(records))
-    connection.execute(_ADD.format(rows=rows), [is_own, *chain.from_iterable(records), oldest_kept()])
+    oldest = oldest_kept()
+    for start in range(0, len(records), _ROWS_A_STATEMENT):
+        some = records[start : start + _ROWS_A_STATEMENT]
+        rows = ",".join(["(?,?,?,?,?,?)"] * len(some))
+        connection.execute(_ADD.format(rows=rows), [is_own, *chain.from_iterable(some), oldest])
 
 
 def _erase(connection: sqlite3.Connection, erasures: Erasures) -> None:

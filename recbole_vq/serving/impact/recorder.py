@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
 from recbole_vq.store.replica import shared_records
-from recbole_vq.store.shown import DamagedRecords, Record, ShownFile
+from recbole_vq.store.shown import DamagedRecords, Record, ShownFile, UserReader
 
 if TYPE_CHECKING:
     from recbole_vq.store.postgres.shown import SharedRecords
@@ -29,6 +29,7 @@ class Recorder:
 
     def __init__(self, file: ShownFile) -> None:
         self._file = file
+        self._reader = UserReader(file)
         self._folder = file.path.parent
         self._lock = threading.Lock()
         self._waiting: list[Record] = []
@@ -49,6 +50,7 @@ class Recorder:
 
     def flush(self) -> None:
         """If the write fails, the records wait for the next."""
+        self._reader.close()
         records = self._waiting.copy()
         self._file.add(records)
         size = sum(map(_size, records))
@@ -57,8 +59,8 @@ class Recorder:
             self._waiting_bytes -= size
 
     def latest(self, users: Sequence[int], placement: str, since: float, most: int) -> list[Record]:
-        """As `ShownFile.latest`, with those that are waiting."""
-        records = {*self._file.latest(users, placement, since, most)}
+        """As `UserReader.latest`, with those that are waiting."""
+        records = {*self._reader.latest(users, placement, since, most)}
         theirs = (record for record in self._waiting.copy() if record.user in users and record.time >= since)
         records.update(record for record in theirs if record.placement == placement)
         return sorted(records, key=lambda record: record.time, reverse=True)[:most]

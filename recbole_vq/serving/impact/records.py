@@ -14,7 +14,7 @@ from recbole_vq.store.state import State
 MODEL = "model"
 CONTROL = "control"
 
-_RANDOM = random.SystemRandom()
+_RANDOM = random.Random()
 
 
 class ShownList(NamedTuple):
@@ -63,9 +63,9 @@ class Viewer(NamedTuple):
         return cls(number, float(state.erasures.get(number, 0)))
 
     def record(self, name: str, moment: float, placement: str, facts: ShownList | Response) -> Record:
-        return Record(name, moment, self.number, self.erased_until, placement, to_json(facts).decode())
+        return Record(name, moment, self.number, self.erased_until, placement, to_json(tuple(facts)).decode())
 
 
-def new_record_id() -> str:
+def new_list_id() -> str:
     """It begins with the time, so that an index of ids grows at its end."""
     return f"{time.time_ns() // 1000:014x}{_RANDOM.getrandbits(40):010x}"
