@@ -39,7 +39,7 @@ LIST_LENGTH = 5
 CONNECTIONS = 8
 REQUESTS_A_TURN = 96
 SECONDS_OF_IDLING = 5
-REQUESTS = {
+REQUESTS: dict[str, dict[str, Any]] = {
     "A placement": {"placement": "home"},
     "A placement, with fatigue": {"placement": "cart", "fatigue": True},
 }

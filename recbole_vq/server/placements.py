@@ -101,10 +101,10 @@ class Placements:
         test = control.text if control else None
         items = [row["item_id"] for row in answer]
         shown = ShownList(question["group"], test, answer.version, question["offset"] or 0, items)
-        record = viewer.record(new_list_id(), time.time(), placement, shown)
-        if not self._recorder.add(record):
+        list_id = new_list_id()
+        if not self._recorder.add((viewer, list_id, time.time(), placement, shown)):
             self._metrics.unrecorded.inc()
-        return record.id
+        return list_id
 
     async def report(self) -> Report:
         async with self._report_turn:

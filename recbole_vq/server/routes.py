@@ -18,6 +18,7 @@ from recbole_vq.server.limits import MAX_LIST_LENGTH
 from recbole_vq.server.metrics import CONTENT_TYPE
 from recbole_vq.server.pages import PAGES, page
 from recbole_vq.server.worker import Worker
+from recbole_vq.serving.ids import one_id
 from recbole_vq.serving.impact.records import MODEL
 from recbole_vq.serving.impact.report import Report
 from recbole_vq.serving.limits import MAX_ID_LENGTH
@@ -126,7 +127,7 @@ def add_changes(app: FastAPI, worker: Worker) -> None:
     async def merge_user(id: IdInPath, body: bodies.Visitor) -> dict[str, int]:
         """Give a visitor's events, past and future, to this customer. Either may be new, and a repeat is safe."""
         with worker.writer.place():
-            events = await worker.writer.change(partial(service.merge_user, body.visitor, id))
+            events = await worker.writer.change(partial(service.merge_user, one_id(body.visitor, "from"), id))
         worker.follower.announce(None)
         return {"events": events}
 

@@ -11,6 +11,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
+from recbole_vq.serving.impact.records import ShownList, Viewer
 from recbole_vq.store.replica import shared_records
 from recbole_vq.store.shown import DamagedRecords, Record, ShownFile, UserReader
 
@@ -20,8 +21,11 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 MOST_WAITING_BYTES = 2**24
-_BYTES_BESIDE_FACTS = 500
+_BYTES_BESIDE_ITEMS = 600
 _SECONDS_BETWEEN_EXPIRIES = 3600
+
+Showing = tuple[Viewer, str, float, str, ShownList]
+"""The arguments of `Viewer.record`. Making a record of them is left to the thread that writes."""
 
 
 class Recorder:
@@ -32,37 +36,37 @@ class Recorder:
         self._reader = UserReader(file)
         self._folder = file.path.parent
         self._lock = threading.Lock()
-        self._waiting: list[Record] = []
+        self._waiting: list[Showing] = []
         self._waiting_bytes = 0
         self._shared: SharedRecords | None = None
         self._next_expiry = 0.0
         self._held: BinaryIO | None = None
         self._held_folder = 0
 
-    def add(self, record: Record) -> bool:
+    def add(self, showing: Showing) -> bool:
         """False if the buffer is full, as it gets when the folder cannot be written."""
         with self._lock:
             if self._waiting_bytes >= MOST_WAITING_BYTES:
                 return False
-            self._waiting.append(record)
-            self._waiting_bytes += _size(record)
+            self._waiting.append(showing)
+            self._waiting_bytes += _size(showing)
         return True
 
     def flush(self) -> None:
         """If the write fails, the records wait for the next."""
         self._reader.close()
-        records = self._waiting.copy()
-        self._file.add(records)
-        size = sum(map(_size, records))
+        taken = self._waiting.copy()
+        self._file.add([Viewer.record(*showing) for showing in taken])
+        size = sum(map(_size, taken))
         with self._lock:
-            del self._waiting[: len(records)]
+            del self._waiting[: len(taken)]
             self._waiting_bytes -= size
 
     def latest(self, users: Sequence[int], placement: str, since: float, most: int) -> list[Record]:
         """As `UserReader.latest`, with those that are waiting."""
         records = {*self._reader.latest(users, placement, since, most)}
-        theirs = (record for record in self._waiting.copy() if record.user in users and record.time >= since)
-        records.update(record for record in theirs if record.placement == placement)
+        theirs = (Viewer.record(*showing) for showing in self._waiting.copy() if showing[0].number in users)
+        records.update(record for record in theirs if record.placement == placement and record.time >= since)
         return sorted(records, key=lambda record: record.time, reverse=True)[:most]
 
     def tidy(self) -> None:
@@ -111,5 +115,6 @@ class Recorder:
                 logger.warning(f"Not all the shown lists of the folder before {self._folder} could be read.")
 
 
-def _size(record: Record) -> int:
-    return _BYTES_BESIDE_FACTS + len(record.facts)
+def _size(showing: Showing) -> int:
+    """The items' ids are the model's own strings, so each takes a pointer."""
+    return _BYTES_BESIDE_ITEMS + 8 * len(showing[-1].items)
