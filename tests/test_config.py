@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from recbole_vq import Config, SettingsError, VQRec
-from recbole_vq.plugin.settings_files import props_folder
+from recbole_vq.settings.props import props_folder
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@
 """
 
 import numpy as np
+from numba.extending import register_jitable
 
 from recbole_vq.kernels.jit import kernel
 
@@ -16,6 +17,7 @@ NONE = -1
 def in_chain_order(keys: np.ndarray, times: np.ndarray, events: np.ndarray) -> np.ndarray:
     """int32: `events` by their `keys`, then by their `times`, and then as they come."""
     # NumPy sorts values many times faster than it finds their order.
+    events = events.astype(np.int32, copy=False)
     packed = _packed(keys, events)
     packed.sort()
     return _unpacked_by_time(packed, times, events)
@@ -37,11 +39,37 @@ def _unpacked_by_time(packed: np.ndarray, times: np.ndarray, events: np.ndarray)
         order[place] = events[pair & 0xFFFFFFFF]
     for stop in range(1, len(packed) + 1):
         if stop == len(packed) or packed[stop] >> 32 != packed[start] >> 32:
-            own = order[start:stop]
-            if len(own) > 1:
-                own[:] = own[np.argsort(times[own], kind="mergesort")]
+            _sort_by_time(order[start:stop], times)
             start = stop
     return order
+
+
+@register_jitable
+def _sort_by_time(events: np.ndarray, times: np.ndarray) -> None:
+    """A stable merge sort in place. numba's own takes seconds to compile, and most events come in order anyway."""
+    is_sorted = True
+    for place in range(1, len(events)):
+        is_sorted &= times[events[place - 1]] <= times[events[place]]
+    if is_sorted:
+        return
+    spare = np.empty(len(events), np.int32)
+    width = 1
+    while width < len(events):
+        for start in range(0, len(events), 2 * width):
+            middle = min(start + width, len(events))
+            stop = min(middle + width, len(events))
+            left = start
+            right = middle
+            for place in range(start, stop):
+                if right == stop or (left < middle and times[events[left]] <= times[events[right]]):
+                    spare[place] = events[left]
+                    left += 1
+                else:
+                    spare[place] = events[right]
+                    right += 1
+        for place in range(len(events)):
+            events[place] = spare[place]
+        width *= 2
 
 
 @kernel

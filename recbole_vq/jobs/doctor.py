@@ -143,7 +143,8 @@ def _cache() -> Iterator[Finding]:
 def _text_encoder() -> Iterator[Finding]:
     from huggingface_hub import constants, try_to_load_from_cache
 
-    from recbole_vq.plugin.settings_files import props_folder, read_settings
+    from recbole_vq.plugin.settings_files import read_settings
+    from recbole_vq.settings.props import props_folder
 
     name = read_settings(props_folder() / "VQRecPlus.yaml")["text_encoder"]
     if all(isinstance(try_to_load_from_cache(name, file), str) for file in ("modules.json", "model.safetensors")):

@@ -13,6 +13,7 @@ from recbole_vq.errors import SettingsError
 from recbole_vq.families.sequence.settings import CodeSettings, PretrainedSettings, VectorFileSettings
 from recbole_vq.settings.common import EVERY_MODEL
 from recbole_vq.settings.declaring import Declaration, Role, Trait, declarations, refuse
+from recbole_vq.settings.props import props_folder
 
 SettingsSource = str | Path | Mapping[str, Any]
 """A YAML file of settings, or the settings themselves."""
@@ -40,12 +41,6 @@ class _Loader(yaml.SafeLoader):
 _Loader.add_implicit_resolver(
     "tag:yaml.org,2002:float", re.compile(r"[-+]?(\d+\.?\d*|\.\d+)[eE][-+]?\d+$"), list("-+.0123456789")
 )
-
-
-def props_folder() -> Path:
-    """`props/` lies inside the package when installed from a wheel, and beside it in a checkout."""
-    package = Path(__file__).parents[1]
-    return package / "props" if (package / "props").is_dir() else package.parent / "props"
 
 
 def read_settings(path: str | Path) -> dict[str, Any]:

@@ -7,8 +7,8 @@ from recbole_vq import Config, SettingsError, train, tune
 from recbole_vq.cli import main
 from recbole_vq.plugin.data.ranking_loader import RankingLoader
 from recbole_vq.plugin.data.split import Stage
-from recbole_vq.plugin.settings_files import props_folder
 from recbole_vq.plugin.training.base import ProtocolTrainer
+from recbole_vq.settings.props import props_folder
 from recbole_vq.studies.tuning.spaces import read_space
 
 

@@ -1,6 +1,7 @@
 """The reasons that counts give. They say "bought" only of purchases, which a log without kinds is taken to hold."""
 
 import re
+from functools import lru_cache
 
 import numpy as np
 
@@ -58,6 +59,11 @@ def had_before(query: Query, items: np.ndarray) -> list[Reason | None]:
     return reasons
 
 
+@lru_cache(maxsize=1024)
+def names_a_purchase(kind: str) -> bool:
+    return _verb(kind) == _BOUGHT
+
+
 def _done(events: Events) -> Reason:
     """Of one user's events with one item, the purchases are named, or else the kind of the heaviest."""
     verb = _BOUGHT
@@ -77,7 +83,7 @@ def _verb(kind: str) -> str:
 
 
 def _all_bought(log: EventLog) -> bool:
-    return all(_verb(name) == _BOUGHT for name in log.kind_names)
+    return all(map(names_a_purchase, log.kind_names))
 
 
 def _what_users_did(log: EventLog) -> str:

@@ -19,7 +19,8 @@ from recbole_vq.plugin.data.split import Stage
 from recbole_vq.plugin.evaluation.metrics import merit
 from recbole_vq.plugin.evaluation.scoring import Ranked, rank_each
 from recbole_vq.plugin.evaluation.trending import UNTUNED, tuned_trending
-from recbole_vq.plugin.settings_files import props_folder, read_settings
+from recbole_vq.plugin.settings_files import read_settings
+from recbole_vq.settings.props import props_folder
 
 logger = logging.getLogger(__name__)
 

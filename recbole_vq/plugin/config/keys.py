@@ -9,8 +9,8 @@ from recbole_vq.plugin.checks import recbole_folder
 from recbole_vq.plugin.compat.models import DERIVED_KEYS, TRANSFORM_KEYS, UNLISTED_KEYS
 from recbole_vq.plugin.config.profile import SHARED_GROUPS
 from recbole_vq.plugin.config.translation import OLD_KEYS
-from recbole_vq.plugin.settings_files import props_folder
 from recbole_vq.settings.declaring import declarations
+from recbole_vq.settings.props import props_folder
 
 
 @cache

@@ -9,10 +9,11 @@ from recbole.utils import ModelType
 from recbole_vq.families.sequence.settings import NetworkSettings, PlusSettings, WindowSettings
 from recbole_vq.plugin.compat.models import recbole_keys
 from recbole_vq.plugin.config.lookup import is_own
-from recbole_vq.plugin.settings_files import merge, props_folder, read_settings
+from recbole_vq.plugin.settings_files import merge, read_settings
 from recbole_vq.ranker.settings import RankerSettings
 from recbole_vq.settings import common
 from recbole_vq.settings.declaring import Declaration, Settings, declarations
+from recbole_vq.settings.props import props_folder
 
 Groups = tuple[type[Settings], ...]
 SHARED_GROUPS: Groups = (*common.EVERY_MODEL, WindowSettings)

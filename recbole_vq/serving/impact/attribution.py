@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,7 @@ from recbole_vq.corpus.corpus import LIVE
 from recbole_vq.corpus.erasure import user_number
 from recbole_vq.corpus.removal import is_removed_event
 from recbole_vq.corpus.visitors import customer_of
-from recbole_vq.families.counts.wording import _BOUGHT, _verb
+from recbole_vq.families.counts.wording import names_a_purchase
 from recbole_vq.serving.impact.records import Response, ShownList
 from recbole_vq.store.opened import Opened
 from recbole_vq.store.shown import NO_USER, Record, ShownFile
@@ -196,7 +195,7 @@ class _Reader:
             if weight < 0:
                 value = -abs(value)
             is_liking = weight >= 0 and value >= 0
-            is_purchase = is_liking and (value > 0 or _names_a_purchase(kind))
+            is_purchase = is_liking and (value > 0 or names_a_purchase(kind))
             [place] = state.items.find([item]).tolist()
             if 0 <= place < len(state.items):
                 item = state.items.ids[place]
@@ -211,13 +210,8 @@ class _Reader:
         is_liking = np.ones(len(events), dtype=bool) if events.weights is None else events.weights >= 0
         is_purchase = np.zeros(len(events), dtype=bool)
         if events.kinds is not None:
-            is_purchase = is_liking & np.array([*map(_names_a_purchase, events.kind_names)])[events.kinds]
+            is_purchase = is_liking & np.array([*map(names_a_purchase, events.kind_names)])[events.kinds]
         columns = events.users, events.items, events.times, is_liking, is_purchase, (origins & LIVE) > 0
         for user, item, time, likes, buys, is_live in zip(*(column.tolist() for column in columns), strict=True):
             number = self.customer(user_number(state.users.ids[user]))
             yield _Event(number, state.items.ids[item], time, likes, buys, is_live=is_live)
-
-
-@cache
-def _names_a_purchase(kind: str) -> bool:
-    return _verb(kind) == _BOUGHT

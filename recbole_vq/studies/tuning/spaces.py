@@ -14,8 +14,9 @@ from recbole_vq.errors import SettingsError
 from recbole_vq.jobs.runs.identity import data_keys, searchable
 from recbole_vq.plugin.checks import check_name, refuse
 from recbole_vq.plugin.config import Config
-from recbole_vq.plugin.settings_files import props_folder, read_settings
+from recbole_vq.plugin.settings_files import read_settings
 from recbole_vq.settings.declaring import Role
+from recbole_vq.settings.props import props_folder
 
 logger = logging.getLogger(__name__)
 
