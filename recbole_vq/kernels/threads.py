@@ -16,6 +16,8 @@ from typing import Any, TypeVar
 import numba
 from threadpoolctl import threadpool_limits
 
+from recbole_vq.kernels.cores import free_cores
+
 Worker = TypeVar("Worker")
 Batch = TypeVar("Batch")
 Result = TypeVar("Result")
@@ -25,13 +27,23 @@ _JOBS_PER_THREAD = 2
 
 
 def thread_count() -> int:
-    """`NUMBA_NUM_THREADS` if it is set, else the cores, but no more than `OMP_NUM_THREADS`, which torch obeys too."""
+    """`NUMBA_NUM_THREADS` if it is set, else the free cores, but no more than `OMP_NUM_THREADS`."""
     threads = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
-    # OpenMP takes a list, with a number for each level of nesting.
-    limit = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
-    if "NUMBA_NUM_THREADS" in os.environ or not limit.isdecimal() or not int(limit):
+    if "NUMBA_NUM_THREADS" in os.environ:
         return threads
-    return min(threads, int(limit))
+    threads = min(threads, asked_threads() or threads)
+    if threads == 1:
+        return 1
+    return min(threads, free_cores())
+
+
+def asked_threads() -> int | None:
+    """`OMP_NUM_THREADS`, which torch obeys too."""
+    # OpenMP takes a list, with a number for each level of nesting.
+    first = os.environ.get("OMP_NUM_THREADS", "").split(",")[0].strip()
+    if not first.isdecimal():
+        return None
+    return int(first) or None
 
 
 def over_rows(kernel: Callable[..., None], rows: int, *arguments: Any, grain: int = 64) -> None:
@@ -40,7 +52,9 @@ def over_rows(kernel: Callable[..., None], rows: int, *arguments: Any, grain: in
     The kernel must release the GIL and write only to its own rows, which also makes its result independent of the
     number of threads.
     """
-    threads = min(thread_count(), rows // grain)
+    threads = rows // grain
+    if threads > 1:
+        threads = min(threads, thread_count())
     if threads <= 1:
         kernel(0, rows, *arguments)
         return

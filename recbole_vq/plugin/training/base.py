@@ -20,6 +20,7 @@ from recbole_vq.plugin.training import checkpoint
 from recbole_vq.plugin.training.determinism import deterministic
 from recbole_vq.plugin.training.ranking import RankingTrainer
 from recbole_vq.plugin.training.stopwatch import Stopwatch, TimedLoader
+from recbole_vq.plugin.training.threads import sharing_cores
 from recbole_vq.settings.declaring import refuse
 
 logger = logging.getLogger(__name__)
@@ -81,7 +82,7 @@ class ProtocolTrainer(RankingTrainer):
             train_data.generator.set_state(self._loader_state.cpu())
         self.eval_collector.data_collect(train_data)
         # A pruned trial leaves by an exception, and its folder is removed under the writer's thread.
-        with closing(self.tensorboard), suppress(_OutOfTime):
+        with sharing_cores(), closing(self.tensorboard), suppress(_OutOfTime):
             if not self._finished and self.start_epoch < self.epochs:
                 super().fit(train_data, valid_data, verbose, saved, show_progress, callback_fn)
         if self.best_valid_result is None:
@@ -109,7 +110,7 @@ class ProtocolTrainer(RankingTrainer):
         if load_best_model:
             self.load_best(model_file)
         self.eval_collector.reset()
-        with deterministic(self.config):
+        with sharing_cores(), deterministic(self.config):
             return self._rank(eval_data, show_progress) if eval_data else None
 
     def load_best(self, model_file: str | Path | None = None) -> None:
@@ -172,7 +173,7 @@ class ProtocolTrainer(RankingTrainer):
         stopwatch = Stopwatch(None, 0) if self.config["MODEL_TYPE"] == ModelType.TRADITIONAL else self._stopwatch
         batches = TimedLoader(train_data, stopwatch, epoch_idx + 1, reporting=self.writes and not show_progress)
         started = time.perf_counter()
-        with deterministic(self.config):
+        with sharing_cores(reproducible=self.config["reproducibility"]), deterministic(self.config):
             losses = self._run_epoch(batches, epoch_idx, show_progress)
         self.out_of_time = batches.cut_at is not None
         seconds = time.perf_counter() - started

@@ -20,6 +20,7 @@ import torch
 from torch import Tensor, distributed
 
 from recbole_vq.errors import RecboleVQError, SettingsError
+from recbole_vq.plugin.training.threads import sharing_cores
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -103,9 +104,10 @@ def refuse_several(job: str, remedy: str = "") -> None:
 
 
 def shared_job(job: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-    """Of several processes, only the first calls `job`. All return its result."""
+    """Of several processes, only the first calls `job`. All return its result. Each shares its machine's cores."""
 
     @wraps(job)
+    @sharing_cores()
     def shared(*arguments: Arguments.args, **options: Arguments.kwargs) -> Result:
         if process_count() == 1 or current_team():
             return job(*arguments, **options)
