@@ -67,7 +67,7 @@ class _Watcher(threading.Thread):
         self.free = usable_cores()
         self._threads = threads
         # In the caller's thread: listing the loaded libraries can deadlock with another thread's import.
-        self._openmp = OpenMP()
+        self._openmp = OpenMP(len(_allowed_cores()))
         self._stopping = threading.Event()
 
     def stop(self) -> None:

@@ -5,6 +5,7 @@ import numba
 import pytest
 
 import recbole_vq
+from recbole_vq.kernels import cores
 from recbole_vq.kernels.threads import over_batches, over_rows
 
 PACKAGE = Path(recbole_vq.__file__).parent
@@ -25,6 +26,7 @@ PACKAGE = Path(recbole_vq.__file__).parent
 )
 def test_omp_num_threads_limits_the_kernels_unless_numba_has_its_own_number(monkeypatch, environment, shares):
     monkeypatch.setattr(numba.config, "NUMBA_NUM_THREADS", 4)
+    monkeypatch.setattr(cores, "usable_cores", lambda: 4)
     for name in ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS"):
         monkeypatch.delenv(name, raising=False)
     for name, value in environment.items():
