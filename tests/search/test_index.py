@@ -12,6 +12,7 @@ import pytest
 from recbole_vq.families.binary.bit_index import BitIndex
 from recbole_vq.families.search import index as index_module
 from recbole_vq.families.search.index import Shifts
+from recbole_vq.families.sequence.codes import CodeSpace
 from recbole_vq.families.sequence.search.code_index import CodeIndex, Lookups
 
 
@@ -90,6 +91,31 @@ def test_blocks_that_are_dismissed_early_hold_none_of_the_best(mean, biased, rou
     scores = tables[:, np.arange(8), codes].sum(2) * scales + biased * biases
     np.testing.assert_array_equal(found.items, np.argsort(-scores)[:, :20])
     assert np.isin(found.items, planted[:15]).any(1).all()
+
+
+@pytest.mark.parametrize("spreads", [np.ones(32), np.linspace(0.6, 1.8, 32), 0.5 ** np.arange(32)])
+def test_no_item_is_lost_however_unequal_the_positions(spreads):
+    table = (spreads[:, None] * np.random.default_rng(0).standard_normal((32, 256))).astype(np.float32)
+    codes = np.random.default_rng(1).integers(256, size=(3000, 32), dtype=np.uint8)
+    # Most are a best code with one position changed, so their sums lie close together and far above the usual.
+    codes[:2000] = np.where(np.eye(32, dtype=bool)[np.arange(2000) % 32], codes[:2000], table.argmax(1))
+    index = CodeIndex(codes, np.ones(3000), np.zeros(3000), np.arange(3000))
+    queries = Lookups(np.stack([table, -table] * 6))
+    found = index.search(queries, 500, allowed=np.ones(3000, dtype=bool), shifts=no_shifts(12))
+    np.testing.assert_array_equal(found.items, np.argsort(-index.scores(queries), kind="stable")[:, :500])
+
+
+@pytest.mark.parametrize("queries", [1, 8, 9])
+def test_look_up_tables_give_the_cosines_for_few_queries_and_for_many(queries):
+    random = np.random.default_rng(0)
+    tables = random.standard_normal((3, 256, 21), dtype=np.float32)
+    codes = random.integers(256, size=(500, 3), dtype=np.uint8)
+    asked = random.standard_normal((queries, 21), dtype=np.float32)
+    vectors = tables[np.arange(3), codes].mean(1)
+    norms = np.linalg.norm(vectors, axis=1)
+    space = CodeSpace(codes, tables, norms, np.zeros(500), np.arange(500))
+    scores = space.index.scores(space.probes(asked, biased=False))
+    np.testing.assert_allclose(scores, asked @ vectors.T / norms, atol=1e-5)
 
 
 def test_bit_scores_are_those_of_faiss():

@@ -129,7 +129,9 @@ class ScannedIndex(Index):
         k = min(k, len(self))
         shared = (self.blocks, self.priority, allowed, *shifts.hiding(hidden))
         # Threads take a share of the queries each or, where there are too few of those, of the tiles.
-        shares = max(1, min(thread_count() // count, self.blocks.nbytes // _BYTES_PER_THREAD))
+        shares = max(1, self.blocks.nbytes // _BYTES_PER_THREAD)
+        if shares > 1:
+            shares = max(1, min(shares, thread_count() // count))
         heaps = [empty_heaps(count, k) for _ in range(shares)]
         grain = count if shares > 1 else max(1, _BYTES_PER_THREAD // self.blocks.nbytes)
 

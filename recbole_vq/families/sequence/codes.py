@@ -8,7 +8,7 @@ from recbole_vq.errors import SettingsError
 from recbole_vq.families.family import Layout, Stored
 from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.families.sequence.family import SequenceFamily
-from recbole_vq.families.sequence.kernels import mean_rows
+from recbole_vq.families.sequence.kernels import mean_rows, row_products
 from recbole_vq.families.sequence.network import norms, unit
 from recbole_vq.families.sequence.scorer import ItemSpace, SequenceScorer, VectorSpace
 from recbole_vq.families.sequence.search.code_index import CodeIndex, Lookups
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from recbole_vq.codes.quantiser import Quantiser
 
 _ITEMS_PER_BLOCK = 4096
+_FEW_QUERIES = 8
+"""Above this many, BLAS is quicker at making their look-up tables."""
 
 
 class CodeFamily(SequenceFamily):
@@ -103,7 +105,8 @@ class CodeSpace(ItemSpace):
         return _vectors(self._tables, self._codes[items])
 
     def probes(self, queries: np.ndarray, *, biased: bool) -> Lookups:
-        entries = queries @ self._tables.reshape(-1, queries.shape[1]).T
+        rows = self._tables.reshape(-1, queries.shape[1])
+        entries = row_products(queries, rows) if len(queries) <= _FEW_QUERIES else queries @ rows.T
         return Lookups(entries.reshape(len(queries), *self._tables.shape[:2]), biased)
 
 

@@ -1,4 +1,4 @@
-"""The parts of the sequence network that are no matrix product, for scoring without torch.
+"""The parts of the sequence network that are no work for BLAS, for scoring without torch.
 
 Histories lie end to end: history h has the rows `starts[h] : starts[h + 1]`, and at least one. All is float32.
 """
@@ -36,6 +36,30 @@ def mean_rows(tables: np.ndarray, codes: np.ndarray, out: np.ndarray) -> None:
     for item in range(len(codes)):
         for position in range(len(tables)):
             _add_multiple(out[item], share, tables[position, codes[item, position]])
+
+
+@_kernel
+def row_products(queries: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """`queries @ rows.T`, for a few queries and a multiple of four rows.
+
+    The time goes on fetching the rows. Memory serves four distant stretches at once far sooner than one after another.
+    """
+    out = np.empty((len(queries), len(rows)), dtype=np.float32)
+    quarter = len(rows) // 4
+    for row in range(quarter):
+        for query in range(len(queries)):
+            first = second = third = fourth = np.float32(0)
+            for at in range(rows.shape[1]):
+                value = queries[query, at]
+                first += value * rows[row, at]
+                second += value * rows[row + quarter, at]
+                third += value * rows[row + 2 * quarter, at]
+                fourth += value * rows[row + 3 * quarter, at]
+            out[query, row] = first
+            out[query, row + quarter] = second
+            out[query, row + 2 * quarter] = third
+            out[query, row + 3 * quarter] = fourth
+    return out
 
 
 @_kernel

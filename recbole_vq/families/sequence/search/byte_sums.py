@@ -13,7 +13,7 @@ from recbole_vq.families.sequence.search.shuffles import by_avx2, by_neon, by_vb
 from recbole_vq.kernels.jit import kernel
 
 LANES = 64
-_RAISED = 0.5
+_NARROWING = 0.85
 _NIBBLES_PER_BYTE = 17
 """The sum of this many entries of four bits still fits in a byte."""
 _AHEAD = 4096
@@ -33,9 +33,9 @@ def round_up(table: np.ndarray, small: np.ndarray, order: np.ndarray, bases: np.
     levels = min(15 if nibbles else 255, 0xFFFF // positions)  # A sum has to fit in 16 bits.
     lows = np.empty(positions)
     highs = np.empty(positions)
+    leads = np.empty(positions)
     reach = 0.0
     size = 0.0
-    leads = np.empty(positions)
     for k in range(positions):
         low = high = table[k, 0]
         total = 0.0
@@ -43,18 +43,20 @@ def round_up(table: np.ndarray, small: np.ndarray, order: np.ndarray, bases: np.
             low = min(low, entry)
             high = max(high, entry)
             total = total + entry
-        # Few levels are better spent on the higher entries. Raising a low one only loosens the bound.
-        lows[k] = low + _RAISED * (total / 256 - low) if nibbles else low
+        lows[k] = low
         highs[k] = high
         leads[k] = high - total / 256
-        reach = max(reach, high - lows[k])
+        reach = max(reach, highs[k] - lows[k])
         size = size + max(high, -low)
         at = k
         while at and leads[order[at - 1]] < leads[k]:
             order[at] = order[at - 1]
             at -= 1
         order[at] = k
-    step = np.float32(max(reach / (levels - 0.01), 1e-30))
+    steps = levels - 0.01
+    step = np.float32(max(_best_span(table, highs, reach, steps) / steps, 1e-30))
+    for k in range(positions):
+        lows[k] = max(lows[k], highs[k] - steps * step)
     # More than float32 can lose in the sums on either side.
     bases[0] = base = highs.sum() + size * (positions + 8) * 2.0**-21
     for read in range(positions):
@@ -70,6 +72,29 @@ def round_up(table: np.ndarray, small: np.ndarray, order: np.ndarray, bases: np.
             else:
                 small[k, code >> 5 << 4 | code & 15] = level
     return step
+
+
+@kernel(fastmath={"reassoc"})
+def _best_span(table: np.ndarray, highs: np.ndarray, reach: float, steps: float) -> float:
+    """How far below each position's highest entry its levels go, for the tightest bound of an average code.
+
+    An entry within the span gains half a step on average, and one below it is raised to the lowest level.
+    """
+    best = span = reach
+    least = np.inf
+    while True:
+        excess = len(table) * span / steps / 2
+        for k in range(len(table)):
+            lowest = np.float32(highs[k] - span)
+            raised = np.float32(0)
+            for code in range(256):
+                raised += max(lowest - table[k, code], np.float32(0))
+            excess += raised / 256
+        if not excess < least:
+            return best
+        best = span
+        least = excess
+        span *= _NARROWING
 
 
 @intrinsic
@@ -107,6 +132,20 @@ def largest(typing_context: Any, sums: Any) -> Any:
         return builder.call(reduce, [builder.load(builder.bitcast(data, _WORDS.as_pointer()), align=1)])
 
     return types.uint16(sums), generate
+
+
+@intrinsic
+def lanes_from(typing_context: Any, sums: Any, least: Any) -> Any:
+    """A uint64 whose bit j is set if sums[j] ≥ least, for uint16 [64]."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+        sums = builder.load(builder.bitcast(data, _WORDS.as_pointer()), align=1)
+        in_first_lane = builder.insert_element(_WORDS(None), arguments[1], ir.IntType(32)(0))
+        least = builder.shuffle_vector(in_first_lane, in_first_lane, ir.VectorType(ir.IntType(32), LANES)(None))
+        return builder.bitcast(builder.icmp_unsigned(">=", sums, least), ir.IntType(LANES))
+
+    return types.uint64(sums, types.uint16), generate
 
 
 @intrinsic

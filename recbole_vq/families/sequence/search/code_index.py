@@ -12,16 +12,20 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba.cpython.unsafe.numbers import leading_zeros, trailing_zeros
 
 from recbole_vq.families.search.heap import offer
 from recbole_vq.families.search.index import ScannedIndex, in_blocks, place_among
-from recbole_vq.families.sequence.search.byte_sums import LANES, byte_sums, largest, round_up
+from recbole_vq.families.sequence.search.byte_sums import LANES, byte_sums, lanes_from, largest, round_up
 from recbole_vq.families.sequence.search.float_sums import GROUP, float_sums
 from recbole_vq.kernels.jit import kernel
 from recbole_vq.kernels.threads import over_rows
 
 _EASING = 16
 """A scan reads one position more after a block that it could not dismiss early, and one fewer after this many."""
+
+_Limits = tuple[np.float32, np.float32, np.float32]
+"""A block's least and largest scale, and its largest bias."""
 
 
 class Lookups(NamedTuple):
@@ -120,9 +124,22 @@ def _all_scores(
 
 
 @kernel
-def _bound(total: np.float32, limits: tuple[np.float32, np.float32, np.float32]) -> np.float32:
-    """The most that an item can score, from at least its sum, and its block's extreme scales and largest bias."""
+def _bound(total: np.float32, limits: _Limits) -> np.float32:
+    """The most that an item can score, from at least its sum, and its block's limits."""
     return max(total * limits[0], total * limits[1]) + limits[2]
+
+
+@kernel
+def _least_promising(top: np.uint16, base: np.float32, step: np.float32, limits: _Limits, bar: np.float32) -> np.uint16:
+    """The least sum of bytes whose bound reaches `bar`, as that of `top` does. A division could round the wrong way."""
+    least = np.intp(top)
+    stride = 1 << (63 - leading_zeros(least | 1))
+    while stride:
+        lower = max(least - stride, 0)
+        reaches = _bound(base + step * np.float32(lower), limits) >= bar
+        least -= reaches * (least - lower)
+        stride >>= 1
+    return np.uint16(least)
 
 
 @kernel
@@ -179,16 +196,21 @@ def _scan_codes(
                     if not promising or goal == positions:
                         break
                     read, goal, effort = goal, positions, _EASING * (goal + 2) - 1
-                for lane in range(min(LANES, len(items) - block * LANES) if promising else 0):
-                    if _bound(bases[q, positions] + step * np.float32(sums[lane]), limits) < scores[0]:
-                        continue
-                    item = np.intp(items[block * LANES + lane])
-                    if not allowed[item]:
-                        continue
-                    # The block is in the cache, and the item's own row is not.
+                if not promising:
+                    continue
+                least = _least_promising(top, bases[q, positions], step, limits, scores[0])
+                lanes: np.uint64 = lanes_from(sums, least)  # type: ignore[call-arg]
+                while lanes:
+                    lane = trailing_zeros(lanes)
+                    lanes &= lanes - np.uint64(1)
+                    # The block is in the cache. The item's number, and all that is stored under it, are not.
                     total = np.float32(0)
                     for k in range(positions):
                         total += table[k, blocks[block, k, lane]]
-                    if _bound(total, limits) >= scores[0] and place_among(shifted, starts[q], starts[q + 1], item) < 0:
+                    place = block * LANES + np.intp(lane)
+                    if _bound(total, limits) < scores[0] or place >= len(items):
+                        continue
+                    item = np.intp(items[place])
+                    if allowed[item] and place_among(shifted, starts[q], starts[q + 1], item) < 0:
                         offer(scores, tags, total * terms[item, 0] + weight * terms[item, 1], item, priority[item])
             efforts[q] = effort
