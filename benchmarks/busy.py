@@ -2,9 +2,9 @@
 
     taskset -c 0,1 python benchmarks/busy.py --dataset=Scientific
 
-Leave OMP_NUM_THREADS unset. The ways of using threads take turns in short rounds, and a busy process runs in every other
-round. A round is filed under the load that was measured before and after it, so other work on the machine counts as
-busy processes too. A round in which that load changed is dropped. No round starts after `--seconds`.
+Leave OMP_NUM_THREADS unset. The ways of using threads take turns in short rounds, with and without a busy process.
+A round is filed under the load that was measured before and after it, so other work on the machine counts as busy
+processes too. A round in which that load changed is dropped. No round starts after `--seconds`.
 """
 
 import argparse

@@ -22,7 +22,7 @@ from recbole_vq import Config, create_dataset, data_preparation, get_trainer
 from recbole_vq.plugin.data.split import Stage
 from recbole_vq.studies.comparison.compiling import CompileClock
 
-PROTOCOL = {"exclude_seen": True, "use_gpu": False}
+PROTOCOL: dict[str, Any] = {"exclude_seen": True, "use_gpu": False}
 _VECTORS = "item_vectors.npy"
 
 
@@ -82,7 +82,7 @@ def as_a_whole(trial: Trial, folder: Path, data: dict[str, Any]) -> Curve:
 
 
 def _settings(trial: Trial, folder: Path, data: dict[str, Any]) -> dict[str, Any]:
-    settings = data | PROTOCOL | trial.settings
+    settings: dict[str, Any] = data | PROTOCOL | trial.settings
     if settings["model"].startswith("VQ"):
         settings["item_vectors"] = str(folder.absolute() / _VECTORS)
     return settings

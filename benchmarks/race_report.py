@@ -53,8 +53,8 @@ def print_tables(results: list[Result]) -> None:
         nearly = next(point for point in points if point["valid"] >= NEARLY * points[-1]["valid"])
         for label, goal in ((f"{name}, at its best", points[-1]), (f"{name}, at {NEARLY:.0%} of that", nearly)):
             cells = [f"{goal['valid']:.4f}", f"{goal['test']:.4f}", f"{goal['seconds']:.1f}"]
-            for own in ours.values():
-                cells += _time_and_ratio(first_to_reach(own, goal), goal)
+            for our_points in ours.values():
+                cells += _time_and_ratio(first_to_reach(our_points, goal), goal)
             print(f"| {label} | {' | '.join(cells)} |")
 
 

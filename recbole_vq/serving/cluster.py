@@ -99,17 +99,23 @@ def _in_order(client: Client, pieces: list[str], k: int, asked: Asked) -> Iterat
     if not client.nthreads():
         logger.warning("The cluster has no worker yet. Waiting for one.")
     # A score's last digit can depend on its batch, so the batches are those of one process.
-    batch = client.submit(_batch_size, pieces, pure=False).result()
+    # Finding that out loads the model. With a task for each thread, the workers all do so at the same time.
+    loads = [client.submit(_batch_size, pieces, pure=False) for _ in range(_threads(client))]
+    batch = loads[0].result()
     size = batch * max(1, min(_LISTS_PER_TASK, _ROWS_PER_TASK // k) // batch)
     ahead: deque[Any] = deque()
     for part in asked.parts(size):
         # As bytes, or Dask would search every request for tasks.
         ahead.append(client.submit(_table, pieces, pickle.dumps(part), pure=False))
-        most = _TASKS_PER_THREAD * max(1, sum(client.nthreads().values()))
+        most = _TASKS_PER_THREAD * _threads(client)
         while len(ahead) >= most:
             yield ahead.popleft().result()
     while ahead:
         yield ahead.popleft().result()
+
+
+def _threads(client: Client) -> int:
+    return max(1, sum(client.nthreads().values()))
 
 
 class _Piece(WorkerPlugin):

@@ -89,7 +89,7 @@ def _best_span(table: np.ndarray, highs: np.ndarray, reach: float, steps: float)
             raised = np.float32(0)
             for code in range(256):
                 raised += max(lowest - table[k, code], np.float32(0))
-            excess += raised / 256
+            excess += float(raised) / 256
         if not excess < least:
             return best
         best = span

@@ -133,7 +133,7 @@ def _bound(total: np.float32, limits: _Limits) -> np.float32:
 def _least_promising(top: np.uint16, base: np.float32, step: np.float32, limits: _Limits, bar: np.float32) -> np.uint16:
     """The least sum of bytes whose bound reaches `bar`, as that of `top` does. A division could round the wrong way."""
     least = np.intp(top)
-    stride = 1 << (63 - leading_zeros(least | 1))
+    stride = 1 << (63 - leading_zeros(least | 1))  # type: ignore[call-arg]
     while stride:
         lower = max(least - stride, 0)
         reaches = _bound(base + step * np.float32(lower), limits) >= bar
