@@ -100,8 +100,7 @@ def _in_order(client: Client, pieces: list[str], k: int, asked: Asked) -> Iterat
         logger.warning("The cluster has no worker yet. Waiting for one.")
     # A score's last digit can depend on its batch, so the batches are those of one process.
     # Finding that out loads the model. With a task for each thread, the workers all do so at the same time.
-    loads = [client.submit(_batch_size, pieces, pure=False) for _ in range(_threads(client))]
-    batch = loads[0].result()
+    batch = client.gather([client.submit(_batch_size, pieces, pure=False) for _ in range(_threads(client))])[0]
     size = batch * max(1, min(_LISTS_PER_TASK, _ROWS_PER_TASK // k) // batch)
     ahead: deque[Any] = deque()
     for part in asked.parts(size):
