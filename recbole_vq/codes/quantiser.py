@@ -13,6 +13,7 @@ from recbole_vq.codes.clustering import fitted_centroids, optimised_rotation, pr
 from recbole_vq.codes.faiss_process import with_faiss
 from recbole_vq.codes.quick_opq import fit_quickly, nearest_centroids
 from recbole_vq.codes.residual import residual_centroids, subtract_nearest
+from recbole_vq.kernels.threads import one_blas_thread
 
 CENTROIDS = 256
 """Centroids per position, so that a position is one byte."""
@@ -167,7 +168,9 @@ def _whitener(vectors: np.ndarray, strength: float, floor: float) -> np.ndarray:
     if not strength:
         return np.eye(vectors.shape[1], dtype=np.float32)
     centred = (vectors - vectors.mean(0)).astype(np.float64)
-    variances, directions = np.linalg.eigh(centred.T @ centred / len(vectors))
+    covariance = centred.T @ centred / len(vectors)
+    with one_blas_thread():
+        variances, directions = np.linalg.eigh(covariance)
     scales = (variances.clip(0) + floor * variances.mean() + 1e-12) ** (-strength / 2)
     scales /= np.sqrt((variances * scales**2).mean()) + 1e-12
     return ((directions * scales) @ directions.T).astype(np.float32)

@@ -7,7 +7,7 @@ each step here goes about twice as far as the usual one.
 import numpy as np
 
 from recbole_vq.codes.centroids import assign, sum_by_code
-from recbole_vq.kernels.threads import over_rows
+from recbole_vq.kernels.threads import one_blas_thread, over_rows
 from recbole_vq.progress import with_progress
 
 _PASSES = 9
@@ -72,7 +72,9 @@ def _means(parts: np.ndarray, codes: np.ndarray, count: int) -> np.ndarray:
 def _best_turn(columns: np.ndarray, codes: np.ndarray, means: np.ndarray) -> np.ndarray:
     """The rotation that brings the points nearest to their centroids: the orthogonal Procrustes solution."""
     decoded = np.concatenate([own.T.take(chosen, axis=1) for own, chosen in zip(means, codes, strict=True)])
-    left, _, right = np.linalg.svd(columns @ decoded.T)
+    products = columns @ decoded.T
+    with one_blas_thread():
+        left, _, right = np.linalg.svd(products)
     return left @ right
 
 
@@ -81,7 +83,9 @@ def _principal_axes(vectors: np.ndarray, positions: int) -> np.ndarray:
 
     It deals out the principal directions so that the positions' products of variances come out even.
     """
-    variances, directions = np.linalg.eigh((vectors.T @ vectors).astype(np.float64))
+    products = (vectors.T @ vectors).astype(np.float64)
+    with one_blas_thread():
+        variances, directions = np.linalg.eigh(products)
     sizes = np.log(variances.clip(1e-12 * variances[-1] + 1e-30))
     totals, dealt = np.zeros(positions), []
     for hand in np.arange(len(sizes))[::-1].reshape(-1, positions):

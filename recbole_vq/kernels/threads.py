@@ -9,7 +9,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from itertools import cycle
 from typing import Any, TypeVar
 
@@ -44,6 +44,11 @@ def asked_threads() -> int | None:
     if not first.isdecimal():
         return None
     return int(first) or None
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """For a small decomposition, whose many short steps would each wait for a thread that has lost its core."""
+    return threadpool_limits(1, "blas")
 
 
 def over_rows(kernel: Callable[..., None], rows: int, *arguments: Any, grain: int = 64) -> None:
