@@ -46,7 +46,7 @@ def fitted(tmp_path_factory):
             folders[model] = tmp_path_factory.mktemp(model)
             with pytest.MonkeyPatch.context() as patch:
                 # On so small a log, a counting model might serve in the ranker's place.
-                patch.setattr("recbole_vq.jobs.pipeline.second_stage._baselines", lambda *_: {})
+                patch.setattr("recbole_vq.jobs.pipeline.second_stage.within_reach", lambda *_: {})
                 recbole_vq.fit(events(), output=folders[model], model=model, quiet=True, **COLUMNS, **MODELS[model])
         return Service(shutil.copytree(folders[model] / "model", tmp_path_factory.mktemp("copy") / "model"))
 

@@ -63,7 +63,7 @@ class Rule(Scorer):
 
     def answers(self, query: Query) -> bool:
         """Otherwise the list is what sells now."""
-        return self.lists_for_visitors or len(query.history) > 0
+        return self.lists_for_visitors or len(query.history) > 0 or len(query.cart) > 0
 
     def popularity(self) -> np.ndarray:
         return popularity(self.log, by_people=self.settings.count_people)
