@@ -1,6 +1,7 @@
 """Where a study is kept: in a journal, or shared through a database."""
 
 import sqlite3
+import threading
 import time
 from contextlib import closing
 from pathlib import Path
@@ -55,7 +56,9 @@ def test_the_trial_of_a_process_that_died_is_run_again_and_other_settings_get_an
         database.execute("DELETE FROM trial_user_attributes WHERE trial_id = 2 AND key = 'outcome'")
     waits = []
 
-    def fall_silent(seconds):
+    def fall_silent(seconds, sleep=time.sleep):
+        if threading.current_thread() is not threading.main_thread():
+            return sleep(seconds)
         waits.append(seconds)
         with closing(sqlite3.connect("studies.db")) as database, database:
             database.execute("UPDATE trial_heartbeats SET heartbeat = '2020-01-01 00:00:00'")
