@@ -27,11 +27,7 @@ def test_a_run_is_the_same_on_two_threads(monkeypatch, model, split_by):
     monkeypatch.setattr(passes, "_FEWEST_LISTS", 0)
     shared = recbole_vq.train(model, **settings, output="shared")
 
-    assert len(twins) == 1
-    if split_by == "replay":
-        # Each thread's counts have then faded in other steps, and so are rounded otherwise.
-        assert shared.test == pytest.approx(alone.test, abs=0.01)
-        return
+    assert len(twins) == (split_by != "replay")
     assert shared.test == alone.test
     assert shared.result["ranker"]["valid"] == alone.result["ranker"]["valid"]
     np.testing.assert_equal(*(dict(read_folder(run.output / "model").arrays["ranker"]) for run in (alone, shared)))

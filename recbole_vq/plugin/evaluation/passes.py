@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from itertools import pairwise
 
@@ -12,7 +13,7 @@ from recbole_vq.families.registry import family_of
 from recbole_vq.families.renumbered import Numbering, RenumberedScorer
 from recbole_vq.families.scorer import Scorer
 from recbole_vq.families.scorer_inputs import ScorerInputs
-from recbole_vq.kernels.threads import over_batches, thread_count
+from recbole_vq.kernels.threads import one_blas_thread, over_batches, thread_count
 from recbole_vq.plugin.data.held_out import Asked, HeldOutLists
 from recbole_vq.plugin.data.replay import Replay, Timeline
 from recbole_vq.plugin.evaluation.shared_model import SharedModel
@@ -52,10 +53,12 @@ def go_through(
         offered: [items] of bool: those that may be listed; by default all.
         numbering: From the numbers of the lists to those of `inputs`, if they differ.
     """
-    threads = for_each_thread(inputs, len(lists.users))
+    # A replay's steps are too short for a second thread to pay.
+    threads = [inputs] if isinstance(lists, Replay) else for_each_thread(inputs, len(lists.users))
     workers = [_Worker(lists, readers, own, offered, numbering) for own in threads]
     size = min(scorer.batch_size for scorer in workers[0].scorers)
-    over_batches(workers, lists.batches(size, stage), _Worker.read, _call_each)
+    with one_blas_thread() if isinstance(lists, Replay) else nullcontext():
+        over_batches(workers, lists.batches(size, stage), _Worker.read, _call_each)
 
 
 def for_each_thread(inputs: ScorerInputs, lists: int) -> list[ScorerInputs]:
