@@ -1,6 +1,6 @@
 """Who did what, and when."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -33,6 +33,19 @@ class Events:
     def take(self, rows: np.ndarray | slice) -> Self:
         chosen: dict = {name: column[rows] for name, column in self.columns().items()}
         return type(self)(**chosen, kind_names=self.kind_names)
+
+    def followed_by(self, other: "Events") -> Self:
+        """With the columns and types of these events."""
+        columns: dict = {
+            name: np.concatenate([column, getattr(other, name)], dtype=column.dtype)
+            for name, column in self.columns().items()
+        }
+        return replace(self, **columns)
+
+    def in_time(self) -> Self:
+        """Oldest first, and else as they are. They must have times."""
+        assert self.times is not None
+        return self.take(np.argsort(self.times, kind="stable"))
 
     def liked(self) -> Self:
         """All but the dislikes."""

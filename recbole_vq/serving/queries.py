@@ -69,11 +69,7 @@ def _with_basket(state: State, query: Query, items: np.ndarray, kinds: np.ndarra
     if basket.weights is not None:
         # The likings go last, where `passed_in` still finds them once a scorer has dropped the dislikes.
         basket = basket.take(np.argsort(basket.weights >= 0, kind="stable"))
-    columns: dict = {
-        name: np.concatenate([column, getattr(basket, name)], dtype=column.dtype)
-        for name, column in query.history.columns().items()
-    }
-    joined = replace(query.history, **columns)
+    joined = query.history.followed_by(basket)
     history = joined.without_withdrawn()
     passed_in = query.passed_in + len(basket) - len(basket.disliked_items())
     has_withdrawn = query.has_withdrawn or len(history) < len(joined)

@@ -13,6 +13,7 @@ from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.families.search.ranks import UNRANKED, tie_counts
 from recbole_vq.plugin.data.held_out import Asked, HeldOutLists
 from recbole_vq.plugin.data.split import Stage
+from recbole_vq.plugin.evaluation.masking import pairs
 from recbole_vq.plugin.evaluation.metrics import Ranks
 from recbole_vq.plugin.evaluation.passes import ListReader, go_through
 from recbole_vq.plugin.evaluation.scoring import Scoreboard
@@ -147,8 +148,7 @@ class Gatherer(ListReader):
         return partial(self._collect, batch)
 
     def result(self) -> Gathered:
-        sizes = self._lists.positives.getnnz(1)
-        rows = np.arange(len(sizes)).repeat(sizes)
+        rows, _ = pairs(self._lists.positives)
         judged = np.array(self._judged, dtype=bool)
         return Gathered(
             self._gathering.lists(), judged, rows, np.concatenate(self._reached), self._stand_ins, self._asked

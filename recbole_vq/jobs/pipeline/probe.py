@@ -14,6 +14,7 @@ from recbole_vq.jobs.pipeline.second_stage import RANKER
 from recbole_vq.jobs.pipeline.training_data import TrainingData
 from recbole_vq.jobs.pipeline.trial import Trial, train_and_validate
 from recbole_vq.plugin.config import Config
+from recbole_vq.plugin.data.packed_loader import PackedLoader
 from recbole_vq.plugin.training.processes import process_count
 from recbole_vq.ranker.residual import Gain
 
@@ -33,11 +34,12 @@ def can_probe(config: Config) -> bool:
 
 def train_if_it_pays(config: Config, data: TrainingData, deadline: Deadline) -> tuple[Trial, dict[str, Any] | None]:
     """The trial, and what result.json says of the probe, if there was one."""
-    if process_count() > 1 or len(data.batches(config)) * config["epochs"] <= 2 * STEPS:
+    batches = data.batches(config)
+    if process_count() > 1 or len(batches) * config["epochs"] <= 2 * STEPS:
         return train_and_validate(config, data, deadline=deadline), None
     folder = Path(config["checkpoint_dir"], "untrained")
     untrained = train_and_validate(changed(config, epochs=0, checkpoint_dir=str(folder)), data, deadline=deadline)
-    gain = _gain_of_training(untrained, data)
+    gain = _gain_of_training(untrained, batches.shortened(STEPS))
     pays = gain is None or (gain.mean >= _LEAST_GAIN and gain.total >= _LEAST_EVIDENCE)
     facts = {"steps": STEPS, "gain": gain and round(gain.mean, 6), "trained": pays}
     if not pays:
@@ -48,12 +50,11 @@ def train_if_it_pays(config: Config, data: TrainingData, deadline: Deadline) -> 
     return train_and_validate(config, data, deadline=deadline), facts
 
 
-def _gain_of_training(untrained: Trial, data: TrainingData) -> Gain | None:
+def _gain_of_training(untrained: Trial, batches: PackedLoader) -> Gain | None:
     """None where no ranker serves, and so there is nothing to add to."""
     stage = untrained.stage
     if not (stage and stage.served == RANKER and (residual := stage.networks.residual)):
         return None
-    batches = data.batches(untrained.config).shortened(STEPS)
     with TemporaryDirectory() as scratch:
         config = changed(untrained.config, epochs=1, checkpoint_dir=scratch, resume=False)
         model = fit_model(config, batches, None, Deadline(None)).model

@@ -26,7 +26,6 @@ from recbole_vq.jobs.pipeline.training_data import TrainingData
 from recbole_vq.jobs.pipeline.trial import Trial
 from recbole_vq.plugin.config import Config
 from recbole_vq.plugin.data.corpus_dataset import CorpusDataset, Inherited, describe_corpus
-from recbole_vq.plugin.data.dataset import in_time
 from recbole_vq.plugin.data.held_out import HeldOutLists
 from recbole_vq.plugin.data.loading import FILTERS
 from recbole_vq.plugin.data.ranking_loader import require_test_rows
@@ -116,7 +115,7 @@ class SampledData(TrainingData):
         self._log = EventLog(corpus.events.take(self._is_known), len(corpus.user_ids), len(corpus.items))
         self.judged.counted = self._log
         if self.judged.is_replayed:
-            self.judged.arriving = in_time(corpus.events.take(~self._is_known))
+            self.judged.arriving = corpus.events.take(~self._is_known).in_time()
         super().__init__(self._training_sample(config, inherited), test_users=MOST_JUDGED_USERS)
         self._ease = _ease(config, self._log)
         self._described = describe_corpus(corpus, config["dataset"]) | {

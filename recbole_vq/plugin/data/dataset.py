@@ -108,9 +108,9 @@ class InteractionDataset(FilteredDataset):
     def events_to_replay(self) -> tuple[Events, Events]:
         """The events that a replay starts from, and those that then arrive, oldest first. Both have their dislikes."""
         dislikes, dislike_stages = self.dislikes()
-        events = joined(self.events(), dislikes)
+        events = self.events().followed_by(dislikes)
         stages = np.append(self.split.stages, dislike_stages)
-        return events.take(stages == Stage.TRAIN), in_time(events.take(stages >= Stage.VALID))
+        return events.take(stages == Stage.TRAIN), events.take(stages >= Stage.VALID).in_time()
 
     def dislikes(self) -> tuple[Events, np.ndarray]:
         """The events of negative weight, which are no part of `split`, oldest first, and the stage of each.
@@ -143,7 +143,8 @@ class InteractionDataset(FilteredDataset):
     def corpus(self) -> Corpus:
         """Every event, held out or not, with the dislikes last. A user's are in the order of the table."""
         whole = self if self._whole_split is None else self.with_nothing_held_out()
-        events = joined(whole.events().take(np.lexsort((whole.split.rows, whole.split.users))), self.dislikes()[0])
+        liked = whole.events().take(np.lexsort((whole.split.rows, whole.split.users)))
+        events = liked.followed_by(self.dislikes()[0])
         events = replace(events, users=events.users.astype(np.int32), items=events.items.astype(np.int32))
         corpus = Corpus.of(self.tokens(self.uid_field), self.items(), events, self._provenance())
         return replace(corpus, erasures=self.erasures)
@@ -322,16 +323,6 @@ class InteractionDataset(FilteredDataset):
                 self._warn(f"{repeats}, and hiding earlier items makes each a miss. --exclude_seen=False ranks them.")
             if not self.config["recommend_seen"] and not self.config.model_class.__module__.startswith("recbole."):
                 self._warn(f"{repeats}, which served lists hide. --recommend_seen=True keeps them in.")
-
-
-def joined(first: Events, second: Events) -> Events:
-    columns: dict = {name: np.append(column, getattr(second, name)) for name, column in first.columns().items()}
-    return replace(first, **columns)
-
-
-def in_time(events: Events) -> Events:
-    assert events.times is not None
-    return events.take(np.argsort(events.times, kind="stable"))
 
 
 def _as_test(stages: np.ndarray) -> np.ndarray:

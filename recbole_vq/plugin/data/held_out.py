@@ -14,7 +14,7 @@ from recbole_vq.plugin.data.dataset import InteractionDataset
 from recbole_vq.plugin.data.split import Stage
 from recbole_vq.progress import in_batches
 
-_SCORES_PER_BATCH = 2**22
+SCORES_PER_BATCH = 2**22
 _FEWEST_ROWS = 64
 
 
@@ -75,7 +75,7 @@ class HeldOutLists(ABC):
 
     def batches(self, size: int, stage: str) -> Iterator[slice]:
         """All rows in order, at most `size` at a time. `stage` names the progress bar."""
-        return in_batches(len(self.users), min(size, _SCORES_PER_BATCH // self._dataset.item_num + _FEWEST_ROWS), stage)
+        return in_batches(len(self.users), min(size, SCORES_PER_BATCH // self._dataset.item_num + _FEWEST_ROWS), stage)
 
     def asked(self, rows: slice) -> Asked:
         queries = self.queries(rows)

@@ -15,7 +15,7 @@ from recbole_vq.errors import DataError
 from recbole_vq.families.query import Query
 from recbole_vq.families.sequence.nn.packing import histories_at_once
 from recbole_vq.plugin.data.dataset import InteractionDataset
-from recbole_vq.plugin.data.held_out import HeldOutLists, item_lists
+from recbole_vq.plugin.data.held_out import SCORES_PER_BATCH, HeldOutLists, item_lists
 from recbole_vq.plugin.data.histories import Histories
 from recbole_vq.plugin.data.split import Stage, fingerprint
 from recbole_vq.progress import with_progress
@@ -24,7 +24,6 @@ KNOWN_EVENTS, REQUEST_TIME = "known_events", "request_time"
 """Fields of every batch: the length of the user's whole history, and when the list is asked for."""
 HISTORY_TIMES = "history_times"
 """Of a sequential batch, in float64. RecBole's own list of times is rounded to float32."""
-_SCORES_PER_BATCH = 2**22
 
 
 class RankingBatch(NamedTuple):
@@ -83,7 +82,7 @@ class RankingLoader(FullSortEvalDataLoader, HeldOutLists):
         return np.asarray(split.matrix(split.stages < self.stage)[users, self.positives.indices]).ravel()
 
     def _init_batch_size_and_step(self) -> None:
-        fitting = _SCORES_PER_BATCH // self._dataset.item_num
+        fitting = SCORES_PER_BATCH // self._dataset.item_num
         # With fewer than 64 users, reading a large catalogue's vectors takes longer than multiplying by them.
         default = min(max(64, fitting), 1024)
         # RecBole counts this setting in scores for general models, so files made for it hold very large values.

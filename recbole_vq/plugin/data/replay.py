@@ -10,7 +10,7 @@ from recbole_vq.corpus.events import Events
 from recbole_vq.errors import SettingsError
 from recbole_vq.families.query import Query
 from recbole_vq.families.renumbered import Numbering
-from recbole_vq.plugin.data.dataset import InteractionDataset, joined
+from recbole_vq.plugin.data.dataset import InteractionDataset
 from recbole_vq.plugin.data.held_out import HeldOutLists
 from recbole_vq.plugin.data.ranking_loader import RankingLoader
 from recbole_vq.plugin.data.split import Stage, fingerprint
@@ -127,7 +127,7 @@ class Timeline:
 
 
 def _by_user_in_time(dataset: InteractionDataset) -> Events:
-    events = joined(dataset.events(), dataset.dislikes()[0])
+    events = dataset.events().followed_by(dataset.dislikes()[0])
     assert events.times is not None
     return events.take(np.lexsort((events.times, events.users)))
 

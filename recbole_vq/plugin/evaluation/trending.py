@@ -17,6 +17,7 @@ from recbole_vq.families.search.ranks import tie_counts
 from recbole_vq.plugin.data.held_out import Asked, HeldOutLists
 from recbole_vq.plugin.data.replay import held_out_lists
 from recbole_vq.plugin.data.split import Stage
+from recbole_vq.plugin.evaluation.masking import pairs
 from recbole_vq.plugin.evaluation.metrics import TIE_AWARE, Ranks, per_user
 from recbole_vq.plugin.evaluation.passes import ListReader, go_through
 
@@ -82,7 +83,7 @@ class _Variants(ListReader):
     """Ranks the targets under every pair of settings at once, which is far quicker than a scorer for each."""
 
     def __init__(self, lists: HeldOutLists, latest: Sequence[int], days: Sequence[float], by_people: bool) -> None:
-        self._rows = np.arange(len(lists.users)).repeat(lists.positives.getnnz(1))
+        self._rows, _ = pairs(lists.positives)
         self._latest = latest
         self._half_lives = tuple(DAY * each for each in days)
         self._by_people = by_people
