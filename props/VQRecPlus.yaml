@@ -4,6 +4,7 @@ text_encoder: sentence-transformers/all-MiniLM-L6-v2
 item_embedding: codes       # or ids: a vector per item and no text, for comparison
 quantiser: QuickOPQ
 whitening: 1.0
+word_positions: 16          # further bytes of a code, each of which names one of 255 words of the items' text
 centroid_projection: True   # add a learned projection of the code's centroids to the item vector
 code_dropout_prob: 0.4      # of code positions
 similarity_term: True       # a learned multiple of the item's cosine with a fading sum of the history's items

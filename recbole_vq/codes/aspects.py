@@ -4,20 +4,18 @@ Each is a sparse matrix with a row per item, of length 1, so that a product of r
 which nothing is known is empty.
 """
 
-import re
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from recbole_vq.codes.words import words_of
 from recbole_vq.corpus.attributes import AttributeType, seconds_of, values_in
 from recbole_vq.corpus.corpus import Corpus
 
 TEXT = "text"
 BEHAVIOUR = "behaviour"
-# Chinese and Japanese have no spaces, so each of their characters is a word.
-_WORD = re.compile(r"[\u3040-\u9fff]|[^\W_\u3040-\u9fff]+")
 _QUANTILES = np.linspace(0.1, 0.9, 9)
 
 
@@ -36,7 +34,7 @@ def aspects_of(corpus: Corpus) -> dict[str, sparse.csr_array]:
 
 def _words(texts: Sequence[str]) -> sparse.csr_array:
     """Words weighted by inverse document frequency. No encoder is asked, as it would favour the codes that it made."""
-    words = _incidence([_WORD.findall(text.casefold()) for text in texts])
+    words = _incidence([sorted(words_of(text)) for text in texts])
     rarity = np.log((1 + len(texts)) / words.sum(axis=0))
     return sparse.csr_array((rarity[words.indices], words.indices, words.indptr), words.shape)
 

@@ -1,7 +1,7 @@
 """What a kind of model tells the rest of the package: what it stores, how it scores, and how it changes."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar, NamedTuple
 
 import numpy as np
@@ -74,8 +74,10 @@ class Family(ABC):
         """The width of the text vectors that `with_items` takes, or None if the model cannot encode an item."""
         return None
 
-    def with_items(self, inputs: ScorerInputs, numbers: np.ndarray, vectors: np.ndarray) -> Arrays:
-        """The arrays once the items of these `numbers`, new or old, are encoded from `vectors` [numbers, width]."""
+    def with_items(
+        self, inputs: ScorerInputs, numbers: np.ndarray, vectors: np.ndarray, texts: Sequence[str]
+    ) -> Arrays:
+        """The arrays once the items of these `numbers`, new or old, are encoded from their texts and vectors."""
         raise SettingsError(
             f"{inputs.model} learns an item from its interactions, so it cannot add items by their text. "
             "Train it again with the new items, or use VQRecPlus."

@@ -89,7 +89,7 @@ def _encoded(stored: ScorerInputs, info: dict[str, Any], data: Any, items: Items
         )
     texts = [items.texts[at] or items.ids[at] for at in new]
     vectors = text_vectors(info, ids, texts, given, width=family.text_width(stored.arrays) or 0)
-    return family.with_items(stored, len(stored.items) + np.arange(len(new)), vectors)
+    return family.with_items(stored, len(stored.items) + np.arange(len(new)), vectors, [items.texts[at] for at in new])
 
 
 def _joined(stored: Items, items: Items, new: np.ndarray) -> Items:

@@ -66,7 +66,8 @@ def inherited_from(content: ModelFolder, item_ids: list[str]) -> Inherited:
     if "quantiser" in content.arrays:
         numbers = {item: number for number, item in enumerate(content.items.ids)}
         rows = content.arrays["items"]["codes"][[numbers[item] for item in item_ids]]
-        codes = ItemCodes(Quantiser.from_tensors(content.arrays["quantiser"]), rows)
+        quantiser = content.arrays["quantiser"]
+        codes = ItemCodes(Quantiser.from_tensors(quantiser), rows, quantiser.get("lexicon"))
     return Inherited(stored and TextEncoder(**stored), codes)
 
 

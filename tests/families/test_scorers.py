@@ -124,7 +124,7 @@ def test_new_items_score_as_if_they_had_been_there_in_training(kind, items):
     before = build_scorer(inputs).score([query([7])]).dense()
     assert family.text_width(inputs.arrays) == WIDTH
     vectors = np.random.default_rng(2).standard_normal((2, WIDTH), dtype=np.float32)
-    changed = replace(inputs, arrays=family.with_items(inputs, numbers, vectors))
+    changed = replace(inputs, arrays=family.with_items(inputs, numbers, vectors, ["", ""]))
     family.check(changed)
 
     item_rows = torch.cat([item_rows, item_rows[:2]])
@@ -144,7 +144,7 @@ def test_new_items_score_as_if_they_had_been_there_in_training(kind, items):
 def test_the_vector_that_a_code_stands_for_gets_that_code():
     inputs, family, numbers = sequence()[0], family_of("codes"), np.arange(20)
     vectors = family.text_vectors_of(inputs.arrays, numbers)
-    codes = family.with_items(inputs, numbers + 60, vectors)["items"]["codes"]
+    codes = family.with_items(inputs, numbers + 60, vectors, [""] * 20)["items"]["codes"]
     np.testing.assert_array_equal(codes[60:], codes[:20])
 
 
@@ -156,7 +156,7 @@ def test_a_model_without_an_item_module_refuses_text():
         family.check(inputs)
         assert family.text_width(inputs.arrays) is None
         with pytest.raises(SettingsError, match="cannot add items by their text"):
-            family.with_items(inputs, np.array([0]), np.zeros((1, WIDTH)))
+            family.with_items(inputs, np.array([0]), np.zeros((1, WIDTH)), [""])
 
 
 def test_reasons_name_only_what_raised_a_score():

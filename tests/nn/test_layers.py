@@ -31,6 +31,19 @@ def test_code_embedding_is_the_mean_of_rows_plus_a_projection_of_the_centroids()
     torch.testing.assert_close(*results)
 
 
+def test_words_count_in_the_mean_and_no_word_has_no_row():
+    codes = torch.randint(4, (50, 5), dtype=torch.uint8)
+    items = CodeEmbedding(3, 6, scale=1.0)
+    items.add_words(codes.numpy())
+    named = codes[:, 3:].long()
+    words = items.words[torch.arange(2), named] * (named > 0)[:, :, None]
+    naive = (items.table[torch.arange(3), codes[:, :3].long()].sum(1) + words.sum(1)) / 5
+    probe = torch.randn(50, 6)
+    results = [(out, *torch.autograd.grad((out * probe).sum(), [*items.parameters()])) for out in (items(codes), naive)]
+    torch.testing.assert_close(*results)
+    assert items.words[:, 1:4].all() and not items.words[:, 0].any()
+
+
 def test_the_packed_transformer_is_recboles():
     settings = {"hidden_size": 8, "inner_size": 12, "n_layers": 2, "n_heads": 2, "layer_norm_eps": 1e-12}
     settings |= {"hidden_dropout_prob": 0.0, "attn_dropout_prob": 0.0}

@@ -1,9 +1,11 @@
 """The family "codes": VQRec and VQRecPlus, whose items are a byte for each position of a quantiser."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from recbole_vq.codes.words import word_codes
 from recbole_vq.errors import SettingsError
 from recbole_vq.families.family import Layout, Stored
 from recbole_vq.families.scorer_inputs import ScorerInputs
@@ -40,8 +42,13 @@ class CodeFamily(SequenceFamily):
             "centroids": Stored(("positions", "centroids", "part")),
             "text_axes": Stored(("projected", "text"), optional=True),
         }
+        codes = Stored(("items", "positions"), np.uint8)
+        if words := inputs.settings.get("word_positions"):
+            weights["items.words"] = Stored((words, 256, hidden))
+            quantiser["lexicon"] = Stored((words, 256), np.int32)
+            codes = Stored(("items", inputs.settings["code_positions"] + words), np.uint8)
         return {
-            "items": {**shared["items"], "codes": Stored(("items", "positions"), np.uint8)},
+            "items": {**shared["items"], "codes": codes},
             "weights": {**shared["weights"], **weights},
             "quantiser": quantiser,
         }
@@ -49,14 +56,16 @@ class CodeFamily(SequenceFamily):
     def text_width(self, arrays: Arrays) -> int | None:
         return len(arrays["quantiser"]["transform"]) or None
 
-    def with_items(self, inputs: ScorerInputs, numbers: np.ndarray, vectors: np.ndarray) -> Arrays:
+    def with_items(
+        self, inputs: ScorerInputs, numbers: np.ndarray, vectors: np.ndarray, texts: Sequence[str]
+    ) -> Arrays:
         has_own_codes = "text_axes" in inputs.arrays["quantiser"]
         if self.text_width(inputs.arrays) is None and not has_own_codes:
             raise SettingsError(
                 "This model's codes came from --item_codes, so it cannot make one for an item. Add the items with "
                 "update, and then run fit MODEL --item_codes=FILE with a file that has them too."
             )
-        return super().with_items(inputs, numbers, vectors)
+        return super().with_items(inputs, numbers, vectors, texts)
 
     def text_vectors_of(self, arrays: Arrays, numbers: np.ndarray) -> np.ndarray | None:
         if not _holds_text(arrays):
@@ -70,8 +79,11 @@ class CodeFamily(SequenceFamily):
             return None
         return unit(_text_part(arrays, _decoded(arrays, numbers)))
 
-    def _encode(self, arrays: Arrays, vectors: np.ndarray) -> np.ndarray:
-        return _quantiser(arrays).encode(vectors)
+    def _encode(self, arrays: Arrays, vectors: np.ndarray, texts: Sequence[str]) -> np.ndarray:
+        codes = _quantiser(arrays).encode(vectors)
+        if "lexicon" not in arrays["quantiser"]:
+            return codes
+        return np.hstack([codes, word_codes(arrays["quantiser"]["lexicon"], texts)])
 
     def _norms_of(self, arrays: Arrays, rows: np.ndarray) -> np.ndarray:
         tables = _tables(arrays)
@@ -124,7 +136,7 @@ def _holds_text(arrays: Arrays) -> bool:
 def _decoded(arrays: Arrays, numbers: np.ndarray) -> np.ndarray:
     """`Quantiser.decode`, for the items of these `numbers`."""
     centroids = arrays["quantiser"]["centroids"]
-    parts = centroids[np.arange(len(centroids)), arrays["items"]["codes"][numbers]]
+    parts = centroids[np.arange(len(centroids)), arrays["items"]["codes"][numbers, : len(centroids)]]
     width = len(arrays["quantiser"]["offset"])
     is_residual = centroids.shape[2] == width
     return parts.sum(1) if is_residual else parts.reshape(len(parts), width)
@@ -139,9 +151,9 @@ def _text_part(arrays: Arrays, projected: np.ndarray) -> np.ndarray:
 def _tables(arrays: Arrays) -> np.ndarray:
     """[D, 256, hidden]: the rows whose mean is an item's vector."""
     weights, centroids = arrays["weights"], arrays["quantiser"]["centroids"]
-    tables = weights["items.table"].copy()
+    tables = np.concatenate([weights[name] for name in ("items.table", "items.words") if name in weights])
     if "items.projection" in weights:
-        tables[:, : centroids.shape[1]] += centroids @ weights["items.projection"]
+        tables[: len(centroids), : centroids.shape[1]] += centroids @ weights["items.projection"]
     return tables
 
 

@@ -1,7 +1,7 @@
 """What the families "codes" and "vectors" share: one network, and a row per item that text can replace."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -45,13 +45,15 @@ class SequenceFamily(Family):
     def bytes_per_item(self, arrays: Arrays) -> int:
         return arrays["items"][self.rows][:1].nbytes
 
-    def with_items(self, inputs: ScorerInputs, numbers: np.ndarray, vectors: np.ndarray) -> Arrays:
+    def with_items(
+        self, inputs: ScorerInputs, numbers: np.ndarray, vectors: np.ndarray, texts: Sequence[str]
+    ) -> Arrays:
         arrays, items = inputs.arrays, inputs.arrays["items"]
         if self.text_width(arrays) is None:
-            return super().with_items(inputs, numbers, vectors)
+            return super().with_items(inputs, numbers, vectors, texts)
         counts = items["training_counts"]
         total = max(len(counts), int(numbers.max(initial=-1)) + 1)
-        rows = self._encode(arrays, np.asarray(vectors, dtype=np.float32))
+        rows = self._encode(arrays, np.asarray(vectors, dtype=np.float32), texts)
 
         def changed(array: np.ndarray, values: np.ndarray | bool, fill: int) -> np.ndarray:
             result = padded(array, total, fill) if total > len(array) else array.copy()
@@ -74,8 +76,8 @@ class SequenceFamily(Family):
         return items["norms"] if "norms" in items else self._norms_of(arrays, items[self.rows])
 
     @abstractmethod
-    def _encode(self, arrays: Arrays, vectors: np.ndarray) -> np.ndarray:
-        """Rows of the array `rows`, from text vectors."""
+    def _encode(self, arrays: Arrays, vectors: np.ndarray, texts: Sequence[str]) -> np.ndarray:
+        """Rows of the array `rows`, from texts and their vectors."""
 
     @abstractmethod
     def _norms_of(self, arrays: Arrays, rows: np.ndarray) -> np.ndarray: ...

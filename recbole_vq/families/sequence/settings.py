@@ -118,6 +118,7 @@ class PlusSettings(Settings):
     """The parts of VQRecPlus. Where a model lacks these keys, the parts are off."""
 
     item_embedding: Annotated[Literal["codes", "ids"], Trait.INHERITED]
+    word_positions: Annotated[int, Field(ge=0, le=256), Trait.INHERITED]
     centroid_projection: _Switch
     code_dropout_prob: DropoutRate
     similarity_term: _Switch

@@ -1,6 +1,6 @@
 """The family "vectors": ZESRec, UniSRec and VQRecPlus on ids, whose items are stored as float vectors."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -45,7 +45,7 @@ class VectorFamily(SequenceFamily):
             return len(weights["items.gate"])
         return weights["items.weight"].shape[1] if "items.bias" in weights else None
 
-    def _encode(self, arrays: Arrays, vectors: np.ndarray) -> np.ndarray:
+    def _encode(self, arrays: Arrays, vectors: np.ndarray, texts: Sequence[str]) -> np.ndarray:
         weights = arrays["weights"]
         if "items.gate" not in weights:
             return vectors @ weights["items.weight"].T + weights["items.bias"]

@@ -36,6 +36,8 @@ def inputs_of(config: Config, model: Any, dataset: Any, log: EventLog) -> Scorer
     settings = json.loads(json.dumps(config.settings, default=str))
     if "quantiser" in arrays:
         settings["code_positions"] = len(arrays["quantiser"]["centroids"])
+        if "word_positions" in settings:
+            settings["word_positions"] = len(arrays["quantiser"].get("lexicon", ()))
     ours = (kind.__name__ for kind in type(model).__mro__ if kind.__name__ in OUR_MODELS)
     items = dataset.items()
     order = tie_order(len(items), config["seed"])

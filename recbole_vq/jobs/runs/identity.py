@@ -100,8 +100,10 @@ def scoring_config(
     # A later release may have dropped a setting that the folder still names.
     unwanted.update(ignored_keys(kind, merge(blank.defaults, stored), stored))
     kept = {key: value for key, value in stored.items() if key not in unwanted and blank.role_of(key) != Role.RUN}
-    # A run that was stored without this setting was scored on events of every kind.
+    # A run that was stored without these settings was scored on events of every kind, and had no words in its codes.
     kept.setdefault("target_kinds", [])
+    if "word_positions" in blank.profile.declared:
+        kept.setdefault("word_positions", 0)
     given, notes = blank.parse(layers_of(config_files, settings))
     if given.pop("model", None) not in (None, model, kind.__name__, stored.get("model")):
         raise SettingsError("model is fixed by the model folder. Leave the setting out.")

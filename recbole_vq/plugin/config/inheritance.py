@@ -26,6 +26,7 @@ def inherited_settings(kind: type, source: Mapping[str, Any], given: Mapping[str
     # The parts that a source lacks stay off.
     stored.setdefault("item_embedding", "codes")
     stored.setdefault("text_encoder", None)
+    stored.setdefault("word_positions", 0)
     fixed = {key: stored.get(key, False) for key in keys_fixed_by_pretraining(kind)}
     for key, value in fixed.items():
         if given.get(key, value) not in (value, "auto"):

@@ -3,6 +3,7 @@
 import copy
 import logging
 from functools import cached_property, partial
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -14,6 +15,7 @@ from recbole_vq.codes.precomputed import read_index, read_vectors
 from recbole_vq.codes.quantiser import RESIDUAL, Quantiser, code_statistics, fit_quantiser
 from recbole_vq.codes.tables import read_code_table
 from recbole_vq.codes.text import TextEncoder
+from recbole_vq.codes.words import fit_lexicon, word_codes
 from recbole_vq.errors import DataError, SettingsError
 from recbole_vq.plugin.data.dataset import InteractionDataset
 from recbole_vq.plugin.data.item_text import item_texts
@@ -25,10 +27,11 @@ logger = logging.getLogger(__name__)
 
 
 class ItemCodes(NamedTuple):
-    """codes: [items, D] of uint8, without RecBole's padding."""
+    """codes: [items, D] of uint8, without RecBole's padding. Any positions of a `lexicon` follow the quantiser's."""
 
     quantiser: Quantiser
     codes: np.ndarray
+    lexicon: np.ndarray | None = None
 
 
 class TextDataset(InteractionDataset):
@@ -117,26 +120,45 @@ class TextDataset(InteractionDataset):
         """Every item's code, from a quantiser that is fitted on the items seen in training."""
         seen = self.split.item_counts()[1:] > 0
         if seen.tobytes() not in self._codes:
-            if self.codes_from != "text":
-                quantiser, codes = self._behaviour_codes()
-            elif self._has_given_codes:
-                quantiser, codes = self._given_codes()
-            elif self.config["item_index"]:
-                quantiser, codes = self._indexed_codes()
-            else:
-                quantiser, codes = self._fitted_codes(seen)
+            quantiser, codes, lexicon = self._made_codes(seen)
             if self.config["random_codes"]:
                 codes = np.random.default_rng(self.config["seed"]).permutation(codes)
             statistics = code_statistics(codes)
+            of_words = "" if lexicon is None else f" and {len(lexicon)} of words"
             logger.info(
-                f"Codes: {codes.shape[1]} positions of {quantiser.centroids.shape[1]} centroids, usage entropy "
-                f"{statistics['usage_entropy_bits']} bits, {statistics['colliding_items']} items share a code"
+                f"Codes: {len(quantiser.centroids)} positions of {quantiser.centroids.shape[1]} centroids{of_words}, "
+                f"usage entropy {statistics['usage_entropy_bits']} bits, "
+                f"{statistics['colliding_items']} items share a code"
             )
-            self._codes[seen.tobytes()] = ItemCodes(quantiser, codes)
+            self._codes[seen.tobytes()] = ItemCodes(quantiser, codes, lexicon)
         return self._codes[seen.tobytes()]
 
     def use_codes(self, codes: ItemCodes) -> None:
         self._codes[(self.split.item_counts()[1:] > 0).tobytes()] = codes
+
+    def _made_codes(self, seen: np.ndarray) -> ItemCodes:
+        if self.codes_from != "text":
+            return ItemCodes(*self._behaviour_codes())
+        if self._has_given_codes:
+            return self._given_codes()
+        if self.config["item_index"]:
+            return self._indexed_codes()
+        return self._with_words(self._fitted_codes(seen), seen)
+
+    def _with_words(self, quantised: ItemCodes, seen: np.ndarray) -> ItemCodes:
+        """A model on precomputed vectors gets none, since it must be able to add an item from its vector alone."""
+        config = self.config
+        if not ("word_positions" in config.profile.declared and config["word_positions"] and self.text_encoder):
+            return quantised
+        texts = self.items().texts
+        if self.pretrained and config["reuse_quantiser"]:
+            lexicon = self.pretrained.arrays["quantiser"]["lexicon"]
+        else:
+            counts = self.split.item_counts()[1:]
+            lexicon = fit_lexicon([*compress(texts, seen)], counts[seen], config["word_positions"])
+        if not len(lexicon):
+            return quantised
+        return ItemCodes(quantised.quantiser, np.hstack([quantised.codes, word_codes(lexicon, texts)]), lexicon)
 
     def _fitted_codes(self, seen: np.ndarray) -> ItemCodes:
         config = self.config

@@ -36,7 +36,7 @@ class RPG(PackedRecommender):
 
     def build_network(self, dataset: Any) -> tuple[CodeHeadsNetwork, np.ndarray]:
         self.options = RPGSettings.of(self.settings)
-        self.quantiser, codes = dataset.item_codes()
+        self.quantiser, codes, _ = dataset.item_codes()
         tables = CodeSettings.of(self.settings)
         centroids = self.quantiser.centroids
         hidden = self.settings["hidden_size"]

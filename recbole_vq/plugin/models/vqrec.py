@@ -30,11 +30,12 @@ class VQRec(PackedRecommender):
     reads_text = True
     has_behaviour_defaults = True
     quantiser: Quantiser | None = None
+    lexicon: np.ndarray | None = None
     pretraining = False
 
     def build_network(self, dataset: Any) -> tuple[SequenceNetwork, np.ndarray]:
         self.pretraining = hasattr(dataset, "domains")
-        self.quantiser, codes = dataset.item_codes()
+        self.quantiser, codes, self.lexicon = dataset.item_codes()
         network = code_network(self.settings, self.quantiser.centroids)
         residual = self.quantiser.is_residual
         if residual:
@@ -42,6 +43,8 @@ class VQRec(PackedRecommender):
         if self.settings["table_start"] == "centroids" and self.quantiser.centroids.size:
             rows = projected_rows(self.quantiser.centroids, self.settings["hidden_size"], residual=residual)
             network.items.load_state_dict({"table": self.settings["table_initializer_range"] * rows}, strict=False)
+        if self.lexicon is not None:
+            cast(CodeEmbedding, network.items).add_words(codes)
         if dataset.pretrained:
             self._transfer(network, dataset.pretrained.arrays, self.quantiser)
         return network, codes
@@ -60,7 +63,10 @@ class VQRec(PackedRecommender):
         if self.quantiser is None or self.family != "codes":
             return super().stored_arrays()
         items = {"codes": self.item_inputs[1:].cpu().numpy()}
-        return {"items": items, "weights": self.served_weights(), "quantiser": self.quantiser.tensors()}
+        quantiser = self.quantiser.tensors()
+        if self.lexicon is not None:
+            quantiser["lexicon"] = self.lexicon
+        return {"items": items, "weights": self.served_weights(), "quantiser": quantiser}
 
     def served_weights(self) -> dict[str, np.ndarray]:
         """The network's weights, with any permutation folded into the tables."""
@@ -75,6 +81,9 @@ class VQRec(PackedRecommender):
         fresh = settings["fresh_tables"] and not settings["reuse_quantiser"]
         if fresh:
             del weights["items.table"]
+        if self.lexicon is None or not settings["reuse_quantiser"]:
+            # The rows belong to the source's lexicon.
+            weights.pop("items.words", None)
         network.load_state_dict(network.state_dict() | weights)
         if fresh or settings["reuse_quantiser"] or not settings["align_codes"]:
             return

@@ -19,6 +19,8 @@ from recbole_vq.plugin.training.base import ProtocolTrainer
 logger = logging.getLogger(__name__)
 
 _EVENTS_PER_RATE = 25_000
+_WORD_RATE = 3
+"""As a multiple of the tables' rate. A word's row starts longer than theirs."""
 _ADDED_TO_EVERY_ITEM = ("network.encoder.positions.weight", "network.items.shifts")
 
 
@@ -72,6 +74,8 @@ class PackedTrainer(ProtocolTrainer):
             # Quick tables would learn a small log by heart.
             for_the_log = min(config["table_rate_factor"] or 1.0, max(1.0, self.model.interactions / _EVENTS_PER_RATE))
             return rate * for_the_log * self._growth_of_tables()
+        if name == "network.items.words":
+            return _WORD_RATE * self._rate_of("network.items.table")
         of_an_adaptor = name.startswith("network.items.") and self.model.item_inputs.is_floating_point()
         if not (of_an_adaptor or name.startswith("network.encoder.")):
             return rate

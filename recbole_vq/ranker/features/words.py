@@ -1,13 +1,12 @@
 """The TF-IDF cosine of a candidate's text with the history's. It keeps the brands and model numbers that a sentence
 vector blurs."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
-from zlib import crc32
 
 import numpy as np
 
+from recbole_vq.codes.words import words_of
 from recbole_vq.families.counts.pctm import strongest
 from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.kernels.ahead import ask_for_range
@@ -18,11 +17,8 @@ from recbole_vq.ranker.spec import RankerSpec
 
 _WIDTH = 32
 """An item keeps this many of its rarest words."""
-_CHARACTERS = 2000
 _SAMPLE = 200_000
 _UNMADE = -1
-# Scripts that put no spaces between words are read a character at a time.
-_WORD = re.compile(r"[\u3040-\u30ff\u3400-\u9fff]|[^\W_\u3040-\u30ff\u3400-\u9fff]+")
 SIMILAR = "similar to {}"
 
 
@@ -63,7 +59,7 @@ class Words(FeatureGroup):
 def word_rarities(texts: Sequence[str]) -> dict[str, np.ndarray]:
     """The words of more than one item, sorted, and their inverse document frequencies, then that of any other word."""
     sample = texts[:: 1 + len(texts) // _SAMPLE]
-    counts = Counter(word for text in sample for word in _words(text))
+    counts = Counter(word for text in sample for word in words_of(text))
     words = sorted(word for word, count in counts.items() if count > 1)
     having = np.array([*(counts[word] for word in words), 1])
     rarities = 1 + np.log((1 + len(sample)) / (1 + having))
@@ -104,17 +100,12 @@ class WordVectors:
             self._slots = np.zeros(2 * len(self._numbers), dtype=np.uint32)
 
     def _make(self, item: int) -> None:
-        rated = ((self._rarities.get(word, self._rarest), word) for word in _words(self._texts[item]))
+        rated = ((self._rarities.get(word, self._rarest), word) for word in words_of(self._texts[item]))
         if kept := sorted(rated, reverse=True)[:_WIDTH]:
             length = sum(rarity**2 for rarity, _ in kept) ** 0.5
             self._words[item, : len(kept)] = [self._numbers.setdefault(word, len(self._numbers)) for _, word in kept]
             self._weights[item, : len(kept)] = [rarity / length for rarity, _ in kept]
         self._lengths[item] = len(kept)
-
-
-def _words(text: str) -> set[int]:
-    """Hashes from 1 up, which are the same in every process."""
-    return {1 + crc32(word.encode()) % (2**31 - 1) for word in _WORD.findall(text[:_CHARACTERS].casefold())}
 
 
 @kernel(error_model="numpy")

@@ -71,7 +71,8 @@ class Draft:
         matrix = (
             np.empty((len(ids), 0)) if width is None else text_vectors(state.info, ids, texts, vectors, width=width)
         )
-        self.change.patch = patch_between(state.arrays, family.with_items(current_inputs(state), items, matrix))
+        kept = [text or self.text_of(item) for item, text in zip(items.tolist(), texts, strict=True)]
+        self.change.patch = patch_between(state.arrays, family.with_items(current_inputs(state), items, matrix, kept))
         self.change.encoded = items.tolist() if self.change.patch else []
 
     def encode_if_possible(self, texts: Mapping[int, str]) -> None:

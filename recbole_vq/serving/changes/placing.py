@@ -41,7 +41,7 @@ def placed(version: Version, corpus: Corpus, donor: Version | None = None) -> Mo
     if width := family.text_width(arrays):
         numbers, vectors = _from_text(version, corpus) if info["text_encoder"] else _from_codes(version, corpus, donor)
         if len(numbers) and vectors is not None and vectors.shape[1] == width:
-            arrays = family.with_items(inputs, numbers, vectors)
+            arrays = family.with_items(inputs, numbers, vectors, [items.texts[item] for item in numbers])
         elif len(numbers):
             ids = some([items.ids[item] for item in numbers])
             logger.warning(f"This version cannot take over the codes of {ids}. Add them again with their vectors.")

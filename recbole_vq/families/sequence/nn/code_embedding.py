@@ -8,7 +8,10 @@ from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
 from recbole_vq.codes.quantiser import CENTROIDS
+from recbole_vq.codes.words import NO_WORD, byte_rarities
 from recbole_vq.families.sequence.nn.alignment import Alignment
+
+_MEASURED_ITEMS = 4096
 
 
 class CodeEmbedding(nn.Module):
@@ -17,6 +20,8 @@ class CodeEmbedding(nn.Module):
     With `centroids` [D, at most 256, part], each row also gets a learned projection of its centroid. That is the same
     as projecting the item's whole quantised text vector, but costs nothing per item. It starts orthogonal, so that
     the item vectors start with the text's own similarities.
+
+    After `add_words`, a code goes on with positions that name words, whose rows are in `words`.
     """
 
     def __init__(
@@ -26,6 +31,7 @@ class CodeEmbedding(nn.Module):
         self.dropout = dropout
         self.table = nn.Parameter(scale * torch.randn(positions, CENTROIDS, hidden))
         self.alignment: Alignment | None = None
+        self.words: nn.Parameter | None = None
         self.projection: nn.Parameter | None = None
         if centroids is not None and centroids.size:
             self.projection = nn.Parameter(_orthogonal_projection(centroids, hidden))
@@ -38,27 +44,50 @@ class CodeEmbedding(nn.Module):
         if self.projection is not None:
             self.projection.data.copy_(_orthogonal_projection(self.centroids.numpy()[:1], self.table.shape[2]))
 
+    @torch.no_grad()
+    def add_words(self, codes: np.ndarray) -> None:
+        """Give each word in `codes` [items, D + W] a random row, which is the longer the rarer the word is.
+
+        So an item starts with the cosines of its TF-IDF vector too, and they count as much as the other positions.
+        """
+        positions, _, hidden = self.table.shape
+        some = torch.from_numpy(codes[:: 1 + len(codes) // _MEASURED_ITEMS, :positions])
+        length = _row_sums(self.tables(), some, torch.ones(some.shape)).norm(dim=1).mean()
+        rarities = torch.from_numpy(byte_rarities(codes[:, positions:])).float()
+        directions = torch.randn(*rarities.shape, hidden) / hidden**0.5
+        self.words = nn.Parameter(length * rarities[:, :, None] * directions)
+
     def aligned_table(self) -> Tensor:
         return self.table if self.alignment is None else self.alignment(self.table)
 
     def tables(self) -> Tensor:
-        """[D, 256, hidden]: the rows whose mean is an item's vector."""
+        """[D, 256, hidden]: the rows of the quantiser's positions."""
         if self.projection is None:
             return self.aligned_table()
         return torch.bmm(self.centroids, self.projection).add_(self.aligned_table())
 
     def forward(self, codes: Tensor) -> Tensor:
-        positions = codes.shape[1]
-        rows = codes + CENTROIDS * torch.arange(positions, device=codes.device)
-        weights = torch.ones(rows.shape, device=rows.device)
+        weights = torch.ones(codes.shape, device=codes.device)
         if self.training and self.dropout:
             weights = (torch.rand_like(weights) >= self.dropout).float()
             weights += weights.sum(1, keepdim=True) == 0
+        shares = weights / weights.sum(1, keepdim=True)
+        quantised = len(self.table)
         with torch.autocast(codes.device.type, enabled=False):
-            table, shares = self.tables().flatten(0, 1), weights / weights.sum(1, keepdim=True)
-            if codes.device.type == "cpu":
-                return _WeightedRows.apply(table, rows, shares)
-            return embedding_bag(rows, table, mode="sum", per_sample_weights=shares)
+            vectors = _row_sums(self.tables(), codes[:, :quantised], shares[:, :quantised])
+            if self.words is None:
+                return vectors
+            named = codes[:, quantised:]
+            # The row for no word gets no gradient, and so stays zero.
+            return vectors + _row_sums(self.words, named, shares[:, quantised:] * (named != NO_WORD))
+
+
+def _row_sums(tables: Tensor, codes: Tensor, weights: Tensor) -> Tensor:
+    """[items, hidden]: Σ_k weights[:, k] · tables[k, codes[:, k]]."""
+    rows = codes + CENTROIDS * torch.arange(len(tables), device=codes.device)
+    if codes.device.type == "cpu":
+        return _WeightedRows.apply(tables.flatten(0, 1), rows, weights.contiguous())
+    return embedding_bag(rows, tables.flatten(0, 1), mode="sum", per_sample_weights=weights)
 
 
 def projected_rows(centroids: np.ndarray, hidden: int, *, residual: bool = False) -> Tensor:
