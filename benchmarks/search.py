@@ -27,6 +27,7 @@ import torch
 
 from recbole_vq.codes.quantiser import Quantiser
 from recbole_vq.codes.text import TextEncoder
+from recbole_vq.codes.words import word_codes
 from recbole_vq.corpus.items import Items
 from recbole_vq.families.learned import LearnedScorer
 from recbole_vq.families.query import Query
@@ -92,6 +93,9 @@ def codes_of_titles(content: ModelFolder, files: Sequence[Path], size: int) -> n
     while len(codes) * len(vectors) < size:
         codes.append(quantiser.encode(vectors + spread * random.standard_normal(vectors.shape, dtype=np.float32)))
     print(f"{len(titles):,} real titles")
+    if (lexicon := content.arrays["quantiser"].get("lexicon")) is not None:
+        words = word_codes(lexicon, titles)
+        codes = [np.hstack([quantised, words]) for quantised in codes]
     return np.concatenate(codes)[:size]
 
 

@@ -11,6 +11,7 @@ models:
   Pre-trained: {model: VQRecPlus, pretrained: runs/pretrained/VQRecPlus/model, also_from_scratch: False}
   Zero-shot: {model: VQRecPlus, pretrained: runs/pretrained/VQRecPlus/model, epochs: 0, datasets: [Scientific]}
   Untrained: {model: VQRecPlus, epochs: 0, datasets: [Scientific]}
+  No words: {model: VQRecPlus, datasets: [Scientific], word_positions: 0}
   No similarity term: {model: VQRecPlus, datasets: [Scientific], similarity_term: False}
   No history term: {model: VQRecPlus, datasets: [Scientific], history_term: False}
   No popularity term: {model: VQRecPlus, datasets: [Scientific], popularity_term: False}
