@@ -1,6 +1,7 @@
 import random
 from datetime import UTC, datetime, timedelta, timezone
 
+import pandas as pd
 import pytest
 
 from recbole_vq.corpus.readers.formats import open_table
@@ -125,6 +126,25 @@ def test_a_time_format(parsed):
 )
 def test_number_spellings(parsed, cells):
     assert parsed(parse_numbers, cells) == [1234.5, -2, 0.5]
+
+
+@pytest.mark.parametrize("suffix", [".xlsx", ".json"])
+@pytest.mark.parametrize(("text", "with_a_point"), [("1.200", 1.2), ("€1,200", 1200)])
+def test_a_columns_real_numbers_do_not_settle_the_mark_of_a_text_among_them(tmp_path, suffix, text, with_a_point):
+    def parse(cells, **options):
+        path, frame = tmp_path / f"a{suffix}", pd.DataFrame({"k": "k", "v": cells})
+        if suffix == ".xlsx":
+            frame.to_excel(path, index=False)
+        else:
+            frame.to_json(path, orient="records", lines=True)
+        table = open_table(path, expected=["v"])
+        return parse_numbers(table.read(["v"])["v"], table, **options).tolist()
+
+    for decimal in (None, ","):
+        with pytest.raises(DataError, match=f"{text}' in 'v' is text among numbers"):
+            parse([2.5, 7, text], decimal=decimal)
+    assert parse([2.5, 7, text], decimal=".") == [2.5, 7, with_a_point]
+    assert parse([1.125, "2.5"], decimal=",") == [1.125, 2.5]
 
 
 def test_the_decimal_mark_is_never_guessed(parsed):

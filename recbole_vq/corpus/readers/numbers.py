@@ -100,6 +100,8 @@ def numbers_in(cells: Cells, decimal: str | None) -> tuple[np.ndarray, dict[str,
         unread = min(map(cells.unread, readings.values()), key=np.count_nonzero)
         raise cells.refuse(unread, "is not a number like the others. Correct or empty it.")
     typed = cells.column.name in cells.table.typed
+    if typed and "." in whole and decimal != ".":
+        _refuse_doubtful_text(cells)
     mark = "." if typed else decimal
     if len(whole) > 1 and not mark and (differs := cells.filled & (whole["."] != whole[","])).any():
         either = " or ".join(f"{values[differs.argmax()]:g}" for values in whole.values())
@@ -109,6 +111,18 @@ def numbers_in(cells: Cells, decimal: str | None) -> tuple[np.ndarray, dict[str,
     if (huge := (whole[mark] > largest) | (whole[mark] < -largest)).any():
         raise cells.refuse(huge, "is too large a number. Correct it.")
     return whole[mark], {"decimal": mark} if len(whole) == 1 and not typed else {}
+
+
+def _refuse_doubtful_text(cells: Cells) -> None:
+    """A column's real numbers are read with a point, which says nothing of how a text among them was meant."""
+    name = str(cells.column.name)
+    if name in cells.table.doubtful:
+        row, text = cells.table.doubtful[name]
+        raise cells.table.refuse(
+            row,
+            f"{text!r} in {name!r} is text among numbers, and its mark could set off thousands or decimals. "
+            "Make it a number, or pass --decimal=. if the decimal mark is a point.",
+        )
 
 
 def holds_numbers(column: pd.Series, table: Table) -> bool:

@@ -1,6 +1,7 @@
 """What every format of a user's own table has in common: named columns of text."""
 
 import difflib
+import re
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterable, Iterator
@@ -24,6 +25,8 @@ BETWEEN_VALUES = "\x1f"
 A_LIST = "holds a list. Give each of its values a row of its own, as DataFrame.explode does."
 _AN_OBJECT = "holds an object. Move the value you want to a column of its own."
 _ROUNDED = "is a float32, which has lost its last digits. Export it from its source again, as text or as integers."
+_EITHER_MARK = re.compile(r"\D{0,3}[1-9]\d{0,2}[.,]\d{3}\D{0,3}")
+"""Such as 1.200, whose mark may set off thousands or decimals."""
 
 Batch = tuple[np.ndarray, pa.Table]
 """The numbers of some rows, and their cells."""
@@ -38,7 +41,8 @@ class Table(ABC):
     """A table whose `columns` are known, and whose rows are read on demand.
 
     Reading notes what text cannot show: the columns that are `typed` as numbers, whose decimal mark is a point, and
-    the first row of each column that is `unfit` to be an id or a time, with the reason.
+    the first row of each column that is `unfit` to be an id or a time, with the reason. Where a column can mix
+    numbers and text, `doubtful` has its first text that reads as two different numbers.
     """
 
     columns: list[str]
@@ -51,6 +55,7 @@ class Table(ABC):
         self.name = str(name)
         self.typed: set[str] = set()
         self.unfit: dict[str, tuple[int, str]] = {}
+        self.doubtful: dict[str, tuple[int, str]] = {}
 
     def read(self, columns: Iterable[str], *, coded: Collection[str] = (), spare: Collection[str] = ()) -> pd.DataFrame:
         """The cells as trimmed text, "" where empty, indexed by line or row number. Those `coded` are categories.
@@ -167,6 +172,8 @@ class Table(ABC):
         """A cell that a library gave as a Python value."""
         match value:
             case str():
+                if type(value) is str and _EITHER_MARK.fullmatch(value):
+                    self.doubtful.setdefault(column, (number, value))
                 # Half of an escaped emoji, left by a cut title, is valid JSON but no character.
                 return value if value.isascii() else value.encode(errors="replace").decode()
             case list() | tuple() | set() | np.ndarray():
