@@ -23,7 +23,7 @@ def main() -> None:
     parser.add_argument("file", type=Path, help="a comparison file with one data set")
     parser.add_argument("models", nargs="*", help="by default, all of the file's")
     parser.add_argument("--trials", type=int, default=6)
-    parser.add_argument("--minutes", type=float, default=30, help="a search ends sooner if its trials take this long")
+    parser.add_argument("--minutes", type=float, default=20, help="a search ends sooner if its trials take this long")
     parser.add_argument("--output", type=Path, default=Path("runs/search"))
     arguments = parser.parse_args()
     comparison = yaml.safe_load(arguments.file.read_text(encoding="utf-8"))
