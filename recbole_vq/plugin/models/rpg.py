@@ -7,7 +7,7 @@ import torch
 from recbole.data.interaction import Interaction
 from torch import Tensor
 
-from recbole_vq.families.sequence.nn.code_embedding import CodeEmbedding, projected_rows
+from recbole_vq.families.sequence.nn.code_embedding import CodeEmbedding
 from recbole_vq.families.sequence.nn.code_heads import CodeHeadsNetwork, code_scores
 from recbole_vq.families.sequence.settings import CodeSettings
 from recbole_vq.plugin.models.packed import PackedRecommender
@@ -39,11 +39,9 @@ class RPG(PackedRecommender):
         self.quantiser, codes, _ = dataset.item_codes()
         tables = CodeSettings.of(self.settings)
         centroids = self.quantiser.centroids
-        hidden = self.settings["hidden_size"]
-        items = CodeEmbedding(len(centroids), hidden, scale=tables.table_initializer_range)
-        if tables.table_start == "centroids" and centroids.size:
-            rows = projected_rows(centroids, hidden, residual=self.quantiser.is_residual)
-            items.load_state_dict({"table": tables.table_initializer_range * rows})
+        items = CodeEmbedding(len(centroids), self.settings["hidden_size"], scale=tables.table_initializer_range)
+        if tables.table_start == "centroids":
+            items.start_from(self.quantiser, tables.table_initializer_range)
         return CodeHeadsNetwork(self.settings, items, centroids.shape[1]), codes
 
     def calculate_loss(self, interaction: Interaction) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor
 from recbole_vq.codes.quantiser import CENTROIDS, Quantiser
 from recbole_vq.families.sequence import settings as groups
 from recbole_vq.families.sequence.nn.alignment import Alignment, blended_rows, matching_logits
-from recbole_vq.families.sequence.nn.code_embedding import CodeEmbedding, projected_rows
+from recbole_vq.families.sequence.nn.code_embedding import CodeEmbedding
 from recbole_vq.families.sequence.nn.losses import contrastive_loss
 from recbole_vq.families.sequence.nn.network import SequenceNetwork, code_network
 from recbole_vq.plugin.models.packed import PackedRecommender
@@ -37,14 +37,13 @@ class VQRec(PackedRecommender):
         self.pretraining = hasattr(dataset, "domains")
         self.quantiser, codes, self.lexicon = dataset.item_codes()
         network = code_network(self.settings, self.quantiser.centroids)
-        residual = self.quantiser.is_residual
-        if residual:
-            cast(CodeEmbedding, network.items).share_projection()
-        if self.settings["table_start"] == "centroids" and self.quantiser.centroids.size:
-            rows = projected_rows(self.quantiser.centroids, self.settings["hidden_size"], residual=residual)
-            network.items.load_state_dict({"table": self.settings["table_initializer_range"] * rows}, strict=False)
+        items = cast(CodeEmbedding, network.items)
+        if self.quantiser.is_residual:
+            items.share_projection()
+        if self.settings["table_start"] == "centroids":
+            items.start_from(self.quantiser, self.settings["table_initializer_range"])
         if self.lexicon is not None:
-            cast(CodeEmbedding, network.items).add_words(codes)
+            items.add_words(codes)
         if dataset.pretrained:
             self._transfer(network, dataset.pretrained.arrays, self.quantiser)
         return network, codes

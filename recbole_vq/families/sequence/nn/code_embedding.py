@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding_bag
 
-from recbole_vq.codes.quantiser import CENTROIDS
+from recbole_vq.codes.quantiser import CENTROIDS, Quantiser
 from recbole_vq.codes.words import NO_WORD, byte_rarities
 from recbole_vq.families.sequence.nn.alignment import Alignment
 
@@ -43,6 +43,17 @@ class CodeEmbedding(nn.Module):
         """Start as a residual quantiser needs: its centroids add up to the text vector, so one map serves them all."""
         if self.projection is not None:
             self.projection.data.copy_(_orthogonal_projection(self.centroids.numpy()[:1], self.table.shape[2]))
+
+    @torch.no_grad()
+    def start_from(self, quantiser: Quantiser, scale: float) -> None:
+        """Set the table, at a mean square of `scale`², so that an item is a random projection of its text's vector."""
+        centroids = quantiser.centroids
+        if not centroids.size:
+            return
+        projection = _orthogonal_projection(centroids[:1] if quantiser.is_residual else centroids, self.table.shape[2])
+        rows = torch.tensor(centroids) @ projection
+        self.table.zero_()
+        self.table[:, : rows.shape[1]] = scale * (rows / rows.square().mean().sqrt().clamp_min(1e-12))
 
     @torch.no_grad()
     def add_words(self, codes: np.ndarray) -> None:
@@ -88,12 +99,6 @@ def _row_sums(tables: Tensor, codes: Tensor, weights: Tensor) -> Tensor:
     if codes.device.type == "cpu":
         return _WeightedRows.apply(tables.flatten(0, 1), rows, weights.contiguous())
     return embedding_bag(rows, tables.flatten(0, 1), mode="sum", per_sample_weights=weights)
-
-
-def projected_rows(centroids: np.ndarray, hidden: int, *, residual: bool = False) -> Tensor:
-    """Tables [D, 256, hidden], of mean square 1, under which an item's vector is a random projection of its text's."""
-    rows = torch.tensor(centroids) @ _orthogonal_projection(centroids[:1] if residual else centroids, hidden)
-    return nn.functional.pad(rows / rows.square().mean().sqrt().clamp_min(1e-12), (0, 0, 0, CENTROIDS - rows.shape[1]))
 
 
 def _orthogonal_projection(centroids: np.ndarray, hidden: int) -> Tensor:
