@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from planted import write_ring
 
@@ -7,6 +9,13 @@ def _own_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("RECBOLE_VQ_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _quick_collections():
+    """Each full collection would walk all that the libraries and earlier tests have made, and `fit` asks for one."""
+    gc.collect()
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)
