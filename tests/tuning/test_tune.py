@@ -42,6 +42,11 @@ def test_each_family_can_be_tuned_and_a_given_setting_is_fixed(ring, model):
     assert train(config_files=tuning.file).valid["ndcg@10"] == tuning.score
 
 
+def test_a_leak_is_named_once_for_all_trials(caplog):
+    assert len(tune("Trending", dataset="ml-100k", trials=2).trials) == 2
+    assert caplog.text.count("leaks baskets") == 1
+
+
 def test_an_interrupted_study_resumes_as_if_unbroken(ring, monkeypatch):
     settings = {**ring, "epochs": 1, "trials": 8}
     whole = tune("BPR", **settings, output="whole").trials.drop(columns="seconds")

@@ -1,8 +1,6 @@
 """Checking, before any training, that the models of one table would see the same data."""
 
 import json
-import logging
-from collections import Counter
 from collections.abc import Sequence
 
 from recbole_vq.errors import RecboleVQError, SettingsError
@@ -14,6 +12,7 @@ from recbole_vq.plugin.data.ranking_loader import require_test_rows
 from recbole_vq.plugin.data.replay import cannot_be_replayed, held_out_lists
 from recbole_vq.plugin.data.split import Stage
 from recbole_vq.studies.comparison.plan import Entry, Protocol
+from recbole_vq.studies.remarks import each_remark_once
 
 
 def check_fairness(entries: Sequence[Entry]) -> None:
@@ -23,17 +22,7 @@ def check_fairness(entries: Sequence[Entry]) -> None:
         firsts.setdefault((entry.protocol, entry.label), entry)
     references: dict[Protocol, tuple[Entry, str]] = {}
     fingerprints: dict[str, str] = {}
-    said: Counter[str] = Counter()
-
-    def once(record: logging.LogRecord) -> bool:
-        message = record.getMessage()
-        said[message] += 1
-        return said[message] == 1
-
-    loggers = [logging.getLogger(f"recbole_vq.plugin.data.{name}") for name in ("dataset", "loading", "item_text")]
-    for logger in loggers:
-        logger.addFilter(once)
-    try:
+    with each_remark_once():
         for entry in firsts.values():
             # A random split follows the seed, so every model is checked with the same one.
             seed = references.get(entry.protocol, (entry,))[0].config["seed"]
@@ -44,9 +33,6 @@ def check_fairness(entries: Sequence[Entry]) -> None:
             other, expected = references.setdefault(entry.protocol, (entry, fingerprints[view]))
             if fingerprints[view] != expected:
                 raise unfair(other, entry)
-    finally:
-        for logger in loggers:
-            logger.removeFilter(once)
 
 
 def unfair(one: Entry, other: Entry) -> SettingsError:

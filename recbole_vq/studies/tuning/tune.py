@@ -21,6 +21,7 @@ from recbole_vq.plugin.config import Config
 from recbole_vq.plugin.settings_files import merge
 from recbole_vq.plugin.training.processes import refuse_several
 from recbole_vq.studies.outputs import Outputs
+from recbole_vq.studies.remarks import each_remark_once
 
 if TYPE_CHECKING:
     from recbole_vq.studies.tuning.study import Search
@@ -82,7 +83,7 @@ def tune(
     folder.mkdir(parents=True, exist_ok=True)
     # Processes that share a study may share its folder too, so they lock it only to write.
     writing: Any = FileLock(folder / ".lock") if storage else nullcontext()
-    with nullcontext() if storage else claim(folder):
+    with nullcontext() if storage else claim(folder), each_remark_once():
         with writing:
             outputs = Outputs(folder, _RESULTS)
         search = Search(config, searched, folder, storage)
