@@ -6,11 +6,11 @@ VQRecPlus:
   patience: 2
   seconds: 120
   trials:
-    - {model: VQRecPlus}
+    - {model: VQRecPlus, word_positions: 0}
 
 VQRank:
   runner: whole
-  settings: {model: VQRank}
+  settings: {model: VQRank, word_positions: 0}
   trials:
     - {epochs: 0, fit_ranker: False}
     - {}
