@@ -26,15 +26,25 @@ def words_of(text: str) -> set[int]:
     return {1 + crc32(word.encode()) % (2**31 - 1) for word in _WORD.findall(text[:_CHARACTERS].casefold())}
 
 
+def sample_of(texts: Sequence[str]) -> slice:
+    """Those of a catalogue's texts in which its words are counted."""
+    return slice(None, None, 1 + len(texts) // _SAMPLE)
+
+
+def rarities_of(having: np.ndarray, items: int) -> np.ndarray:
+    """The inverse document frequencies of words, from how many of the `items` have each."""
+    return 1 + np.log((1 + items) / (1 + having))
+
+
 def fit_lexicon(texts: Sequence[str], counts: np.ndarray, positions: int) -> np.ndarray:
     """int32 [positions, 256]: the word that each byte names. It has no rows if no word is worth a byte.
 
     The words are those that the items' `counts` of events can teach most about, commonest first. Each goes to the
     position where the fewest of its items have a word already, since an item can name only one there.
     """
-    step = 1 + len(texts) // _SAMPLE
-    items_with = _items_by_word(texts[::step])
-    evidence = np.sqrt(counts[::step] + 1.0)
+    sample = sample_of(texts)
+    items_with = _items_by_word(texts[sample])
+    evidence = np.sqrt(counts[sample] + 1.0)
     useful = [word for word, items in items_with.items() if 1 < len(items) <= _COMMONEST * len(evidence)]
     useful.sort(key=lambda word: (-evidence[items_with[word]].sum(), word))
     lexicon = np.full((positions if useful else 0, _BYTES), NO_WORD, dtype=np.int32)
@@ -68,7 +78,7 @@ def byte_rarities(codes: np.ndarray) -> np.ndarray:
     """
     having = np.stack([np.bincount(column, minlength=_BYTES) for column in codes.T])
     having[:, NO_WORD] = 0
-    rarities = (having > 0) * (1 + np.log((1 + len(codes)) / (1 + having)))
+    rarities = (having > 0) * rarities_of(having, len(codes))
     mean_square = (having * rarities**2).sum() / len(codes)
     return rarities / (np.sqrt(mean_square) or 1.0)
 

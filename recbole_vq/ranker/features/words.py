@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from recbole_vq.codes.words import words_of
+from recbole_vq.codes.words import rarities_of, sample_of, words_of
 from recbole_vq.families.counts.pctm import strongest
 from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.kernels.ahead import ask_for_range
@@ -17,7 +17,6 @@ from recbole_vq.ranker.spec import RankerSpec
 
 _WIDTH = 32
 """An item keeps this many of its rarest words."""
-_SAMPLE = 200_000
 _UNMADE = -1
 SIMILAR = "similar to {}"
 
@@ -58,11 +57,11 @@ class Words(FeatureGroup):
 
 def word_rarities(texts: Sequence[str]) -> dict[str, np.ndarray]:
     """The words of more than one item, sorted, and their inverse document frequencies, then that of any other word."""
-    sample = texts[:: 1 + len(texts) // _SAMPLE]
+    sample = texts[sample_of(texts)]
     counts = Counter(word for text in sample for word in words_of(text))
     words = sorted(word for word, count in counts.items() if count > 1)
     having = np.array([*(counts[word] for word in words), 1])
-    rarities = 1 + np.log((1 + len(sample)) / (1 + having))
+    rarities = rarities_of(having, len(sample))
     return {"words": np.array(words, dtype=np.int32), "rarities": rarities.astype(np.float32)}
 
 
