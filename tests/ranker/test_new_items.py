@@ -8,6 +8,8 @@ import pytest
 from planted import SMALL, write_files
 
 import recbole_vq
+from recbole_vq.ranker.new_items import features
+from recbole_vq.ranker.new_items.fitting import Example, fit_new_items
 from recbole_vq.store.folder import read_folder
 
 ITEMS, KINDS = 600, 40
@@ -62,3 +64,17 @@ def test_much_unsold_stock_does_not_crowd_out_what_sells(shop, tmp_path):
     model.add_items([f"stock{item}" for item in range(2 * ITEMS)], vectors=vectors_of(range(2 * ITEMS), seed=3))
     lists = model.recommend(users=[*map(str, range(100))], k=5)
     assert lists["item_id"].str.startswith("stock").mean() < 0.15
+
+
+@pytest.mark.parametrize("offset", [-300, 0, 300])
+def test_the_odds_of_new_items_add_up_to_their_targets_however_far_from_zero_a_feature_lies(offset):
+    random = np.random.default_rng(0)
+    look_alikes = np.zeros((10, features._NEAREST[-1]), int)
+    examples = []
+    for values in random.standard_normal((150, 1, 10), dtype=np.float32):
+        shares = np.float32(values[0] == values.max())
+        examples.append(Example(features.Described(values + offset, look_alikes), shares, np.ones(10, np.float32), 0.5))
+    reference = np.zeros(1, np.float32)
+    network, level = fit_new_items(examples, [reference] * len(examples), seed=0)
+    odds = [np.exp(network(example.described.with_chances(reference)) + level).sum() for example in examples]
+    assert np.mean(odds) == pytest.approx(1 / 0.5, rel=1e-3)

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.special import logsumexp
 
 from recbole_vq.families.counts.kernels.sparse_counts import among
 from recbole_vq.ranker.evidence import Evidence
@@ -78,7 +79,7 @@ def fit_new_items(
     network = _regression(features, shares, counts, seed)
     scores = network(features.T)
     reached = max(float(np.mean([example.reached for example in examples])), 0.01)
-    calibrated = np.log(shares.sum() / (counts @ np.exp(scores)) / reached)
+    calibrated = np.log(shares.sum() / reached) - logsumexp(scores, b=counts)
     return network, float(calibrated)
 
 
