@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
-from planted import COLOURS, MINILM, SMALL, THINGS
+from planted import COLOURS, MINILM, SMALL, THINGS, write_files
 
 import recbole_vq
 from recbole_vq import ModelFolderError, load_data_and_model, train
@@ -92,6 +92,21 @@ def test_new_and_edited_items_get_their_words_and_keep_them_in_further_training(
         assert words_in("model", item) == words_of(text)
     after = read_folder(Path("model")).arrays["weights"]["items.words"]
     assert (after != before).any() and np.corrcoef(after.ravel(), before.ravel())[0, 1] > 0.5
+
+
+def test_a_refit_gives_a_byte_to_a_word_that_first_sold_among_the_held_out_rows(tmp_path):
+    rows = [(user, (user + step) % 38, step) for user in range(60) for step in range(6)] + [(0, 38, 9), (1, 39, 9)]
+    titles = [*TITLES[:38], "acme drum", "acme flute"]
+    files = {"inter": ["user_id:token\titem_id:token\ttimestamp:float", *rows]}
+    files["item"] = ["item_id:token\ttitle:token_seq", *enumerate(titles)]
+    data = write_files(tmp_path, "late", **files)
+    tested, refitted = (train("VQRecPlus", **data | QUICK, refit=refit).output / "model" for refit in (False, True))
+    assert words_in(tested, "38") == set()
+    assert words_in(refitted, "38") == words_of("acme")
+    quantised = (
+        read_folder(each).arrays["items"]["codes"][:, : SMALL["code_positions"]] for each in (tested, refitted)
+    )
+    np.testing.assert_array_equal(*quantised)
 
 
 def test_a_folder_without_its_lexicon_is_refused(run):

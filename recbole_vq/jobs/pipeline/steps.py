@@ -135,7 +135,7 @@ def _refitted(trial: Trial, tested: Tested, deadline: Deadline) -> Trial:
     quantiser = getattr(trial.trainer.model, "quantiser", None)
     if quantiser and not quantiser.is_of_behaviour:
         # The codes come from text alone, so the held-out rows would teach the quantiser nothing.
-        whole.use_codes(trial.dataset.item_codes())
+        whole.use_quantiser_of(trial.dataset)
     again = changed(config, epochs=epochs, checkpoint_dir=str(Path(config["checkpoint_dir"], "refit")))
     refitted = train_on_everything(again, whole, deadline)
     if trial.stage is None:

@@ -133,8 +133,14 @@ class TextDataset(InteractionDataset):
             self._codes[seen.tobytes()] = ItemCodes(quantiser, codes, lexicon)
         return self._codes[seen.tobytes()]
 
-    def use_codes(self, codes: ItemCodes) -> None:
-        self._codes[(self.split.item_counts()[1:] > 0).tobytes()] = codes
+    def use_quantiser_of(self, other: Self) -> None:
+        """Take the codes of the same items under another split. The words are chosen anew, from this one's rows."""
+        seen = self.split.item_counts()[1:] > 0
+        taken = other.item_codes()
+        if taken.lexicon is not None and not self.config["random_codes"]:
+            quantised = taken.codes[:, : len(taken.quantiser.centroids)]
+            taken = self._with_words(ItemCodes(taken.quantiser, quantised), seen)
+        self._codes[seen.tobytes()] = taken
 
     def _made_codes(self, seen: np.ndarray) -> ItemCodes:
         if self.codes_from != "text":
