@@ -115,6 +115,10 @@ class Scorer(ABC):
         """
         return self.score(queries)
 
+    def learned_vectors(self, items: np.ndarray) -> np.ndarray | None:
+        """float32 [items, width] of length 1, if a network reads items as vectors. One it cannot read has zeros."""
+        return None
+
     def similar(self, items: np.ndarray) -> Scores:
         """A query for each of `items`, whose scores are the similarities to it."""
         raise SettingsError("This model has no measure of how alike two items are. Pass the item as a history.")

@@ -8,7 +8,7 @@ import numpy as np
 from recbole_vq.families.counts.kernels.profiles import basket_shares
 from recbole_vq.families.counts.kernels.sparse_counts import SparseCounts, unmark
 from recbole_vq.families.query import Query
-from recbole_vq.families.scorer import Scores
+from recbole_vq.families.scorer import Scorer, Scores
 from recbole_vq.kernels.jit import kernel
 
 if TYPE_CHECKING:
@@ -29,8 +29,9 @@ Times = tuple[np.ndarray, float, float]
 
 
 class FirstStage(NamedTuple):
-    """The model's answer: row `row` of `scores`. `best` holds the scores of its best unseen items, best first."""
+    """The `model`'s answer: row `row` of `scores`. `best` holds the scores of its best unseen items, best first."""
 
+    model: Scorer
     scores: Scores
     row: int
     best: np.ndarray

@@ -1,6 +1,7 @@
 """Lists from several logs as one set, to pre-train a ranker on."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -8,11 +9,12 @@ from recbole_vq.ranker.lists import TrainingLists
 from recbole_vq.ranker.pretrained import TRAIT_NAMES, Traits
 
 _HIDING = 0.25
-"""The share of a log's lists in which its text is hidden, and the share in which its times are."""
+"""The share of a log's lists in which each of `_HIDDEN` is hidden."""
+_HIDDEN = ("text", "timed", "vectors")
 
 
 def pooled(sources: Sequence[tuple[TrainingLists, Traits]], seed: int) -> TrainingLists:
-    """Some lists lose their log's text or times, so that those vary apart from all else about a log."""
+    """Some lists lose their log's text, times or item vectors, so that those vary apart from all else about a log."""
     names = sorted({name for lists, traits in sources for name in lists.names if traits.shows(name)})
     candidates = sum(len(lists.wanted) for lists, _ in sources)
     features = np.zeros((candidates, len(names) + len(TRAIT_NAMES)), np.float16)
@@ -24,10 +26,10 @@ def pooled(sources: Sequence[tuple[TrainingLists, Traits]], seed: int) -> Traini
         for column, name in enumerate(lists.names):
             if traits.shows(name):
                 block[:, names.index(name)] = lists.features[:, column]
-        has_text, has_times = (random.random((2, len(lists.lengths))) >= _HIDING).repeat(lists.lengths, axis=1)
-        for text, timed in np.ndindex(2, 2):
-            rows = np.flatnonzero((has_text == text) & (has_times == timed))
-            shown = traits._replace(text=traits.text and bool(text), timed=traits.timed and bool(timed))
+        hides = random.random((len(lists.lengths), len(_HIDDEN))) < _HIDING
+        for pattern in np.unique(hides, axis=0):
+            rows = np.flatnonzero((hides == pattern).all(1).repeat(lists.lengths))
+            shown = traits._replace(**dict.fromkeys(compress(_HIDDEN, pattern), False))
             hidden = np.flatnonzero([not shown.shows(name) for name in names])
             block[np.ix_(rows, hidden)] = 0
             block[rows, len(names) :] = shown

@@ -26,7 +26,8 @@ class Traits(NamedTuple):
     """What kind of log and first stage a list comes from. The networks read these beside each candidate's features.
 
     `timed` is False where times only number each user's events. `targets` is the log of a list's mean number of
-    targets, and `density` that of an item's mean number of events.
+    targets, and `density` that of an item's mean number of events. `vectors` is whether the ranker reads a network's
+    item vectors.
     """
 
     text: bool
@@ -35,10 +36,12 @@ class Traits(NamedTuple):
     trained: bool
     targets: float
     density: float
+    vectors: bool
 
     def shows(self, name: str) -> bool:
         """Whether a pre-trained ranker reads this feature of such a log."""
-        meaningful = {"words": self.text, "clock": self.timed, "model": self.trained or self.text}
+        of_model = self.trained or self.text
+        meaningful = {"words": self.text, "clock": self.timed, "model": of_model, "affinity": of_model and self.vectors}
         return name in _TRANSFERABLE and meaningful.get(group_of(name), True)
 
 
@@ -47,7 +50,7 @@ TRAIT_NAMES = tuple(f"log.{name}" for name in Traits._fields)
 
 @dataclass(frozen=True)
 class PretrainedRanker:
-    """A network for each fold, on the features `names`, which end with `TRAIT_NAMES`."""
+    """A network for each fold, on the features `names`, among which are any of `TRAIT_NAMES`."""
 
     names: tuple[str, ...]
     folds: Sequence[RankerNetwork]
@@ -92,8 +95,8 @@ class PretrainedRanker:
         read = {*self.features_for(traits)}
         rows = [row for row, name in enumerate(names) if name in read]
         columns = [self.names.index(names[row]) for row in rows]
-        constants = np.zeros(len(self.names), dtype=np.float32)
-        constants[-len(traits) :] = traits
+        of_traits = dict(zip(TRAIT_NAMES, traits, strict=True))
+        constants = np.array([of_traits.get(name, 0) for name in self.names], dtype=np.float32)
 
         def rearranged(weights: np.ndarray) -> np.ndarray:
             moved = np.zeros((*weights.shape[:-1], len(names)), dtype=np.float32)

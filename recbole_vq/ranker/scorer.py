@@ -216,7 +216,7 @@ class RankedScores(Scores):
         return standing + (ranked.min(initial=0) - 1 - standing.max())
 
     def _first_stage(self, row: int) -> FirstStage:
-        return FirstStage(self._first, row, _scored(self._best, row)[1])
+        return FirstStage(self.scorer.first, self._first, row, _scored(self._best, row)[1])
 
     def _evidence(self, row: int) -> Evidence:
         return Evidence(self.scorer.counters, self._queries[row], self._first_stage(row))

@@ -12,7 +12,7 @@ from recbole_vq.errors import ModelFolderError
 from recbole_vq.families.counts.ease import SparseEASE
 from recbole_vq.families.query import NOBODY, Query
 from recbole_vq.families.registry import build_scorer
-from recbole_vq.families.scorer import DenseScores
+from recbole_vq.families.scorer import DenseScores, Scorer
 from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.jobs.pipeline.baselines import rule_settings
 from recbole_vq.ranker.candidates import choose
@@ -26,6 +26,10 @@ from recbole_vq.ranker.stage import checked_spec, with_ranker
 from recbole_vq.store.log import EventLog
 
 USERS, ITEMS, EVENTS, DAY = 150, 700, 6000, 86_400.0
+
+
+class NoNetwork(Scorer):
+    score = None
 
 
 def skewed(random, count):
@@ -65,7 +69,8 @@ def check(counters, formulas, query):
     listable, from_model = random.random(ITEMS) < 0.9, np.arange(600, 640)
     scores = random.normal(size=ITEMS).astype(np.float32)
     best = np.sort(scores)[::-1][:40].copy()
-    evidence = Evidence(counters, query, FirstStage(DenseScores(scores[None], np.arange(ITEMS)), 0, best))
+    first_stage = FirstStage(NoNetwork(), DenseScores(scores[None], np.arange(ITEMS)), 0, best)
+    evidence = Evidence(counters, query, first_stage)
     items = choose(evidence, from_model, listable)
     assert items.tolist() == np.union1d(formulas.candidates(listable), from_model[listable[from_model]]).tolist()
 

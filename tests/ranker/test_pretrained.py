@@ -17,7 +17,7 @@ from recbole_vq.ranker.pretrained import BUNDLED, TRAIT_NAMES, PretrainedRanker,
 from recbole_vq.ranker.scale import Scale
 from recbole_vq.store.folder import read_folder
 
-TRAITS = Traits(text=False, timed=True, ordered=True, trained=True, targets=0.5, density=2.0)
+TRAITS = Traits(text=False, timed=True, ordered=True, trained=True, targets=0.5, density=2.0, vectors=True)
 SHOP = {"dataset": "shop", "split_by": "basket", "exclude_seen": False, "ranker": True}
 
 
@@ -103,8 +103,16 @@ def test_a_start_that_does_not_suit_a_small_log_is_dropped(logs, tmp_path):
     assert bad == none
 
 
-def test_a_logs_networks_score_as_the_pretrained_ones_do():
-    ranker, random = PretrainedRanker.load(BUNDLED), np.random.default_rng(0)
+def without_input(ranker, name):
+    kept = [each != name for each in ranker.names]
+    folds = [RankerNetwork(*(part[..., kept].copy() for part in fold[:4]), *fold[4:]) for fold in ranker.folds]
+    return PretrainedRanker(tuple(each for each in ranker.names if each != name), folds)
+
+
+@pytest.mark.parametrize("unknown_trait", [None, "log.vectors"])
+def test_a_logs_networks_score_as_the_pretrained_ones_do(unknown_trait):
+    """A ranker that release 0.2.0 pre-trained lacks that trait."""
+    ranker, random = without_input(PretrainedRanker.load(BUNDLED), unknown_trait), np.random.default_rng(0)
     names = ["attributes.same.brand", "words.0", *reversed(ranker.features_for(TRAITS)[3:])]
     features = random.random((len(names), 30), dtype=np.float32)
     given = dict(zip(names[2:], features[2:], strict=True)) | dict(zip(TRAIT_NAMES, TRAITS, strict=True))
@@ -124,14 +132,15 @@ def test_standardising_a_network_keeps_its_scores():
     assert np.ptp(again(features.T) - network(features.T)) < 1e-3
 
 
-def test_pooled_lists_show_text_and_times_only_where_their_traits_say_so():
-    names, count = ("words.0", "clock.idle", "own.any", "own.since_last"), 200
+def test_pooled_lists_show_text_times_and_vectors_only_where_their_traits_say_so():
+    names, count = ("words.0", "clock.idle", "affinity.few", "own.any", "own.since_last"), 200
     per_list = np.full(count, 2), np.ones(count), np.arange(count)
-    lists = TrainingLists.of(names, np.ones((2 * count, 4), np.float16), np.ones(2 * count, bool), *per_list)
+    lists = TrainingLists.of(names, np.ones((2 * count, 5), np.float16), np.ones(2 * count, bool), *per_list)
     together = pooled([(lists, TRAITS._replace(text=True)), (lists, TRAITS)], seed=0)
     table = pd.DataFrame(together.features, columns=together.names)
-    assert [*table] == ["clock.idle", "own.any", "words.0", *TRAIT_NAMES]
+    assert [*table] == ["affinity.few", "clock.idle", "own.any", "words.0", *TRAIT_NAMES]
     assert table["words.0"].equals(table["log.text"]) and table["clock.idle"].equals(table["log.timed"])
+    assert table["affinity.few"].equals(table["log.vectors"]) and 0.5 < table["log.vectors"].mean() < 1
     assert 0 == table["log.text"][2 * count :].max() < 0.5 < table["log.text"][: 2 * count].mean() < 1
     assert table["own.any"].all()
 

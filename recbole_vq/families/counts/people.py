@@ -59,6 +59,12 @@ def people_in(log: EventLog) -> People:
     return people
 
 
+def share_of_repeats(log: EventLog) -> float:
+    """Of the events that count for an item: those whose user had it before."""
+    events = int(log.item_counts.sum())
+    return (events - int(people_in(log).of_item.sum())) / max(events, 1)
+
+
 def popularity(log: EventLog, *, by_people: bool) -> np.ndarray:
     """int32 [items]: each item's users, or else its events."""
     return people_in(log).of_item if by_people else log.item_counts

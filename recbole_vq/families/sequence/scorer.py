@@ -65,6 +65,12 @@ class SequenceScorer(LearnedScorer):
     def unit_vectors(self, items: np.ndarray) -> np.ndarray:
         return unit(self.space.vectors(items))
 
+    def learned_vectors(self, items: np.ndarray) -> np.ndarray:
+        has_code = self.encoded[items]
+        vectors = self.unit_vectors(np.where(has_code, items, 0))
+        vectors[~has_code] = 0
+        return vectors
+
     def item_vectors(self, items: np.ndarray) -> np.ndarray:
         return np.column_stack([self.unit_vectors(items), self.biases[items]])
 

@@ -8,7 +8,9 @@ import numpy as np
 from recbole_vq.families.counts.ease import SparseEASE
 from recbole_vq.families.counts.pace import Pace
 from recbole_vq.families.counts.people import people_in
+from recbole_vq.families.registry import family_of
 from recbole_vq.families.scorer_inputs import ScorerInputs
+from recbole_vq.families.sequence.family import SequenceFamily
 from recbole_vq.jobs.pipeline.baselines import rule_settings
 from recbole_vq.plugin.data.held_out import HeldOutLists
 from recbole_vq.plugin.data.time_splits import has_real_times
@@ -67,4 +69,5 @@ def traits_of(config: Any, inputs: ScorerInputs, spec: RankerSpec, dataset: Any)
         trained=config["epochs"] > 0 or is_of_behaviour or not getattr(config.model_class, "reads_text", False),
         targets=float(np.log(spec.targets)),
         density=float(np.log(people_in(log).of_item.sum() / np.count_nonzero(log.item_counts))),
+        vectors=isinstance(family_of(inputs.family), SequenceFamily) and "affinity" not in spec.without,
     )

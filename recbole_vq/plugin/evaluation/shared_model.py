@@ -42,6 +42,9 @@ class SharedModel(Scorer):
             self._scores = self._foreseen(self._asked.rows) or self._model.score(queries)
         return self._scores
 
+    def learned_vectors(self, items: np.ndarray) -> np.ndarray | None:
+        return self._model.learned_vectors(items)
+
     def _foreseen(self, rows: slice) -> Scores | None:
         """None for a history that the network cannot read, whose list is what sells at its own time."""
         model = self._model

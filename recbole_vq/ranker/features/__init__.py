@@ -7,6 +7,7 @@ from recbole_vq.ranker.group import FeatureGroup
 _REGISTERED = {
     "context": "Context",
     "model": "Model",
+    "affinity": "Affinity",
     "pairs": "Pairs",
     "ease": "Ease",
     "neighbours": "Neighbours",

@@ -10,7 +10,7 @@ import numpy as np
 
 from recbole_vq.corpus.corpus import LARGE_LOG_ABOVE
 from recbole_vq.corpus.links import ITEM, USER
-from recbole_vq.families.counts.people import people_in
+from recbole_vq.families.counts.people import share_of_repeats
 from recbole_vq.families.counts.reading import Reader
 from recbole_vq.families.counts.selling import Sales, SalesByPeople
 from recbole_vq.kernels.jit import kernel
@@ -38,10 +38,7 @@ class Demand(FeatureGroup):
     @classmethod
     def suits(cls, log: EventLog) -> bool:
         """Whether enough of the events are repeats to tell new buyers from returning ones."""
-        if not log.timed or len(log) > _MOST_EVENTS:
-            return False
-        first_purchases = people_in(log).of_item.sum()
-        return bool(first_purchases <= (1 - _FEWEST_REPEATS) * log.item_counts.sum())
+        return log.timed and len(log) <= _MOST_EVENTS and share_of_repeats(log) >= _FEWEST_REPEATS
 
     def refresh(self) -> None:
         self._now: _Moment | None = None

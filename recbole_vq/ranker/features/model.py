@@ -18,7 +18,7 @@ class Model(FeatureGroup):
     features = named(name, "standing score rank unit")
     is_fitted = True
     log_specific = named(name, "score unit")
-    explains = ("model.",)
+    explains = ("model.", "affinity.")
 
     def fill(self, evidence: Evidence, items: np.ndarray, out: np.ndarray) -> Names:
         first = evidence.first_stage
