@@ -20,7 +20,6 @@ from recbole_vq.store.folder import read_folder
 from recbole_vq.store.log import EventLog
 
 NAMES = [f"affinity.{name}" for name in ("latest", "few", "many", "crowd")]
-CROWD = 13
 ITEMS = np.arange(40)
 
 
@@ -46,8 +45,10 @@ def served_features(scorer, history, items):
 
 @pytest.mark.parametrize("history", [[3], [5, 9, 5], [*range(27)]])
 @pytest.mark.parametrize("without_code", [[], [5, 30]])
-def test_they_are_logs_of_mean_affinities(inputs, history, without_code, monkeypatch):
-    monkeypatch.setattr(affinity, "_CROWD", CROWD)
+@pytest.mark.parametrize(("large", "size"), [(40, 13), (39, 3)])
+def test_they_are_logs_of_mean_affinities(inputs, history, without_code, large, size, monkeypatch):
+    monkeypatch.setattr(affinity, "_CROWD", 13)
+    monkeypatch.setattr(affinity, "_LARGE_CATALOGUE", large)
     vectors = build_scorer(inputs).item_vectors(ITEMS)[:, :-1].astype(float)
     vectors[without_code] = 0
     stored = {**inputs.arrays["items"], "encoded": ~np.isin(ITEMS, without_code)}
@@ -55,9 +56,9 @@ def test_they_are_logs_of_mean_affinities(inputs, history, without_code, monkeyp
     logits = 10 * vectors @ vectors.T
     sources = history[::-1][:20]
     expected = [logsumexp(logits[sources].T, 1, b=fading / fading.sum()) for fading in FADINGS[:, : len(sources)]]
-    crowd = sorted(ITEMS, key=lambda item: -stored["training_counts"][item])[:CROWD]
+    crowd = sorted(ITEMS, key=lambda item: -stored["training_counts"][item])[:size]
     np.fill_diagonal(logits, 0)
-    expected.append(logsumexp(logits[crowd], 0, b=1 / CROWD))
+    expected.append(logsumexp(logits[crowd], 0, b=1 / size))
     found = served_features(with_ranker(build_scorer(inputs), inputs), history, ITEMS)
     np.testing.assert_allclose(found, expected, atol=1e-4)
 

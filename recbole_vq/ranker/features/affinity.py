@@ -17,6 +17,8 @@ from recbole_vq.store.log import EventLog
 _SHARPNESS = np.float32(10)
 """Two items' affinity is exp(this × their cosine)."""
 _CROWD = 1024
+_LARGE_CATALOGUE = 100_000
+"""Above this many items, a list's candidates have seldom been met before, so the crowd is a quarter of the size."""
 _MOST_REPEATS = 0.2
 
 
@@ -60,7 +62,8 @@ class _Crowd:
 
     def __init__(self, model: Scorer, inputs: ScorerInputs) -> None:
         counts = inputs.arrays["items"]["training_counts"]
-        self._members = np.argsort(-counts, kind="stable")[:_CROWD]
+        size = _CROWD // 4 if len(counts) > _LARGE_CATALOGUE else _CROWD
+        self._members = np.argsort(-counts, kind="stable")[:size]
         vectors = model.learned_vectors(self._members)
         assert vectors is not None
         self._vectors = vectors
