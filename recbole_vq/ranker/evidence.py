@@ -87,6 +87,10 @@ class Evidence:
         """`FADINGS`, each scaled to sum to 1 over the `latest` items."""
         return _FADED_MEANS[len(self.latest) - 1]
 
+    @property
+    def faded_means_of_sources(self) -> np.ndarray:
+        return _FADED_MEANS[len(self.sources) - 1][:, : len(self.sources)]
+
     @cached_property
     def times(self) -> Times:
         """For a log with times, by the clock that skips its long silences."""

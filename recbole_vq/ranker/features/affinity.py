@@ -9,7 +9,7 @@ from recbole_vq.families.counts.people import share_of_repeats
 from recbole_vq.families.scorer import Scorer
 from recbole_vq.families.scorer_inputs import ScorerInputs
 from recbole_vq.families.sequence.kernels import row_products
-from recbole_vq.ranker.evidence import FADINGS, Evidence
+from recbole_vq.ranker.evidence import Evidence
 from recbole_vq.ranker.group import FeatureGroup, Names, named
 from recbole_vq.ranker.spec import RankerSpec
 from recbole_vq.store.log import EventLog
@@ -50,8 +50,7 @@ class Affinity(FeatureGroup):
         assert sources is not None
         if self._crowd is None:
             self._crowd = _Crowd(first.model, self._inputs)
-        fadings = FADINGS[:, : len(sources)].astype(np.float32)
-        shares = fadings / fadings.sum(1, keepdims=True)
+        shares = evidence.faded_means_of_sources.astype(np.float32)
         out[: len(shares)] = np.log(np.einsum("fs,is->fi", shares, _affinities(vectors, sources)))
         out[len(shares)] = self._crowd.log_affinities(items, vectors)
         return self.features
@@ -81,6 +80,8 @@ class _Crowd:
 
 def _affinities(vectors: np.ndarray, others: np.ndarray) -> np.ndarray:
     """[vectors, others], without BLAS, whose result for one item may change with the others in the call."""
-    padding = np.zeros((-len(others) % 4, others.shape[1]), dtype=np.float32)
-    cosines = row_products(vectors, np.concatenate([others, padding]))
+    rows = others
+    if missing := -len(others) % 4:
+        rows = np.concatenate([others, np.zeros((missing, others.shape[1]), dtype=np.float32)])
+    cosines = row_products(vectors, rows)
     return np.exp(_SHARPNESS * cosines[:, : len(others)])
